@@ -1,0 +1,78 @@
+cmake_minimum_required(VERSION 3.26...4.1)
+project(meanmap LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+set(MEANMAP_ISA baseline CACHE STRING "The instruction set: baseline, avx2, avx512, or all")
+option(MEANMAP_WERROR "Treat warnings as errors" OFF)
+
+set(flags_baseline "")
+set(flags_avx2 -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
+set(flags_avx512 ${flags_avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
+if(NOT MEANMAP_ISA STREQUAL "all")
+  set(instruction_sets ${MEANMAP_ISA})
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(instruction_sets baseline avx2 avx512)
+else()
+  set(instruction_sets baseline)
+endif()
+
+find_package(OpenMP REQUIRED)
+find_package(Eigen3 CONFIG REQUIRED PATH_SUFFIXES cmeel.prefix/share/eigen3/cmake)
+
+add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${MEANMAP_WERROR}>:-Werror>)
+
+foreach(isa IN LISTS instruction_sets)
+  if(NOT DEFINED flags_${isa})
+    message(FATAL_ERROR "MEANMAP_ISA must be baseline, avx2, avx512 or all, not ${isa}")
+  endif()
+  add_library(meanmap_${isa} STATIC
+    cpp/src/build.cpp
+    cpp/src/gram/moments.cpp
+    cpp/src/gram/product.cpp
+    cpp/src/gram/quantiles.cpp
+    cpp/src/gram/store.cpp
+    cpp/src/linalg/linalg.cpp
+    cpp/src/mmd/estimators.cpp
+    cpp/src/mmd/permutations.cpp
+    cpp/src/mmd/standard_error.cpp
+    cpp/src/resampling/labels.cpp
+    cpp/src/resampling/subset_sums.cpp
+    cpp/src/runtime/job.cpp
+    cpp/src/runtime/random.cpp
+    cpp/src/runtime/threads.cpp
+    cpp/src/tiles/blocks.cpp
+    cpp/src/tiles/dense.cpp
+    cpp/src/tiles/given.cpp
+    cpp/src/tiles/panels.cpp
+    cpp/src/tiles/plan.cpp
+    cpp/src/tiles/profiles.cpp
+    cpp/src/tiles/rows.cpp
+    cpp/src/tiles/sparse.cpp
+    cpp/src/tiles/sums.cpp
+    cpp/src/tiles/tiler.cpp)
+  target_include_directories(meanmap_${isa} PUBLIC cpp/include PRIVATE cpp/src)
+  target_link_libraries(meanmap_${isa} PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
+  target_compile_definitions(meanmap_${isa} PRIVATE
+    EIGEN_DONT_PARALLELIZE
+    EIGEN_MPL2_ONLY
+    MEANMAP_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
+    MEANMAP_EIGEN="${Eigen3_VERSION}")
+  # GCC 12 raises that warning in its own AVX-512 headers.
+  target_compile_options(meanmap_${isa} PRIVATE ${flags_${isa}} -ffp-contract=fast -fno-math-errno
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+endforeach()
+
+if(SKBUILD)
+  add_subdirectory(cpp/bindings)
+endif()

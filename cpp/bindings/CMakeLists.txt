@@ -1,0 +1,23 @@
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+
+# The bindings see no vector code, so they compile once for every instruction set.
+add_library(bindings OBJECT casters.cpp gram.cpp mmd.cpp module.cpp)
+target_include_directories(bindings PRIVATE ../include)
+target_link_libraries(bindings PUBLIC pybind11::module)
+target_compile_options(bindings PRIVATE -Os)
+
+# One module each: in a single binary the linker would merge their templates.
+foreach(isa IN LISTS instruction_sets)
+  python_add_library(core_${isa} MODULE WITH_SOABI $<TARGET_OBJECTS:bindings>)
+  set_target_properties(core_${isa} PROPERTIES OUTPUT_NAME core LIBRARY_OUTPUT_DIRECTORY ${isa})
+  target_link_libraries(core_${isa} PRIVATE meanmap_${isa})
+  if(LINUX) # the standard library asks for its templates to be visible
+    target_link_options(core_${isa} PRIVATE
+      LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  endif()
+  install(TARGETS core_${isa} DESTINATION meanmap/_native/${isa})
+endforeach()
+
+python_add_library(cpu MODULE WITH_SOABI cpu.cpp)
+install(TARGETS cpu DESTINATION meanmap/_native)

@@ -1,0 +1,35 @@
+#include "meanmap/gram.hpp"
+
+#include "casters.hpp"
+
+namespace meanmap::python {
+namespace {
+
+const Sample* pointer(const std::optional<Sample>& sample) { return sample ? &*sample : nullptr; }
+
+template <class T>
+void store(const Kernel& kernel, const Sample& x, const std::optional<Sample>& y, Span<T> out,
+           const Control& control) {
+  gram<T>(kernel, x, pointer(y), out, control);
+}
+
+} // namespace
+
+void bind_gram(py::module_& module) {
+  module.def("gram", &store<double>, WithoutGil());
+  module.def("gram", &store<float>, WithoutGil());
+  module.def(
+      "gram_product",
+      [](const Kernel& kernel, const Sample& x, const std::optional<Sample>& y,
+         Span<const double> v, Index width, Span<double> out, bool single, const Control& control) {
+        gram_product(kernel, x, pointer(y), v, width, out, precision(single), control);
+      },
+      WithoutGil());
+  module.def(
+      "positive_quantiles",
+      [](const Kernel& kernel, const Sample& x, const std::vector<double>& levels,
+         const Control& control) { return positive_quantiles(kernel, x, levels, control); },
+      WithoutGil());
+}
+
+} // namespace meanmap::python

@@ -1,0 +1,24 @@
+// Gram matrices, stored or applied. Matrices of results are row-major.
+#pragma once
+
+#include "meanmap/control.hpp"
+#include "meanmap/kernel.hpp"
+
+namespace meanmap {
+
+/// out[i, j] = k(x_i, y_j). A null `y` means x, for half the work and exact symmetry.
+template <class T>
+void gram(const Kernel& kernel, const Sample& x, const Sample* y, std::span<T> out,
+          const Control& control = {});
+
+/// out = K(x, y) v without storing K, where v has `width` columns. A null `y` means x.
+void gram_product(const Kernel& kernel, const Sample& x, const Sample* y, std::span<const double> v,
+                  Index width, std::span<double> out, Precision precision = Precision::float64,
+                  const Control& control = {});
+
+/// Quantiles of the positive k(x_i, x_j) over i < j, all of which are stored. Empty if there are
+/// none. With a distance for the kernel, this is what bandwidths are chosen from.
+std::vector<double> positive_quantiles(const Kernel& kernel, const Sample& x,
+                                       std::span<const double> levels, const Control& control = {});
+
+} // namespace meanmap

@@ -1,0 +1,33 @@
+// What a permutation test may rearrange, and what it returns.
+#pragma once
+
+#include "meanmap/sample.hpp"
+
+namespace meanmap {
+
+/// The ways to split pooled rows in two. Units of rows change sides within their strata.
+struct Splits {
+  struct Stratum {
+    Index units = 0;
+    Index marked = 0; ///< the first so many were observed in the first sample
+  };
+
+  std::vector<Stratum> strata;
+  std::span<const Index> unit_of_row; ///< units count through the strata; empty if rows are units
+};
+
+/// Random rearrangements, or every distinct one where there are no more than `count`.
+struct Resamples {
+  Index count = 999;
+  std::uint64_t seed = 0;
+};
+
+struct Resampled {
+  /// A row per kernel and a column per arrangement, the observed one first.
+  std::vector<double> statistics;
+  /// For each kernel, how far rounding alone may set two equal statistics apart.
+  std::vector<double> rounding;
+  bool enumerated = false;
+};
+
+} // namespace meanmap

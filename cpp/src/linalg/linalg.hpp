@@ -1,0 +1,44 @@
+// Dense linear algebra on views. Eigen is instantiated behind this header and nowhere else.
+#pragma once
+
+#include "meanmap/sample.hpp"
+
+#include <type_traits>
+
+namespace meanmap {
+
+/// A matrix with contiguous rows or contiguous columns, `stride` apart.
+template <class T> struct View {
+  T* data;
+  Index rows;
+  Index cols;
+  Index stride;
+  bool row_major = true;
+
+  T& operator()(Index i, Index j) const {
+    return data[row_major ? i * stride + j : j * stride + i];
+  }
+
+  [[nodiscard]] View transposed() const { return {data, cols, rows, stride, !row_major}; }
+
+  [[nodiscard]] View block(Index i, Index j, Index height, Index width) const {
+    return {data + (row_major ? i * stride + j : j * stride + i), height, width, stride, row_major};
+  }
+
+  [[nodiscard]] View middle_rows(Index i, Index height) const { return block(i, 0, height, cols); }
+  [[nodiscard]] View middle_cols(Index j, Index width) const { return block(0, j, rows, width); }
+
+  operator View<const T>() const // NOLINT(google-explicit-constructor)
+    requires(!std::is_const_v<T>)
+  {
+    return {data, rows, cols, stride, row_major};
+  }
+};
+
+using In = View<const double>;
+using Out = View<double>;
+
+/// c += alpha a b, on one thread.
+void add_product(Out c, In a, In b, double alpha = 1);
+
+} // namespace meanmap

@@ -1,0 +1,96 @@
+#include "runtime/job.hpp"
+
+#include <condition_variable>
+#include <mutex>
+#include <omp.h>
+
+namespace meanmap {
+namespace {
+
+constexpr std::chrono::milliseconds kPollInterval{50};
+constexpr double kShortestParallelNanoseconds = 60e3;
+// Until a loop has run this long, no worker can be far behind, and OpenMP's barrier is quicker.
+constexpr std::chrono::milliseconds kLongLoop{20};
+
+/// Unwinds a worker once another has failed.
+struct Stopped : std::exception {};
+
+} // namespace
+
+Job::Job(const Control& control, double work)
+    : hook_(control.poll), threads_(control.threads > 0 ? control.threads : default_threads()),
+      work_(std::max(work, 1.0)) {}
+
+void Job::advance(double work) {
+  done_.fetch_add(work, std::memory_order_relaxed);
+  poll();
+}
+
+void Job::poll() {
+  if (stopped_.load(std::memory_order_relaxed)) {
+    throw Stopped{};
+  }
+  if (hook_ && std::this_thread::get_id() == caller_ && Clock::now() - last_poll_ > kPollInterval) {
+    hook_(std::min(done_.load(std::memory_order_relaxed) / work_, 1.0));
+    last_poll_ = Clock::now();
+  }
+}
+
+void Job::for_each(Index pieces, double nanoseconds, const std::function<void(Index, int)>& body) {
+  if (threads_ > 1 && pieces > 1 && nanoseconds > kShortestParallelNanoseconds &&
+      omp_in_parallel() == 0) {
+    run_in_parallel(pieces, body);
+    return;
+  }
+  for (Index piece = 0; piece < pieces; ++piece) {
+    body(piece, 0);
+    poll();
+  }
+}
+
+void Job::run_in_parallel(Index pieces, const std::function<void(Index, int)>& body) {
+  const auto start = Clock::now();
+  std::atomic<Index> next = 0;
+  std::exception_ptr failure;
+  std::mutex mutex;
+  std::condition_variable someone_left;
+  int left = 0;
+
+  const auto keep_first_failure = [&](const auto& action) {
+    try {
+      action();
+    } catch (...) {
+      if (!stopped_.exchange(true)) {
+        failure = std::current_exception();
+      }
+    }
+  };
+
+  // The team keeps one size: libgomp ends the threads that a smaller team leaves out.
+#pragma omp parallel num_threads(threads_)
+  {
+    const int worker = omp_get_thread_num();
+    keep_first_failure([&] {
+      for (Index piece = next++; piece < pieces; piece = next++) {
+        body(piece, worker);
+        poll();
+      }
+    });
+
+    // Only the calling thread can poll, so it goes on doing so until the others are done.
+    std::unique_lock lock(mutex);
+    const auto all_left = [&] { return left == omp_get_num_threads(); };
+    ++left;
+    someone_left.notify_one();
+    if (worker == 0 && Clock::now() - start > kLongLoop) {
+      while (!someone_left.wait_for(lock, kPollInterval, all_left)) {
+        keep_first_failure([&] { poll(); });
+      }
+    }
+  }
+  if (failure) {
+    std::rethrow_exception(failure);
+  }
+}
+
+} // namespace meanmap

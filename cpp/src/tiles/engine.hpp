@@ -1,0 +1,113 @@
+// The tile loop inside the parallel loop. Every algorithm on kernel values starts here.
+#pragma once
+
+#include "tiles/tiler.hpp"
+
+#include <compare>
+
+namespace meanmap {
+
+/// What a consumer costs, roughly.
+struct Cost {
+  double nanoseconds = 0; ///< for each pair
+  Index numbers = 1;      ///< in the result of each block
+};
+
+template <class T> class Engine {
+public:
+  /// The kernels will meet rows of `x` and `y`. Progress counts pairs, `work` of them in all.
+  Engine(std::span<const Kernel> kernels, const Sample& x, const Sample& y, const Control& control,
+         double work)
+      : plan_(kernels, x, y), job_(control, work), tilers_(job_.threads()) {}
+
+  Engine(const Kernel& kernel, const Sample& x, const Sample& y, const Control& control,
+         double work)
+      : Engine({&kernel, 1}, x, y, control, work) {}
+
+  Job& job() { return job_; }
+  [[nodiscard]] Index kernels() const { return std::ssize(plan_.formulas); }
+
+  /// Cuts regions into blocks. A caller's function and an inverted index want large ones.
+  [[nodiscard]] Partition partition(std::vector<Block> regions) const {
+    return Partition(std::move(regions), plan_.calls_back ? kLargestEdge
+                                         : plan_.sparse   ? kLargestEdge / 2
+                                                          : 0);
+  }
+
+  /// A rough time for so many pairs, if a consumer adds `extra` nanoseconds to each.
+  /// It is zero where the loop must stay on the calling thread.
+  [[nodiscard]] double nanoseconds(double pairs, double extra = 0) const {
+    return plan_.calls_back ? 0 : pairs * (plan_.nanoseconds() + extra);
+  }
+
+  Tiler<T>& tiler(int worker) {
+    std::unique_ptr<Tiler<T>>& own = tilers_[worker];
+    if (!own) {
+      own = std::make_unique<Tiler<T>>(plan_, job_);
+    }
+    return *own;
+  }
+
+  /// Runs body(block, tiler) for every block.
+  template <class Body> void for_each(const Partition& blocks, Body body) {
+    job_.for_each(blocks.size(), nanoseconds(blocks.pairs()), [&](Index piece, int worker) {
+      const Block block = blocks[piece];
+      body(block, tiler(worker));
+      job_.advance(block.pairs());
+    });
+  }
+
+  /// Runs make(block, tiler) for every block, and commit(block, result) in a fixed order.
+  template <class Make, class Commit>
+  void reduce(const Partition& blocks, Make make, Commit commit, Cost cost = {}) {
+    job_.reduce(
+        blocks.size(), nanoseconds(blocks.pairs(), cost.nanoseconds),
+        [&](Index piece, int worker) {
+          const Block block = blocks[piece];
+          auto result = make(block, tiler(worker));
+          job_.advance(block.pairs());
+          return result;
+        },
+        [&](Index piece, auto& result) { commit(blocks[piece], result); },
+        std::clamp<Index>((Index{1} << 19) / cost.numbers, 4, 128));
+  }
+
+  /// k(a[i], b[i]) for every i.
+  std::vector<double> paired(Rows a, Rows b, Index kernel = 0) {
+    constexpr Index kPiece = 2048;
+    std::vector<double> values(a.count);
+    job_.for_each(ceil_div(a.count, kPiece), nanoseconds(16 * real(a.count)),
+                  [&](Index piece, int worker) {
+                    const Index first = piece * kPiece;
+                    tiler(worker).paired(a.part(first, kPiece), b.part(first, kPiece),
+                                         &values[first], kernel);
+                  });
+    return values;
+  }
+
+  /// Subtracts a typical value from each kernel, and returns them. A statistic that ignores
+  /// constants then keeps the digits that they would take, and is exactly zero on constant data.
+  std::vector<double> subtract_constants(Rows rows) {
+    const Index pairs = std::min<Index>(rows.count - 1, 15);
+    std::vector<double> constants;
+    for (Index k = 0; k < kernels(); ++k) {
+      std::vector<double> values = paired(rows.part(0, pairs), rows.part(1, pairs), k);
+      std::ranges::sort(values, [](double a, double b) { return std::strong_order(a, b) < 0; });
+      constants.push_back(values.at(pairs / 2));
+      plan_.formulas[k].offset = static_cast<T>(-constants.back());
+    }
+    return constants;
+  }
+
+private:
+  Plan<T> plan_;
+  Job job_;
+  std::vector<std::unique_ptr<Tiler<T>>> tilers_;
+};
+
+/// Calls `use` with a value of the type that `precision` names.
+template <class Use> auto with_precision(Precision precision, Use use) {
+  return precision == Precision::float32 ? use(float{}) : use(double{});
+}
+
+} // namespace meanmap

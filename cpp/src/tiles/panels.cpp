@@ -1,0 +1,102 @@
+#include "tiles/panels.hpp"
+
+#include <numbers>
+
+namespace meanmap {
+namespace {
+
+using simd::kLanes;
+using simd::load;
+using simd::store;
+
+/// Replaces each value x by (cos, sin)(2πx / period): a chord of the circle is 2 sin(πΔ / period).
+template <class T> void wrap(const Geometry& geometry, Rows rows, T* out, Index stride) {
+  const Metric& metric = geometry.metric;
+  std::vector<double> values(geometry.width);
+  for (Index i = 0; i < rows.count; ++i, out += stride) {
+    read(rows.table<Dense>(metric.table), rows.part(i, 1), metric.columns, values.data(), 0);
+    for (Index j = 0; j < geometry.width; ++j) {
+      const double angle =
+          2 * std::numbers::pi * (std::remainder(values[j], metric.period) / metric.period);
+      out[2 * j] = static_cast<T>(std::cos(angle));
+      out[2 * j + 1] = static_cast<T>(std::sin(angle));
+    }
+  }
+}
+
+} // namespace
+
+template <class T> T* RowPanel<T>::resize(Index count, Index depth) {
+  count_ = count;
+  depth_ = depth;
+  stride_ = round_up(depth, kLanes<T>);
+  return values_.reserve(count * stride_);
+}
+
+template <class T> void RowPanel<T>::read(const Geometry& geometry, Rows rows, Index step) {
+  const Metric& metric = geometry.metric;
+  T* out = resize(round_up(rows.count, step), geometry.width * (metric.period > 0 ? 2 : 1));
+  for (Index i = 1; i <= rows.count; ++i) {
+    store(out + i * stride_ - kLanes<T>, simd::Vec<T>{});
+  }
+  if (metric.period > 0) {
+    wrap(geometry, rows, out, stride_);
+  } else {
+    meanmap::read(rows.table<Dense>(metric.table), rows, metric.columns, out, stride_);
+  }
+  if (const auto unit = static_cast<T>(geometry.unit); unit != 1) {
+    std::for_each_n(out, rows.count * stride_, [unit](T& value) { value *= unit; });
+  }
+  for (Index i = rows.count; i < count_; ++i) {
+    std::copy_n(row(rows.count - 1), stride_, out + i * stride_);
+  }
+}
+
+template <class T>
+void RowPanel<T>::centre(const RowPanel& raw, const T* centre, const T* weights) {
+  T* out = resize(raw.count_, raw.depth_);
+  T* norms = norms_.reserve(count_);
+  const Index stride = stride_;
+  for (Index i = 0; i < count_; ++i, out += stride) {
+    const T* in = raw.row(i);
+    simd::Vec<T> norm{};
+    for (Index k = 0; k < stride; k += kLanes<T>) {
+      const auto value = (load(in + k) - load(centre + k)) * load(weights + k);
+      store(out + k, value);
+      norm += value * value;
+    }
+    norms[i] = simd::sum(norm);
+  }
+}
+
+template <class T> void RowPanel<T>::write_mean(T* out) const {
+  const Index used = std::min<Index>(count_, 64); // any point amid the rows serves as a centre
+  std::fill_n(out, stride_, T{0});
+  for (Index i = 0; i < used; ++i) {
+    const T* in = row(i * count_ / used);
+    for (Index k = 0; k < stride_; k += kLanes<T>) {
+      store(out + k, load(out + k) + load(in + k) * (T{1} / static_cast<T>(used)));
+    }
+  }
+}
+
+template <class T> void ColumnPanel<T>::transpose(const RowPanel<T>& rows, T factor) {
+  depth_ = rows.depth();
+  T* out = values_.reserve(rows.count() * depth_);
+  const Index stride = rows.stride();
+  for (Index first = 0; first < rows.count(); first += kMicroCols<T>) {
+    const T* in = rows.row(first);
+    for (Index k = 0; k < depth_; ++k, out += kMicroCols<T>) {
+      for (Index j = 0; j < kMicroCols<T>; ++j) {
+        out[j] = factor * in[j * stride + k];
+      }
+    }
+  }
+}
+
+template class RowPanel<float>;
+template class RowPanel<double>;
+template class ColumnPanel<float>;
+template class ColumnPanel<double>;
+
+} // namespace meanmap

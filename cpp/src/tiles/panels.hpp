@@ -1,0 +1,47 @@
+// Dense rows in scratch space, laid out for the multiply-add loop.
+#pragma once
+
+#include "tiles/source.hpp"
+
+namespace meanmap {
+
+/// Row-major values, with rows of whole vectors that end in zeros.
+template <class T> class RowPanel {
+public:
+  /// Reads `rows` as the geometry sees them, repeating the last up to a multiple of `step`.
+  void read(const Geometry& geometry, Rows rows, Index step);
+
+  /// Becomes (raw - centre) * weights, and notes the squared norms.
+  void centre(const RowPanel& raw, const T* centre, const T* weights);
+
+  void write_mean(T* out) const;
+
+  [[nodiscard]] Index count() const { return count_; }
+  [[nodiscard]] Index depth() const { return depth_; }
+  [[nodiscard]] Index stride() const { return stride_; }
+  [[nodiscard]] const T* row(Index i) const { return values_.data() + i * stride_; }
+  [[nodiscard]] const T* norms() const { return norms_.data(); }
+
+private:
+  T* resize(Index count, Index depth);
+
+  Buffer<T> values_;
+  Buffer<T> norms_;
+  Index count_ = 0;
+  Index depth_ = 0;
+  Index stride_ = 0;
+};
+
+/// Groups of kMicroCols rows, each transposed so that one load takes a coordinate of many rows.
+template <class T> class ColumnPanel {
+public:
+  void transpose(const RowPanel<T>& rows, T factor);
+
+  [[nodiscard]] const T* group(Index first) const { return values_.data() + first * depth_; }
+
+private:
+  Buffer<T> values_;
+  Index depth_ = 0;
+};
+
+} // namespace meanmap

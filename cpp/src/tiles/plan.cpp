@@ -1,0 +1,139 @@
+#include "tiles/plan.hpp"
+
+namespace meanmap {
+namespace {
+
+using Kind = Metric::Kind;
+
+void check(const Sparse& table) {
+  require(std::ssize(table.offsets) == table.rows + 1 && table.offsets.front() == 0 &&
+              std::ranges::is_sorted(table.offsets) &&
+              table.values.size() == table.indices.size() &&
+              table.offsets.back() <= std::ssize(table.indices),
+          "the offsets of a sparse table do not fit its entries");
+  for (Index i = 0; i < table.rows; ++i) {
+    Index previous = -1;
+    for (Index at = table.offsets[i]; at < table.offsets[i + 1]; ++at) {
+      require(previous < table.indices[at] && table.indices[at] < table.cols,
+              "the indices of a sparse row must ascend within its width");
+      previous = table.indices[at];
+    }
+  }
+}
+
+void check(const Sample& sample) {
+  for (const Table& table : sample.tables) {
+    require(std::visit([](const auto& t) { return t.rows; }, table) == sample.rows(),
+            "the tables of a sample differ in their rows");
+    if (const auto* sparse = std::get_if<Sparse>(&table)) {
+      check(*sparse);
+    }
+  }
+}
+
+/// The columns that a metric reads, once it is seen to fit both samples.
+Index checked_width(const Metric& metric, const Sample& x, const Sample& y) {
+  require(metric.table >= 0 && metric.table < std::min(std::ssize(x.tables), std::ssize(y.tables)),
+          "the kernel reads a table that a sample lacks");
+  const Table& a = x.tables[metric.table];
+  const Table& b = y.tables[metric.table];
+  const auto cols = [](const Table& table) {
+    return std::visit([](const auto& t) { return t.cols; }, table);
+  };
+  require(a.index() == b.index() && cols(a) == cols(b), "the samples differ in width or storage");
+  require(std::ranges::all_of(metric.columns, [&](Index j) { return j >= 0 && j < cols(a); }),
+          "the kernel reads a column that the samples lack");
+  require(std::holds_alternative<Dense>(a) ||
+              (metric.columns.empty() && metric.period == 0 && metric.kind != Kind::given),
+          "this metric needs dense rows");
+  const Index width = metric.columns.empty() ? cols(a) : std::ssize(metric.columns);
+  require(width > 0, "the samples have no columns");
+  require(metric.kind != Kind::given || (width == 1 && metric.matrix.rows == metric.matrix.cols),
+          "a precomputed kernel needs a square matrix and one column of indices");
+  return width;
+}
+
+/// Bandwidths that are multiples of each other give the same weights, up to rounding.
+bool nearly_equal(std::span<const double> a, std::span<const double> b) {
+  return std::ranges::equal(a, b, [](double u, double v) { return std::abs(u - v) <= 1e-15 * u; });
+}
+
+} // namespace
+
+template <class T>
+Plan<T>::Plan(std::span<const Kernel> kernels, const Sample& x, const Sample& y) {
+  check(x);
+  if (&x != &y) {
+    check(y);
+  }
+  for (const Kernel& kernel : kernels) {
+    formulas.push_back(compile(kernel, x, y));
+  }
+}
+
+template <class T>
+Formula<T> Plan<T>::compile(const Kernel& kernel, const Sample& x, const Sample& y) {
+  Formula<T> formula{kernel.form, static_cast<T>(kernel.weight), {}, 0, {}};
+  if (kernel.form != Kernel::Form::leaf) {
+    require(!kernel.parts.empty(), "a sum or product of kernels needs parts");
+    for (const Kernel& part : kernel.parts) {
+      formula.parts.push_back(compile(part, x, y));
+    }
+    return formula;
+  }
+
+  const Metric& metric = kernel.metric;
+  const std::vector<double>& bandwidths = kernel.bandwidths;
+  Geometry wanted{metric, false, checked_width(metric, x, y), 1, {}, 0};
+  require(bandwidths.empty() || metric.kind == Kind::squared_euclidean ||
+              metric.kind == Kind::manhattan,
+          "only distances take a bandwidth");
+  require(bandwidths.size() <= 1 || std::ssize(bandwidths) == wanted.width,
+          "there must be one bandwidth, or one for each column");
+  require(std::ranges::all_of(bandwidths, [](double b) { return b > 0 && std::isfinite(b); }),
+          "bandwidths must be positive and finite");
+
+  // The widest bandwidth goes to the profile, and the others relative to it to the geometry.
+  const double widest = bandwidths.empty() ? 1 : std::ranges::max(bandwidths);
+  if (std::ranges::any_of(bandwidths, [=](double b) { return b != widest; })) {
+    for (const double bandwidth : bandwidths) {
+      wanted.weights.push_back(widest / bandwidth);
+    }
+  }
+  // Only extreme units need bringing to where squares neither overflow nor vanish.
+  constexpr int kRange = std::numeric_limits<T>::max_exponent;
+  const int exponent = std::clamp(std::ilogb(widest), 8 - kRange, kRange - 8);
+  wanted.unit = std::ldexp(1.0, -(exponent / (kRange / 8) * (kRange / 8)));
+
+  formula.geometry = share(std::move(wanted), x);
+  Geometry& geometry = geometries[formula.geometry];
+  const double scale =
+      std::pow(widest * geometry.unit, metric.kind == Kind::squared_euclidean ? -2 : -1);
+  formula.profile = make_profile<T>(kernel.profile, scale, kernel.parameters);
+  geometry.slope = std::max(geometry.slope, formula.profile.slope);
+  ++leaves;
+  return formula;
+}
+
+template <class T> Index Plan<T>::share(Geometry geometry, const Sample& x) {
+  const auto found = std::ranges::find_if(geometries, [&](const Geometry& other) {
+    return other.metric == geometry.metric && other.unit == geometry.unit &&
+           nearly_equal(other.weights, geometry.weights);
+  });
+  if (found != geometries.end()) {
+    return found - geometries.begin();
+  }
+  const auto* table = std::get_if<Sparse>(&x.tables[geometry.metric.table]);
+  geometry.sparse = table != nullptr;
+  depth += table != nullptr ? std::ssize(table->values) / std::max<Index>(table->rows, 1)
+                            : geometry.width;
+  sparse |= geometry.sparse;
+  calls_back |= geometry.metric.function != nullptr;
+  geometries.push_back(std::move(geometry));
+  return std::ssize(geometries) - 1;
+}
+
+template class Plan<float>;
+template class Plan<double>;
+
+} // namespace meanmap

@@ -1,0 +1,148 @@
+#include "tiles/profiles.hpp"
+
+#include "tiles/batch.hpp"
+
+#include <algorithm>
+#include <string>
+
+namespace meanmap {
+namespace {
+
+using simd::Batch;
+using std::numbers::log2e;
+
+constexpr double kSteep = std::numeric_limits<double>::infinity();
+
+template <class T, class Formula>
+[[gnu::flatten]] void apply(const Formula formula, const T* in, T* out, Index count) {
+  static_assert(Batch<T>::kSize <= kProfileOverrun);
+  for (Index i = 0; i < count; i += Batch<T>::kSize) {
+    formula(Batch<T>::load(in + i)).store(out + i);
+  }
+}
+
+template <class T, class Formula> Profile<T> profile(double slope, Formula formula) {
+  return {[formula](const T* in, T* out, Index count) { apply(formula, in, out, count); }, slope};
+}
+
+template <class T> Batch<T> power(Batch<T> base, Index exponent) {
+  Batch<T> result = exponent % 2 == 1 ? base : 1;
+  for (exponent /= 2; exponent > 0; exponent /= 2) {
+    base = base * base;
+    result = exponent % 2 == 1 ? result * base : result;
+  }
+  return result;
+}
+
+/// A Matérn kernel is a mixture of Gaussians, k = E exp(-r² / 2g) with g ~ Gamma(ν, rate ν).
+/// The trapezoid rule in log g converges geometrically, so some dozens of terms give every digit.
+template <class T> Profile<T> gaussian_mixture(double nu, double scale) {
+  struct Term {
+    double weight;
+    double rate;
+  };
+  const double step = 0.7 / std::sqrt(nu + 8);
+  const auto density = [nu](double log_g) { return std::exp(nu * (log_g - std::expm1(log_g))); };
+  const auto reach = [&](int direction) {
+    int node = 0;
+    while (density(node * step) > 1e-17) {
+      node += direction;
+    }
+    return node;
+  };
+  auto terms = std::make_shared<std::vector<Term>>();
+  double total = 0;
+  for (int node = reach(1), last = reach(-1); node >= last; --node) {
+    const double rate = scale * std::exp(-node * step) * log2e / 2;
+    total += density(node * step);
+    if (rate < std::numeric_limits<T>::max()) {
+      terms->push_back({density(node * step), -rate});
+    }
+  }
+  return profile<T>(nu > 1 ? scale * nu / (2 * nu - 2) : kSteep, [terms, total](Batch<T> r2) {
+    const Batch<T> nonzero = where_zero(r2, std::numeric_limits<T>::max(), r2);
+    Batch<T> value = 0;
+    for (const Term& term : *terms) {
+      const Batch<T> gaussian = exp2(nonzero * term.rate);
+      if (all_zero(gaussian)) {
+        break; // the rest are narrower still
+      }
+      value = value + gaussian * term.weight;
+    }
+    return where_zero(r2, 1, value * (1 / total));
+  });
+}
+
+template <class T> Profile<T> matern(double nu, double scale) {
+  require(nu >= 0.01, "a Matern kernel needs nu of at least 0.01");
+  // The cap keeps a polynomial from overflowing where its exponential is already zero.
+  const auto z = [c = 2 * nu * scale](Batch<T> r2) { return sqrt(min(r2 * c, 1e8)); };
+  if (nu == 0.5) {
+    return profile<T>(kSteep, [=](Batch<T> r2) { return exp2(z(r2) * -log2e); });
+  }
+  if (nu == 1.5 || nu == 2.5) {
+    const std::array factor{nu == 2.5 ? 1.0 / 3 : 0.0, 1.0, 1.0};
+    return profile<T>(1.5 * scale, [=](Batch<T> r2) {
+      const Batch<T> at = z(r2);
+      return polynomial(at, factor) * exp2(at * -log2e);
+    });
+  }
+  return gaussian_mixture<T>(nu, scale);
+}
+
+template <class T> Profile<T> energy(double exponent, double scale) {
+  if (exponent == 1) {
+    return profile<T>(kSteep, [=](Batch<T> r2) { return 0 - sqrt(r2 * scale); });
+  }
+  return profile<T>(kSteep, [=, half = exponent / 2](Batch<T> r2) {
+    return where_zero(r2, 0, 0 - exp2(log2(r2 * scale) * half));
+  });
+}
+
+} // namespace
+
+template <class T>
+Profile<T> make_profile(std::string_view name, double scale, std::span<const double> parameters) {
+  using B = Batch<T>;
+  const auto parameter = [&](std::size_t i) {
+    require(i < parameters.size(), "the profile needs more parameters");
+    return parameters[i];
+  };
+  if (name == "gaussian") {
+    return profile<T>(scale / 2, [c = -scale * log2e / 2](B r2) { return exp2(r2 * c); });
+  }
+  if (name == "matern") {
+    return matern<T>(parameter(0), scale);
+  }
+  if (name == "inverse_multiquadric") {
+    return profile<T>(scale / 2, [=](B r2) { return 1 / sqrt(r2 * scale + 1); });
+  }
+  if (name == "energy") {
+    return energy<T>(parameter(0), scale);
+  }
+  if (name == "decay") {
+    return profile<T>(scale, [c = -scale * log2e](B r) { return exp2(r * c); });
+  }
+  if (name == "delta") {
+    return profile<T>(kSteep, [](B r) { return where_zero(r, 1, 0); });
+  }
+  if (name == "identity") {
+    return profile<T>(kSteep, [=](B value) { return value * scale; });
+  }
+  if (name == "polynomial") {
+    return profile<T>(kSteep,
+                      [degree = static_cast<Index>(parameter(0)), c = parameter(1),
+                       offset = parameter(2)](B dot) { return power(dot * c + offset, degree); });
+  }
+  if (name == "exponential") {
+    return profile<T>(kSteep, [c = parameter(0) * log2e](B dot) {
+      return exp2(min(dot * c, simd::kExponentBias<T> + 1));
+    });
+  }
+  throw std::invalid_argument("no profile is named " + std::string(name));
+}
+
+template Profile<float> make_profile(std::string_view, double, std::span<const double>);
+template Profile<double> make_profile(std::string_view, double, std::span<const double>);
+
+} // namespace meanmap

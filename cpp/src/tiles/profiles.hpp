@@ -1,0 +1,26 @@
+// The scalar functions that turn a metric's values into a kernel's.
+#pragma once
+
+#include "meanmap/sample.hpp"
+
+#include <functional>
+#include <limits>
+#include <string_view>
+
+namespace meanmap {
+
+/// A profile may read and write this far past the values that it is given.
+constexpr Index kProfileOverrun = 64;
+
+template <class T> struct Profile {
+  /// Maps `count` values; `in` may be `out`.
+  std::function<void(const T* in, T* out, Index count)> apply;
+  /// A bound on the derivative. The steeper the profile, the more digits its distances need.
+  double slope = std::numeric_limits<double>::infinity();
+};
+
+/// The profile named `name`, as a function of `scale` times its input.
+template <class T>
+Profile<T> make_profile(std::string_view name, double scale, std::span<const double> parameters);
+
+} // namespace meanmap

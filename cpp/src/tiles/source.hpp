@@ -1,0 +1,52 @@
+// A source makes tiles of one metric. Dense, sparse and given values each have their own.
+#pragma once
+
+#include "meanmap/kernel.hpp"
+#include "tiles/rows.hpp"
+#include "tiles/simd.hpp"
+
+namespace meanmap {
+
+/// The block that fits in registers. Tiles are padded to whole ones.
+constexpr Index kMicroRows = 6;
+constexpr Index kMicroVectors = simd::kRegisters / 8;
+template <class T> constexpr Index kMicroCols = kMicroVectors * simd::kLanes<T>;
+
+/// A metric on scaled columns, as all the leaves that share it need it.
+struct Geometry {
+  Metric metric;
+  bool sparse = false;
+  Index width = 0;             ///< columns read from the table
+  double unit = 1;             ///< a power of two that multiplies every value, so exactly
+  std::vector<double> weights; ///< multiply the differences, column by column; empty for ones
+  double slope = 0;            ///< of the steepest profile that reads it
+};
+
+/// A rectangle of pairs, counted from the start of the source's rows and columns.
+struct Window {
+  Index row;
+  Index col;
+  Index rows;
+  Index cols;
+};
+
+template <class T> class Source {
+public:
+  virtual ~Source() = default;
+
+  /// Call this first. Any number of runs of rows may then meet the same columns.
+  virtual void set_columns(Rows columns) = 0;
+  virtual void set_rows(Rows rows) = 0;
+
+  /// Writes a row-major window, and may write anything in its padding.
+  virtual void fill(Window window, T* out, Index stride) = 0;
+
+  /// out[i] = metric(a[i], b[i]). It forgets the rows and columns.
+  virtual void fill_paired(Rows a, Rows b, T* out) = 0;
+};
+
+template <class T> std::unique_ptr<Source<T>> dense_source(const Geometry& geometry);
+template <class T> std::unique_ptr<Source<T>> sparse_source(const Geometry& geometry);
+template <class T> std::unique_ptr<Source<T>> given_source(const Geometry& geometry);
+
+} // namespace meanmap

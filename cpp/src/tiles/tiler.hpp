@@ -1,0 +1,62 @@
+// The one tile loop: it cuts a block of pairs into tiles and hands each to a consumer.
+#pragma once
+
+#include "runtime/job.hpp"
+#include "tiles/blocks.hpp"
+#include "tiles/plan.hpp"
+
+namespace meanmap {
+
+/// Kernel values in cache. Each row is `stride` long, a whole number of vectors. Whatever lies
+/// past `cols`, or outside the block's triangle, is zero.
+template <class T> struct Tile {
+  Index row; ///< the position of the first pair, as `Rows::first` counts
+  Index col;
+  Index rows;
+  Index cols;
+  Index stride;
+  const T* values;
+
+  const T* operator[](Index i) const { return values + i * stride; }
+};
+
+/// The tiles that a consumer likes: rows in multiples of 6 and columns in multiples of 64.
+/// Zeros leave the choice to the loop.
+struct Shape {
+  Index rows = 0;
+  Index cols = 0;
+};
+
+/// One worker's scratch space.
+template <class T> class Tiler {
+public:
+  Tiler(const Plan<T>& plan, Job& job);
+
+  /// Calls `consume` at each tile of the block, from where it may call `evaluate`.
+  void sweep(const Block& block, Shape shape, const std::function<void()>& consume);
+
+  /// The current tile of one kernel. It lasts until the same slot is evaluated again.
+  Tile<T> evaluate(Index kernel = 0, Index slot = 0);
+
+  /// out[i] = k(a[i], b[i]).
+  void paired(Rows a, Rows b, double* out, Index kernel = 0);
+
+private:
+  void sweep_panels(Rows rows, Rows columns, Shape shape, const std::function<void()>& consume);
+  void reserve(Index size);
+  T* scratch(std::vector<Buffer<T>>& buffers, Index which);
+  T* compute(Index kernel, Index slot, Index count);
+  void compute(const Formula<T>& formula, T* out, Index count, Index level);
+
+  const Plan<T>& plan_;
+  Job& job_;
+  std::vector<std::unique_ptr<Source<T>>> sources_;
+  std::vector<Buffer<T>> metrics_;  ///< by geometry
+  std::vector<Buffer<T>> slots_;    ///< results
+  std::vector<Buffer<T>> operands_; ///< by depth in a formula
+  Index size_ = 0;                  ///< of each buffer
+  Tile<T> tile_{};
+  bool triangle_ = false;
+};
+
+} // namespace meanmap
