@@ -1,0 +1,49 @@
+"""Checks of scalar arguments and results, with messages that name them."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from ._types import Array
+
+
+def number(value: object, name: str) -> float:
+    if not isinstance(value, (float, Real)) or isinstance(value, bool):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    if not math.isfinite(value):
+        raise ValueError(f"{name} must be finite, not {value}")
+    return float(value)
+
+
+def positive(value: object, name: str) -> float:
+    checked = number(value, name)
+    if checked <= 0:
+        raise ValueError(f"{name} must be positive, not {value}")
+    return checked
+
+
+def count(value: object, name: str, *, least: int = 1) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    if int(value) < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}")
+    return int(value)
+
+
+def one_of(value: object, name: str, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def pair(value: object, name: str) -> tuple[Any, Any]:
+    if not isinstance(value, (tuple, list)) or len(value) != 2 or any(map(np.isscalar, value)):
+        raise TypeError(f"{name} must be a pair: one array for x, and one for y")
+    return value[0], value[1]
+
+
+def no_overflow(result: "float | Array", kernel: object) -> None:
+    if not (math.isfinite(result) if isinstance(result, float) else np.isfinite(result).all()):
+        raise OverflowError(f"{kernel!r} overflows on these samples: rescale them or the kernel")

@@ -1,0 +1,36 @@
+"""Imports the one compiled core that suits this CPU."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from . import cpu
+
+if TYPE_CHECKING:
+    from types import ModuleType
+
+__all__ = ["core", "cpu", "isa"]
+
+
+def _load() -> "tuple[str, ModuleType]":
+    supported = cpu.instruction_sets()
+    wanted = os.environ.get("MEANMAP_ISA", "").strip().lower()
+    if wanted and wanted not in supported:
+        raise ImportError(
+            f"MEANMAP_ISA is {wanted!r}, but this CPU runs only {', '.join(supported)}"
+        )
+    candidates = (wanted,) if wanted else supported
+    for name in candidates:
+        try:
+            return name, import_module(f"{__name__}.{name}.core")
+        except ModuleNotFoundError:  # a development build has only one
+            continue
+    raise ImportError(f"this build of meanmap has no core for {' or '.join(candidates)}")
+
+
+if TYPE_CHECKING:
+    from . import core
+
+    isa: str
+else:
+    isa, core = _load()

@@ -1,0 +1,55 @@
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+from meanmap._types import Floats, Integers
+from meanmap.kernels.encoding import Spec, Tables
+from meanmap.runtime import Control
+
+_Splits: TypeAlias = tuple[Sequence[tuple[int, int]], Integers | None]
+_Resampled: TypeAlias = tuple[Floats, Floats, bool]
+
+def default_threads() -> int: ...
+def build_info() -> dict[str, str]: ...
+def gram(
+    kernel: Spec, x: Tables, y: Tables | None, out: NDArray[Any], control: Control, /
+) -> None: ...
+def gram_product(
+    kernel: Spec,
+    x: Tables,
+    y: Tables | None,
+    v: Floats,
+    width: int,
+    out: Floats,
+    single: bool,
+    control: Control,
+    /,
+) -> None: ...
+def positive_quantiles(
+    kernel: Spec, x: Tables, levels: Sequence[float], control: Control, /
+) -> list[float]: ...
+def mmd2(
+    kernel: Spec,
+    x: Tables,
+    y: Tables,
+    estimator: int,
+    x_weights: Floats | None,
+    y_weights: Floats | None,
+    blocks: int,
+    single: bool,
+    control: Control,
+    /,
+) -> float: ...
+def mmd2_estimate(
+    kernel: Spec, x: Tables, y: Tables, single: bool, control: Control, /
+) -> tuple[float, float]: ...
+def mmd2_permutations(
+    kernels: Sequence[Spec],
+    pooled: Tables,
+    splits: _Splits,
+    count: int,
+    seed: int,
+    control: Control,
+    /,
+) -> _Resampled: ...

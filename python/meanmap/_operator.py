@@ -1,0 +1,33 @@
+"""SciPy's view of a Gram matrix. It has a module of its own so that SciPy loads only when asked."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.sparse import issparse
+from scipy.sparse.linalg import LinearOperator
+
+from ._types import Array
+from .matrices import GramMatrix
+from .runtime import Control
+
+
+class GramOperator(LinearOperator):  # type: ignore[type-arg]
+    def __init__(self, matrix: GramMatrix, progress: bool | None, transpose: bool = False) -> None:
+        super().__init__(np.float64, matrix.shape[::-1] if transpose else matrix.shape)
+        self._matrix = matrix
+        self._progress = progress
+        self._transposed = transpose
+
+    def _matmat(self, v: Array) -> Array:
+        v = v.toarray() if issparse(v) else np.asarray(v)
+        if v.dtype.kind == "c":
+            return self._matmat(np.ascontiguousarray(v, np.complex128).view(np.float64)).view(
+                np.complex128
+            )
+        with Control("gram_operator", self._progress) as control:
+            return self._matrix.multiply(v, control, transpose=self._transposed)
+
+    def _adjoint(self) -> GramOperator:
+        return GramOperator(self._matrix, self._progress, not self._transposed)
+
+    _transpose = _adjoint

@@ -1,0 +1,18 @@
+"""Names for the types that recur in signatures."""
+
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Array: TypeAlias = "NDArray[Any]"
+Floats: TypeAlias = "NDArray[np.float64]"
+Integers: TypeAlias = "NDArray[np.int64]"
+Seed: TypeAlias = (
+    "int | np.random.Generator | np.random.SeedSequence | np.random.BitGenerator | None"
+)
+NanPolicy: TypeAlias = Literal["raise", "omit"]
+
+#: Anything that `meanmap.samples` reads: lists, arrays, data frames, sparse matrices, strings.
+Data: TypeAlias = Any

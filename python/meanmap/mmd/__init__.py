@@ -1,0 +1,7 @@
+"""The maximum mean discrepancy between two samples."""
+
+from .estimators import Estimate, mmd2, mmd2_estimate
+from .result import TwoSampleResult
+from .testing import mmd_test
+
+__all__ = ["Estimate", "TwoSampleResult", "mmd2", "mmd2_estimate", "mmd_test"]

@@ -1,0 +1,67 @@
+"""The outcome of a two-sample test."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import _checks
+from .._types import Integers
+from ..embedding import Embedding
+from ..samples import Sample
+from ..testing.result import TestResult, brief
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TwoSampleResult(TestResult):
+    """A `TestResult` that also shows where two samples differ.
+
+    Attributes
+    ----------
+    sizes : tuple of int
+        The rows used from `x` and from `y`.
+    witness : Embedding
+        The mean of k(x, ·) less the mean of k(y, ·): positive where `x` has more mass, and negative
+        where `y` has. Nothing is computed until it is called.
+
+    Examples
+    --------
+    >>> mm.mmd_test(range(20), range(100, 120), kernel=mm.Gaussian(5.0), n_resamples=99)
+    Two-sample test (MMD) of 20 rows against 20
+      verdict    The samples differ, at the 5% level.
+      p-value    0.01: ...
+    """
+
+    sizes: tuple[int, int]
+    witness: Embedding
+    #: The rows kept for plots and `typical_rows`, and how many at their start are from `x`.
+    _rows: Sample
+    _from_x: int
+
+    def typical_rows(self, count: int = 5) -> tuple[Integers, Integers]:
+        """The rows of `x` where the witness is highest, and those of `y` where it is lowest.
+
+        They are positions in the samples as given, most typical first. It costs one evaluation of
+        the witness at every row.
+
+        Examples
+        --------
+        >>> result = mm.mmd_test([0, 1, 2, 9], [3, 8, 9, 10], kernel=mm.Gaussian(1.0))
+        >>> result.typical_rows(1)
+        (array([1]), array([2]))
+        """
+        count = _checks.count(count, "count")
+        in_x, in_y = np.split(self.witness._at(self._rows), [self._from_x])
+        of_x, of_y = np.split(self._rows.row_numbers, [self._from_x])
+        return of_x[np.argsort(-in_x, stable=True)[:count]], of_y[
+            np.argsort(in_y, stable=True)[:count]
+        ]
+
+    def __repr__(self) -> str:
+        return self._summary(
+            f"Two-sample test (MMD) of {self.sizes[0]:,} rows against {self.sizes[1]:,}",
+            "The samples differ, at the 5% level.",
+            "No difference was found at the 5% level. That does not prove that there is none.",
+            {"kernel": brief(self.kernel)},
+        )

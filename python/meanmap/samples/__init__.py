@@ -1,0 +1,20 @@
+"""All handling of input: whatever a user passes becomes a `Sample` here."""
+
+from .matching import match, read_matched, read_query
+from .reading import read, read_paired, read_weights, require_rows
+from .sample import Column, Sample, magnitude, pool, subsample
+
+__all__ = [
+    "Column",
+    "Sample",
+    "magnitude",
+    "match",
+    "pool",
+    "read",
+    "read_matched",
+    "read_paired",
+    "read_query",
+    "read_weights",
+    "require_rows",
+    "subsample",
+]

@@ -1,0 +1,116 @@
+"""Single columns of any type, turned into numbers. A missing value becomes NaN."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Hashable, Sequence
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .._types import Array
+from .sample import Column
+
+_KINDS: list[tuple[Any, str]] = [
+    ((bool, np.bool_), "boolean"),
+    ((str, bytes), "category"),
+    ((datetime.date, datetime.timedelta, np.datetime64, np.timedelta64), "date"),
+    ((Real, Decimal), "number"),
+]
+
+
+def from_array(values: Array, name: Hashable, where: str) -> tuple[Array, Column]:
+    if values.dtype.kind in "fiu":
+        return values, Column("number", name)
+    if values.dtype.kind == "b":
+        return values, Column("boolean", name)
+    if values.dtype.kind == "M":
+        values = values - np.datetime64(0, "s")
+    if values.dtype.kind == "m":
+        return values / np.timedelta64(1, "s"), Column("date", name)
+    return from_objects(values.tolist(), name, where)
+
+
+def from_series(series: Any, name: Hashable, where: str) -> tuple[Array, Column]:
+    """Read a narwhals series."""
+    import narwhals as nw
+
+    dtype = series.dtype
+    if dtype == nw.Float32:
+        return np.asarray(series.to_numpy(), np.float32), Column("number", name)
+    if dtype.is_float() or dtype.is_integer() or dtype == nw.Boolean:
+        kind: Any = "boolean" if dtype == nw.Boolean else "number"
+        return series.cast(nw.Float64).to_numpy(), Column(kind, name)
+    if dtype == nw.Datetime and dtype.time_zone is not None:
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    if dtype in (nw.Datetime, nw.Duration):
+        return from_array(series.to_numpy(), name, where)
+    items = series.to_list()
+    for row in np.flatnonzero(series.is_null().to_numpy()):
+        items[row] = None
+    if dtype in (nw.Categorical, nw.Enum):
+        return from_labels(items, name)
+    return from_objects(items, name, where)
+
+
+def from_labels(items: Sequence[Any], name: Hashable = None) -> tuple[Array, Column]:
+    levels = [level for level in dict.fromkeys(items) if level is not None]
+    codes: dict[Any, float] = {level: code for code, level in enumerate(levels)}
+    codes[None] = np.nan
+    values = np.fromiter(map(codes.__getitem__, items), np.float64, len(items))
+    return values, Column("category", name, np.fromiter(levels, object, len(levels)))
+
+
+def from_objects(items: Sequence[Any], name: Hashable, where: str) -> tuple[Array, Column]:
+    kind_of = {cls: _kind(cls) for cls in set(map(type, items))}
+    if set(kind_of.values()) != {"category"}:
+        items = [None if _is_missing(item) else item for item in items]
+    first_rows: dict[str, int] = {}
+    for cls in set(map(type, items)) - {type(None)}:
+        first_rows[kind_of[cls]] = next(i for i, item in enumerate(items) if type(item) is cls)
+
+    if "other" in first_rows:
+        row = first_rows["other"]
+        raise TypeError(
+            f"{where} holds a {type(items[row]).__name__} in row {row}, which is no number, date or text"
+        )
+    if len(first_rows) > 1 and set(first_rows) != {"number", "boolean"}:
+        found = " and ".join(
+            f"{items[row]!r:.40} in row {row}" for row in sorted(first_rows.values())
+        )
+        problem = (
+            "has text among numbers" if set(first_rows) == {"number", "category"} else "mixes types"
+        )
+        raise TypeError(f"{where} {problem}: {found}")
+    if "category" in first_rows:
+        return from_labels(items, name)
+    kind: Any = next(iter(first_rows)) if len(first_rows) == 1 else "number"
+    convert = _seconds if kind == "date" else float
+    return np.array([np.nan if item is None else convert(item) for item in items]), Column(
+        kind, name
+    )
+
+
+def _kind(cls: type) -> str:
+    return next((kind for classes, kind in _KINDS if issubclass(cls, classes)), "other")
+
+
+def _is_missing(item: Any) -> bool:
+    # NaN and NaT differ from themselves, and pandas' NA answers with itself.
+    differs = item != item
+    return (
+        item is None
+        or differs is True
+        or differs is np.True_
+        or (differs is item and _kind(type(item)) == "other")
+    )
+
+
+def _seconds(item: Any) -> float:
+    if getattr(item, "tzinfo", None) is not None:
+        return float(item.timestamp())
+    if not isinstance(item, (datetime.timedelta, np.timedelta64)):
+        item = np.datetime64(item) - np.datetime64(0, "s")
+    return float(np.timedelta64(item) / np.timedelta64(1, "s"))

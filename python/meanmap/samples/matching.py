@@ -1,0 +1,114 @@
+"""Samples of one variable, brought to the same columns, codes and storage."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from .._types import Data, NanPolicy
+from .reading import read
+from .sample import Column, Sample
+
+
+def read_matched(nan_policy: NanPolicy = "raise", /, **arguments: Data) -> list[Sample]:
+    return match([read(data, name, nan_policy) for name, data in arguments.items()])
+
+
+def read_query(data: Data, name: str, model: Sample) -> Sample:
+    """Read rows to be matched to `model`. One row may come without its outer brackets."""
+    if np.isscalar(data):
+        data = [data]
+    elif _is_one_row(data, model):
+        labels = list(data.index) if hasattr(data, "iloc") else []
+        data = [
+            [data[n] for n in model.names]
+            if labels and set(labels) == set(model.names)
+            else list(data)
+        ]
+    return read(data, name)
+
+
+def match(samples: Sequence[Sample]) -> list[Sample]:
+    """Columns follow the first data frame's order. The first sample's codes stay as they are."""
+    named = [sample for sample in samples if sample.names]
+    matched = [_reorder(sample, named[0]) if sample.names else sample for sample in samples]
+    first = matched[0]
+    for sample in matched[1:]:
+        if sample.width != first.width:
+            raise ValueError(
+                f"{first.name} has {first.width} columns, but {sample.name} has {sample.width}"
+            )
+    if any(sample.columns for sample in matched):
+        columns = tuple(_merge(matched, j) for j in range(first.width))
+        matched = [_recode(sample, columns) for sample in matched]
+    if any(sample.sparse for sample in matched):
+        from scipy.sparse import csr_array
+
+        matched = [replace(sample, values=csr_array(sample.values)) for sample in matched]
+    return matched
+
+
+def _is_one_row(data: Data, model: Sample) -> bool:
+    flat = getattr(data, "ndim", None) == 1 or (
+        isinstance(data, (list, tuple)) and len(data) > 0 and np.ndim(data[0]) == 0
+    )
+    return flat and model.width > 1 and np.shape(data)[0] == model.width
+
+
+def _reorder(sample: Sample, model: Sample) -> Sample:
+    if sample.names == model.names:
+        return sample
+    differences = [
+        f"only {one.name} has {', '.join(map(repr, extra))}"
+        for one, other in ((model, sample), (sample, model))
+        if (extra := sorted(set(one.names) - set(other.names), key=str))
+    ]
+    if differences:
+        raise ValueError(
+            f"{model.name} and {sample.name} differ in their columns: {'; '.join(differences)}"
+        )
+    position = {name: j for j, name in enumerate(sample.names)}
+    return sample.select([position[name] for name in model.names])
+
+
+def _merge(samples: Sequence[Sample], j: int) -> Column:
+    columns = [sample.column(j) for sample in samples]
+    name = next((column.name for column in columns if column.name is not None), None)
+    kinds = {column.kind for column in columns}
+    if "category" not in kinds:
+        # An array of numbers may stand for dates, as `Sample.export` gives them.
+        described = {sample.column(j).kind for sample in samples if sample.columns}
+        if "date" not in described or len(described) == 1:
+            return Column(described.pop() if len(described) == 1 else "number", name)
+    if len(kinds) > 1:
+        found = " and ".join(
+            f"{_contents(c)} in {s.name}" for c, s in zip(columns, samples, strict=True)
+        )
+        raise TypeError(f"column {j if name is None else name!r} holds {found}")
+    levels = dict.fromkeys(
+        level for column in columns if column.levels is not None for level in column.levels
+    )
+    return Column("category", name, np.fromiter(levels, object, len(levels)))
+
+
+def _contents(column: Column) -> str:
+    return (
+        f"{column.kind}s" if column.levels is None else f"text (such as {column.example()!r:.40})"
+    )
+
+
+def _recode(sample: Sample, columns: tuple[Column, ...]) -> Sample:
+    values = sample.values
+    for j, merged in enumerate(columns):
+        own = sample.column(j).levels
+        if (
+            own is not None
+            and merged.levels is not None
+            and not np.array_equal(own, merged.levels[: len(own)])
+        ):
+            code = {level: code for code, level in enumerate(merged.levels)}
+            values = values.copy() if values is sample.values else values
+            values[:, j] = np.array([code[level] for level in own])[values[:, j].astype(np.intp)]
+    return replace(sample, values=values, columns=columns)

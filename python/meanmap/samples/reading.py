@@ -1,0 +1,205 @@
+"""One argument, read and checked."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _checks
+from .._types import Array, Data, Floats, NanPolicy
+from .sample import Column, Sample
+
+_SCAN_VALUES = 2**20  # at a time, so that a memory map is never held whole
+
+
+def read(data: Data, name: str, nan_policy: NanPolicy = "raise") -> Sample:
+    """Read a sample. Arrays of numbers are not copied."""
+    sample = _read_unchecked(data, name)
+    return _without_rows(sample, _missing_rows(sample, nan_policy))
+
+
+def read_paired(nan_policy: NanPolicy, purpose: str, /, **arguments: Data) -> list[Sample]:
+    """Read samples whose rows belong together. A row that one omits leaves them all."""
+    samples = [_read_unchecked(data, name) for name, data in arguments.items()]
+    if len(set(map(len, samples))) > 1:
+        sizes = " and ".join(f"{sample.name} has {len(sample)}" for sample in samples)
+        raise ValueError(f"{purpose} needs equal numbers of rows, but {sizes}")
+    missing = [rows for sample in samples for rows in _missing_rows(sample, nan_policy)]
+    return [_without_rows(sample, missing) for sample in samples]
+
+
+def require_rows(samples: Sequence[Sample], least: int, purpose: str) -> None:
+    for sample in samples:
+        if len(sample) < least:
+            words = {2: "two", 3: "three", 4: "four"}
+            raise ValueError(
+                f"{purpose} needs at least {words.get(least, least)} rows, but {sample.name} has {len(sample)}"
+            )
+
+
+def _read_unchecked(data: Data, name: str) -> Sample:
+    """Read a sample that may still have missing values."""
+    sample = _convert(data, name)
+    if 0 in sample.values.shape:
+        raise ValueError(f"{name} is empty: it has no {'columns' if len(sample) else 'rows'}")
+    return sample
+
+
+def _missing_rows(sample: Sample, nan_policy: NanPolicy) -> list[Array]:
+    """The rows to omit, in pieces. Infinity is always an error."""
+    _checks.one_of(nan_policy, "nan_policy", ("raise", "omit"))
+    if sample.values.dtype.kind != "f":
+        return []
+    missing = []
+    step = len(sample) if sample.sparse else max(_SCAN_VALUES // sample.width, 1)
+    for first in range(0, len(sample), step):
+        block = sample.values if sample.sparse else sample.values[first : first + step]
+        if np.isfinite(block.data if sample.sparse else block).all():
+            continue
+        rows, columns, values = _non_finite(block)
+        refused = np.isinf(values) | (nan_policy == "raise")
+        if refused.any():
+            at = refused.argmax()
+            place = f"in row {first + rows[at]}, column {sample.label(int(columns[at]))!r}"
+            if np.isinf(values[at]):
+                raise ValueError(f"{sample.name} has an infinite value {place}")
+            raise ValueError(
+                f"{sample.name} has a missing value (NaN) {place}; nan_policy='omit' drops such rows"
+            )
+        missing.append(first + rows)
+    return missing
+
+
+def _without_rows(sample: Sample, missing: list[Array]) -> Sample:
+    if not missing:
+        return sample
+    kept = np.delete(np.arange(len(sample)), np.concatenate(missing))
+    if kept.size == 0:
+        raise ValueError(f"{sample.name} is empty once rows with missing values are omitted")
+    return sample.take(kept)
+
+
+def read_weights(weights: Data, data: Data, sample: Sample, name: str) -> Floats:
+    """Weights for the rows of `data` that `sample` kept, scaled so that the largest is 1."""
+    column = read(weights, name)
+    rows = len(sample) if sample.origin is None else np.shape(data)[0]
+    if column.sparse or column.width != 1 or column.column(0).levels is not None:
+        raise ValueError(f"{name} must be one column of numbers")
+    if len(column) != rows:
+        raise ValueError(f"{name} has {len(column)} values, but {sample.name} has {rows} rows")
+    values: Floats = column.values[:, 0].astype(np.float64)
+    if values.min() < 0:
+        raise ValueError(
+            f"{name} must not be negative, but row {values.argmin()} is {values.min()}"
+        )
+    values = values if sample.origin is None else values[sample.origin]
+    if values.max() == 0:
+        raise ValueError(f"{name} are all zero")
+    return values / float(values.max())
+
+
+def _non_finite(block: Any) -> tuple[Array, Array, Array]:
+    if isinstance(block, np.ndarray):
+        rows, columns = np.nonzero(~np.isfinite(block))
+        return rows, columns, block[rows, columns]
+    entries = block.tocoo()
+    bad = ~np.isfinite(entries.data)
+    return entries.row[bad], entries.col[bad], entries.data[bad]
+
+
+def _convert(data: Data, name: str) -> Sample:
+    if isinstance(data, np.ndarray):
+        return _from_array(data, name)
+    if isinstance(data, (list, tuple, range)):
+        return _from_array(_stack_rows(data, name), name)
+    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data):
+        return _from_sparse(data, name)
+
+    import narwhals as nw
+
+    from .columns import from_series
+
+    table = nw.from_native(data, pass_through=True, allow_series=True)
+    if isinstance(table, nw.LazyFrame):
+        raise TypeError(f"{name} is a lazy frame: collect it first")
+    if isinstance(table, nw.Series):
+        return _from_columns([from_series(table, None, name)], name)
+    if isinstance(table, nw.DataFrame):
+        return _from_columns(
+            [from_series(s, s.name, f"column {s.name!r} of {name}") for s in table.iter_columns()],
+            name,
+        )
+    array = np.asarray(data)
+    if array.ndim == 0:
+        raise TypeError(
+            f"{name} must hold rows (a list, an array or a data frame), not one {type(data).__name__}"
+        )
+    return _from_array(array, name)
+
+
+def _stack_rows(rows: Sequence[Any], name: str) -> Array:
+    # NumPy would pad strings to one length, and turn the numbers among them into strings.
+    if len(rows) > 0 and isinstance(rows[0], (str, bytes)):
+        return np.fromiter(rows, object, len(rows))
+    try:
+        array = np.asarray(rows)
+    except ValueError:
+        shapes = [np.shape(np.asarray(row, object)) for row in rows]
+        odd = next((i for i, shape in enumerate(shapes) if shape != shapes[0]), None)
+        detail = f": row 0 has shape {shapes[0]} and row {odd} has {shapes[odd]}" if odd else ""
+        raise ValueError(f"{name} is ragged{detail}") from None
+    return np.array(rows, object) if array.dtype.kind in "US" else array
+
+
+def _from_array(array: Array, name: str) -> Sample:
+    if array.ndim not in (1, 2):
+        raise ValueError(
+            f"{name} must have one or two dimensions (rows, columns), but has shape {array.shape}"
+        )
+    if array.dtype.kind == "c":
+        raise TypeError(f"{name} is complex: pass the real and imaginary parts as columns")
+    if type(array) is not np.ndarray:
+        if isinstance(array, np.ma.MaskedArray) and array.mask.any():
+            array = np.where(array.mask, np.nan if array.dtype.kind in "fiub" else None, array.data)
+        array = np.asarray(array)
+    if array.ndim == 1:
+        array = array[:, None]
+    if array.dtype.char in "dfbBhHiIlLqQ?" and array.dtype.isnative:
+        return Sample(array, name)
+    if array.dtype.kind in "fiu":
+        return Sample(array.astype(np.float32 if array.dtype.char == "f" else np.float64), name)
+
+    from .columns import from_array
+
+    if array.dtype.names:
+        return _from_columns(
+            [from_array(array[f][:, 0], f, f"column {f!r} of {name}") for f in array.dtype.names],
+            name,
+        )
+    return _from_columns(
+        [from_array(c, None, f"column {j} of {name}") for j, c in enumerate(array.T)], name
+    )
+
+
+def _from_columns(columns: list[tuple[Array, Column]], name: str) -> Sample:
+    if not columns:
+        raise ValueError(f"{name} is empty: it has no columns")
+    single = all(values.dtype == np.float32 for values, _ in columns)
+    matrix = np.array([values for values, _ in columns], np.float32 if single else np.float64).T
+    return Sample(matrix, name, tuple(column for _, column in columns))
+
+
+def _from_sparse(data: Any, name: str) -> Sample:
+    from scipy.sparse import csr_array
+
+    if data.dtype.kind == "c" or data.ndim > 2:
+        raise TypeError(f"{name} must be a real matrix, not {data.dtype} of shape {data.shape}")
+    matrix = csr_array(data.reshape(-1, 1) if data.ndim == 1 else data)
+    matrix.check_format(full_check=True)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return Sample(matrix, name)

@@ -1,0 +1,145 @@
+"""The one form that every kind of input takes."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from .._types import Array, Integers, Seed
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """How one column of `Sample.values` is to be understood."""
+
+    kind: Literal["number", "boolean", "date", "category"] = "number"
+    name: Hashable = None
+    #: A category's distinct labels, which its values index.
+    levels: Array | None = None
+
+    def non_numbers(self) -> list[Any]:
+        """The labels that do not spell a number."""
+        return [
+            level
+            for level in (() if self.levels is None else self.levels)
+            if not _spells_number(level)
+        ]
+
+    def example(self) -> Any:
+        """A label to show in a message: if it can be, one that kept the column from being numeric."""
+        return next(iter(self.non_numbers() or (() if self.levels is None else self.levels)), None)
+
+
+def _spells_number(label: Any) -> bool:
+    try:
+        return bool(np.isfinite(float(label)))
+    except (TypeError, ValueError):
+        return False
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows as one matrix of numbers: dates are seconds, and labels are codes."""
+
+    #: An array, often the caller's own, or a SciPy CSR array.
+    values: Any
+    #: The argument that it came from, for messages.
+    name: str
+    #: Empty if every column is a number without a name.
+    columns: tuple[Column, ...] = ()
+    #: The caller's number for each row, unless they are 0, 1, 2, ...
+    origin: Integers | None = None
+
+    def __len__(self) -> int:
+        return int(self.values.shape[0])
+
+    @property
+    def width(self) -> int:
+        return int(self.values.shape[1])
+
+    @property
+    def sparse(self) -> bool:
+        return not isinstance(self.values, np.ndarray)
+
+    @property
+    def names(self) -> list[Hashable]:
+        """A data frame's column names. Other samples have none."""
+        return [column.name for column in self.columns if column.name is not None]
+
+    @property
+    def row_numbers(self) -> Integers:
+        return np.arange(len(self)) if self.origin is None else self.origin
+
+    def column(self, j: int) -> Column:
+        return self.columns[j] if self.columns else Column()
+
+    def label(self, j: int) -> Hashable:
+        """The name of a column, or else its position."""
+        name = self.column(j).name
+        return j if name is None else name
+
+    def positions(self, wanted: Sequence[int | str], within: Sequence[int] = ()) -> tuple[int, ...]:
+        """Find columns by name or position, among those `within` if there are any."""
+        offered = within or range(self.width)
+        by_name = {self.label(j): j for j in offered} if self.names else {}
+        for column in wanted:
+            if isinstance(column, str) and column not in by_name:
+                has = f"only {list(by_name)!r:.200}" if by_name else "no column names"
+                raise ValueError(f"there is no column {column!r}: {self.name} has {has}")
+            if not isinstance(column, str) and not -len(offered) <= column < len(offered):
+                raise ValueError(
+                    f"there is no column {column}: {self.name} has {len(offered)} columns"
+                )
+        return tuple(by_name[c] if isinstance(c, str) else offered[c] for c in wanted)
+
+    def take(self, rows: Integers) -> Sample:
+        origin = rows if self.origin is None else self.origin[rows]
+        return Sample(self.values[rows], self.name, self.columns, origin)
+
+    def select(self, positions: Sequence[int]) -> Sample:
+        columns = tuple(self.columns[j] for j in positions) if self.columns else ()
+        return replace(self, values=self.values[:, list(positions)], columns=columns)
+
+    def export(self) -> Any:
+        """The rows as a user would hold them: labels are restored, and a lone column of them is 1-D."""
+        if all(column.levels is None for column in self.columns):
+            return self.values
+        rows = self.values.astype(object)
+        for j, column in enumerate(self.columns):
+            if column.levels is not None:
+                rows[:, j] = column.levels[self.values[:, j].astype(np.intp)]
+        return rows[:, 0] if self.width == 1 else rows
+
+
+def magnitude(values: Any) -> float:
+    """The largest absolute value, without a copy."""
+    return max(float(values.max()), -float(values.min()))
+
+
+def pool(samples: Sequence[Sample]) -> Sample:
+    """A copy of the rows of matched samples, one after another."""
+    parts = [sample.values for sample in samples]
+    if samples[0].sparse:
+        from scipy.sparse import vstack
+
+        values: Any = vstack(parts, format="csr")
+    else:
+        values = np.concatenate(parts)
+        values.flags.writeable = False
+    origin = np.concatenate([sample.row_numbers for sample in samples])
+    return Sample(values, samples[0].name, samples[0].columns, origin)
+
+
+def subsample(samples: Sequence[Sample], size: int, rng: Seed) -> Sample:
+    """At most `size` of the pooled rows, drawn without regard to the sample that they are in."""
+    ends = np.cumsum([len(sample) for sample in samples])
+    if ends[-1] <= size:
+        return pool(samples)
+    picks = np.sort(np.random.default_rng(rng).choice(ends[-1], size, replace=False))
+    parts = np.split(picks, np.searchsorted(picks, ends[:-1]))
+    return pool(
+        [s.take(part - (end - len(s))) for s, part, end in zip(samples, parts, ends, strict=True)]
+    )

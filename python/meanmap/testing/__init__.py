@@ -1,0 +1,1 @@
+"""What the hypothesis tests share: default kernels, resampling, p-values and results."""
