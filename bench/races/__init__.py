@@ -1,0 +1,5 @@
+"""The rows of the comparison table. Each `race_` function yields some."""
+
+from . import engine
+
+MODULES = (engine,)

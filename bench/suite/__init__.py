@@ -1,0 +1,1 @@
+"""The asv benchmarks: meanmap alone, from commit to commit."""

@@ -1,0 +1,43 @@
+"""Every public name is documented, and every example runs."""
+
+import doctest
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import meanmap as mm
+
+ROOT = Path(__file__).parents[1]
+PUBLIC = {name: getattr(module, name) for module in (mm, mm.plot) for name in module.__all__}
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_docstring_examples(name):
+    assert "Examples\n" in PUBLIC[name].__doc__
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+    for examples in doctest.DocTestFinder().find(PUBLIC[name], name, globs={"mm": mm, "np": np}):
+        runner.run(examples)
+    assert runner.tries > 0
+    assert runner.failures == 0
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
+)
+def test_snippets_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = page.read_text()
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+
+
+def test_demo(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["demo.py", str(tmp_path)])
+    runpy.run_path(str(ROOT / "examples" / "demo.py"))
+    assert "The samples differ" in capsys.readouterr().out
+    assert len(list(tmp_path.glob("*.png"))) >= 3

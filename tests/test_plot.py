@@ -1,0 +1,45 @@
+import io
+
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import meanmap as mm
+from reference import run_python
+
+
+def test_null_distribution_shows_every_resample_and_the_observed_value(rng):
+    result = mm.mmd_test(*rng.normal(size=(2, 30)), rng=0)
+    ax = mm.plot.null_distribution(result)
+    assert sum(bar.get_height() for bar in ax.patches) == 999
+    assert ax.lines[0].get_xdata()[0] == result.statistic
+
+
+def test_constant_data_can_be_drawn():
+    result = mm.mmd_test([1.0] * 30, [1.0] * 30)
+    assert sum(bar.get_height() for bar in mm.plot.null_distribution(result).patches) == 999
+    assert_allclose(mm.plot.witness(result).lines[-1].get_ydata(), 0, atol=1e-15)
+
+
+def test_the_curve_is_the_witness(rng):
+    result = mm.mmd_test(rng.normal(size=80), rng.laplace(size=60), rng=0)
+    grid, values = mm.plot.witness(result).lines[-1].get_data()
+    assert_allclose(values, result.witness(grid))
+
+
+def test_names_stay_text(rng):
+    names = [r"$\nonsense$", "cost in $ and $", "third"]
+    x, y = (pd.DataFrame(rng.normal(size=(40, 3)), columns=names) for _ in range(2))
+    result = mm.mmd_test(x, y, rng=0)
+    ax = mm.plot.witness(result, columns=names[:2], labels=(r"$\a$", "_b"))
+    ax.figure.savefig(io.BytesIO())
+    assert [ax.get_xlabel(), ax.get_ylabel()] == names[:2]
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == [r"$\a$", "_b"]
+    with pytest.raises(ValueError, match="pass columns="):
+        mm.plot.witness(result)
+
+
+def test_a_missing_matplotlib_is_explained():
+    assert (
+        "pip install" in run_python("import sys; sys.modules['matplotlib'] = None; mm.plot").stderr
+    )
