@@ -43,10 +43,16 @@ foreach(isa IN LISTS instruction_sets)
     cpp/src/gram/quantiles.cpp
     cpp/src/gram/store.cpp
     cpp/src/linalg/linalg.cpp
+    cpp/src/lowrank/bins.cpp
+    cpp/src/lowrank/cholesky.cpp
+    cpp/src/lowrank/features.cpp
+    cpp/src/lowrank/pivots.cpp
     cpp/src/mmd/estimators.cpp
+    cpp/src/mmd/features.cpp
     cpp/src/mmd/permutations.cpp
     cpp/src/mmd/standard_error.cpp
     cpp/src/resampling/labels.cpp
+    cpp/src/resampling/places.cpp
     cpp/src/resampling/subset_sums.cpp
     cpp/src/runtime/job.cpp
     cpp/src/runtime/random.cpp

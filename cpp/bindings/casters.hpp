@@ -59,6 +59,7 @@ inline auto as_tuple(Resampled result) {
 }
 
 void bind_gram(py::module_& module);
+void bind_lowrank(py::module_& module);
 void bind_mmd(py::module_& module);
 
 } // namespace meanmap::python

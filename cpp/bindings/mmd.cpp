@@ -32,6 +32,13 @@ void bind_mmd(py::module_& module) {
         return as_tuple(mmd2_permutations(kernels, pooled, splits, {count, seed}, control));
       },
       WithoutGil());
+  module.def(
+      "mmd2_feature_permutations",
+      [](Span<const double> features, const std::vector<Index>& widths, const Splits& splits, Index count,
+         std::uint64_t seed, const Control& control) {
+        return as_tuple(mmd2_feature_permutations(features, widths, splits, {count, seed}, control));
+      },
+      WithoutGil());
 }
 
 } // namespace meanmap::python

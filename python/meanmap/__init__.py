@@ -22,8 +22,9 @@ from .kernels import (
     Polynomial,
     Precomputed,
 )
+from .lowrank import IncompleteCholesky, IncompleteQR, incomplete_cholesky, incomplete_qr
 from .matrices import gram, gram_operator
-from .mmd import Estimate, TwoSampleResult, mmd2, mmd2_estimate, mmd_test
+from .mmd import Estimate, TwoSampleResult, mmd2, mmd2_bounds, mmd2_estimate, mmd_test
 from .runtime import show_config, threads
 
 __all__ = [
@@ -45,7 +46,7 @@ __all__ = [
     "TwoSampleResult",
     "gram",
     "gram_operator",
-    "mmd2",
+    "mmd2", "mmd2_bounds", "incomplete_cholesky", "incomplete_qr", "IncompleteCholesky", "IncompleteQR",
     "mmd2_estimate",
     "mmd_test",
     "show_config",

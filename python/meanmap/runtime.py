@@ -13,6 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from . import _checks, _native
+from ._types import Seed
 
 _threads = ContextVar("meanmap_threads", default=0)
 
@@ -79,8 +80,15 @@ class Control:
         self._progress = progress
         self._start = time.monotonic()
         self._bar: Any = None
+        self._span = 0.0, 1.0
+
+    def part(self, before: float, share: float, whole: float) -> Self:
+        """Let the next call of the core fill `share` of the bar, from `before`, out of `whole`."""
+        self._span = before / whole, share / whole
+        return self
 
     def poll(self, done: float) -> None:
+        done = self._span[0] + done * self._span[1]
         if self._bar is None and self._wants_bar():
             from tqdm.auto import tqdm
 
@@ -103,6 +111,11 @@ class Control:
     def __exit__(self, *exception: object) -> None:
         if self._bar is not None:
             self._bar.close()
+
+
+def draw_seed(rng: Seed) -> int:
+    """A seed for the core's own generator."""
+    return int(np.random.default_rng(rng).integers(2**64, dtype=np.uint64))
 
 
 def available_memory() -> float:

@@ -1,6 +1,7 @@
 // What a permutation test may rearrange, and what it returns.
 #pragma once
 
+#include "meanmap/control.hpp"
 #include "meanmap/sample.hpp"
 
 namespace meanmap {
@@ -29,5 +30,9 @@ struct Resampled {
   std::vector<double> rounding;
   bool enumerated = false;
 };
+
+/// Where rows first, first + 1, ... go in a pseudo-random order of `total` rows. Each place follows
+/// from the seed alone, so a block of rows can be shuffled without the others.
+void shuffled_places(Index total, std::uint64_t seed, Index first, std::span<Index> out, const Control& control = {});
 
 } // namespace meanmap

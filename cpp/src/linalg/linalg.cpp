@@ -1,5 +1,6 @@
 #include "linalg/linalg.hpp"
 
+#include <Eigen/Cholesky>
 #include <Eigen/Core>
 
 namespace meanmap {
@@ -22,6 +23,18 @@ template <class Use> void with_eigen(In view, Use use) {
   }
 }
 
+template <int Triangle> void solve(In t, Out b) {
+  constexpr int kOther = Triangle == Eigen::Lower ? Eigen::Upper : Eigen::Lower;
+  auto right = stored<Columns>(b);
+  with_eigen(t, [&](const auto& matrix) {
+    if (b.row_major) {
+      matrix.transpose().template triangularView<kOther>().template solveInPlace<Eigen::OnTheRight>(right);
+    } else {
+      matrix.template triangularView<Triangle>().solveInPlace(right);
+    }
+  });
+}
+
 } // namespace
 
 void add_product(Out c, In a, In b, double alpha) {
@@ -32,6 +45,16 @@ void add_product(Out c, In a, In b, double alpha) {
   with_eigen(a, [&](const auto& left) {
     with_eigen(b, [&](const auto& right) { stored<Columns>(c).noalias() += alpha * left * right; });
   });
+}
+
+void solve_lower(In t, Out b) { solve<Eigen::Lower>(t, b); }
+void solve_upper(In t, Out b) { solve<Eigen::Upper>(t, b); }
+
+bool cholesky(Out a) {
+  using Ref = Eigen::Ref<Eigen::MatrixXd>;
+  auto columns = stored<Columns>(a);
+  Ref matrix(columns);
+  return (a.row_major ? Eigen::LLT<Ref, Eigen::Upper>(matrix).info() : Eigen::LLT<Ref, Eigen::Lower>(matrix).info()) == Eigen::Success;
 }
 
 } // namespace meanmap

@@ -41,4 +41,27 @@ using Out = View<double>;
 /// c += alpha a b, on one thread.
 void add_product(Out c, In a, In b, double alpha = 1);
 
+/// b = t⁻¹ b for the lower or upper triangle of t, on one thread.
+void solve_lower(In t, Out b);
+void solve_upper(In t, Out b);
+
+/// Overwrites the lower triangle of `a` with its Cholesky factor. False if there is none.
+bool cholesky(Out a);
+
+/// Numbers with their shape, row-major.
+class Matrix {
+public:
+  Matrix(Index rows, Index cols) : values_(rows * cols), rows_(rows), cols_(cols) {}
+
+  Out view() { return {values_.data(), rows_, cols_, cols_}; }
+  [[nodiscard]] In view() const { return {values_.data(), rows_, cols_, cols_}; }
+  double& operator()(Index i, Index j) { return values_[i * cols_ + j]; }
+  double operator()(Index i, Index j) const { return values_[i * cols_ + j]; }
+
+private:
+  std::vector<double> values_;
+  Index rows_;
+  Index cols_;
+};
+
 } // namespace meanmap

@@ -53,9 +53,7 @@ Resampled mmd2_permutations(std::span<const Kernel> kernels, const Sample& poole
   Engine<double> engine(kernels, pooled, pooled, control, all.pairs());
   const Labels labels(splits, n, resamples, engine.job());
   const Index count = labels.count();
-  for (Index b = 0; b < count; ++b) {
-    require(labels.marked(b) >= 2, "every split must leave two rows on each side");
-  }
+  labels.require_marked(2);
   const std::vector<double> constants = engine.subtract_constants(all.a);
 
   Resampled result{std::vector<double>(engine.kernels() * count), {}, labels.enumerated()};

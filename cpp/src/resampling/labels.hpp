@@ -20,6 +20,10 @@ public:
   [[nodiscard]] bool enumerated() const { return enumerated_; }
   [[nodiscard]] Index marked(Index labelling) const { return marked_[labelling]; }
 
+  void require_marked(Index least) const {
+    require(std::ranges::min(marked_) >= least, "a split leaves too few rows on one side");
+  }
+
   /// The labels of the 64 rows from `first` on, the first in the lowest bit. Past the end are
   /// zeros.
   [[nodiscard]] std::uint64_t window(Index labelling, Index first) const {

@@ -99,7 +99,7 @@ public:
     // The expansion errs by about `error` times |a|² + |b|².
     const double error =
         std::numeric_limits<T>::epsilon() * (2 + std::sqrt(real(std::min(depth_, kDepthStep))) / 2);
-    const double allowed = sizeof(T) == 8 ? 4e-13 : 5e-6;
+    const double allowed = sizeof(T) == 4 ? 5e-6 : geometry.strict ? 2e-14 : 4e-13;
     near_ = static_cast<T>(error / allowed);
     blurred_ = static_cast<T>(16 * error);
     harmless_norms_ = static_cast<T>(std::min(allowed / (error * geometry.slope), 1e30));

@@ -85,6 +85,13 @@ public:
     return values;
   }
 
+  /// A factorisation magnifies the errors of kernel values. Call this before any are made.
+  void keep_last_digits() {
+    for (Geometry& geometry : plan_.geometries) {
+      geometry.strict = true;
+    }
+  }
+
   /// Subtracts a typical value from each kernel, and returns them. A statistic that ignores
   /// constants then keeps the digits that they would take, and is exactly zero on constant data.
   std::vector<double> subtract_constants(Rows rows) {

@@ -84,7 +84,7 @@ Formula<T> Plan<T>::compile(const Kernel& kernel, const Sample& x, const Sample&
 
   const Metric& metric = kernel.metric;
   const std::vector<double>& bandwidths = kernel.bandwidths;
-  Geometry wanted{metric, false, checked_width(metric, x, y), 1, {}, 0};
+  Geometry wanted{metric, false, checked_width(metric, x, y), 1, {}, 0, false};
   require(bandwidths.empty() || metric.kind == Kind::squared_euclidean ||
               metric.kind == Kind::manhattan,
           "only distances take a bandwidth");

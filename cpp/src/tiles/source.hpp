@@ -20,6 +20,7 @@ struct Geometry {
   double unit = 1;             ///< a power of two that multiplies every value, so exactly
   std::vector<double> weights; ///< multiply the differences, column by column; empty for ones
   double slope = 0;            ///< of the steepest profile that reads it
+  bool strict = false;         ///< whether to spend time on the last digits of float64
 };
 
 /// A rectangle of pairs, counted from the start of the source's rows and columns.

@@ -113,6 +113,11 @@ class Kernel(ABC):
         return bool(self._parts) and all(part._stationary for part in self._parts)
 
     @property
+    def _given(self) -> bool:
+        """Whether a user supplies some of its values, which may then be indefinite."""
+        return any(part._given for part in self._parts)
+
+    @property
     def _reads(self) -> frozenset[int | str] | None:
         """The columns that it looks at, or None for all."""
         return _union(self._parts) if self._parts else None

@@ -15,8 +15,14 @@ from .base import Kernel
 from .encoding import GIVEN, Encoder, Metric, Positions, Spec, leaf
 
 
+class _Given(Kernel):
+    @property
+    def _given(self) -> bool:
+        return True
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Precomputed(Kernel):
+class Precomputed(_Given):
     """The kernel k(i, j) = matrix[i, j], at O(1) a pair. Samples are then row indices.
 
     Parameters
@@ -85,7 +91,7 @@ def _check_symmetry(matrix: Array) -> None:
 
 
 @dataclass(frozen=True)
-class Custom(Kernel):
+class Custom(_Given):
     """A kernel from a Python function, which sets its cost.
 
     The function runs on the calling thread, on blocks of up to 1,152 rows a side.

@@ -16,7 +16,7 @@ from ..kernels.encoding import Encoder
 from ..runtime import Control
 from ..samples import Sample, match, read_matched, read_paired, read_weights, require_rows
 
-_ESTIMATORS = ("unbiased", "biased", "paired", "linear", "block")  # in the core's order
+ESTIMATORS = ("unbiased", "biased", "paired", "linear", "block")  # in the core's order
 DEFAULT_KERNEL = Gaussian()
 
 
@@ -72,7 +72,7 @@ def mmd2(
     >>> round(mm.mmd2([0, 1], [2, 3], kernel=mm.Gaussian(1.0)), 6)
     0.768906
     """
-    _checks.one_of(estimator, "estimator", _ESTIMATORS)
+    _checks.one_of(estimator, "estimator", ESTIMATORS)
     if estimator in ("paired", "linear"):
         a, b = match(read_paired(nan_policy, f"estimator={estimator!r}", x=x, y=y))
     else:
@@ -93,7 +93,7 @@ def mmd2(
             spec,
             first,
             second,
-            _ESTIMATORS.index(estimator),
+            ESTIMATORS.index(estimator),
             x_weights,
             y_weights,
             blocks,

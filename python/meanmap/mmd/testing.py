@@ -12,10 +12,10 @@ from .._types import Data, NanPolicy, Seed
 from ..embedding import Embedding
 from ..kernels import Kernel, check_kernel
 from ..kernels.encoding import Encoder
-from ..runtime import Control
+from ..runtime import Control, draw_seed
 from ..samples import pool, read_matched, require_rows
 from ..testing.defaults import default_kernel
-from ..testing.pvalues import check_resamples, draw_seed, judge
+from ..testing.pvalues import check_resamples, judge
 from .result import TwoSampleResult
 
 

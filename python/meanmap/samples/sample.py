@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -101,7 +101,9 @@ class Sample:
 
     def select(self, positions: Sequence[int]) -> Sample:
         columns = tuple(self.columns[j] for j in positions) if self.columns else ()
-        return replace(self, values=self.values[:, list(positions)], columns=columns)
+        (first, *others) = positions
+        index = list(positions) if others else slice(first, first + 1)  # one column is a view
+        return Sample(self.values[:, index], self.name, columns, self.origin)
 
     def export(self) -> Any:
         """The rows as a user would hold them: labels are restored, and a lone column of them is 1-D."""

@@ -37,10 +37,6 @@ def check_resamples(n_resamples: int, bytes_each: float) -> int:
     return n_resamples
 
 
-def draw_seed(rng: Seed) -> int:
-    return int(np.random.default_rng(rng).integers(2**64, dtype=np.uint64))
-
-
 def count_as_extreme(statistics: Floats, rounding: float) -> Integers:
     """For each statistic, how many are at least as large, up to rounding."""
     ordered = np.sort(statistics)
