@@ -42,7 +42,11 @@ foreach(isa IN LISTS instruction_sets)
     cpp/src/gram/product.cpp
     cpp/src/gram/quantiles.cpp
     cpp/src/gram/store.cpp
+    cpp/src/hsic/estimators.cpp
+    cpp/src/hsic/features.cpp
+    cpp/src/hsic/permutations.cpp
     cpp/src/linalg/linalg.cpp
+    cpp/src/linalg/products.cpp
     cpp/src/lowrank/bins.cpp
     cpp/src/lowrank/cholesky.cpp
     cpp/src/lowrank/features.cpp
@@ -52,11 +56,14 @@ foreach(isa IN LISTS instruction_sets)
     cpp/src/mmd/permutations.cpp
     cpp/src/mmd/standard_error.cpp
     cpp/src/resampling/labels.cpp
+    cpp/src/resampling/permutations.cpp
     cpp/src/resampling/places.cpp
     cpp/src/resampling/subset_sums.cpp
     cpp/src/runtime/job.cpp
     cpp/src/runtime/random.cpp
     cpp/src/runtime/threads.cpp
+    cpp/src/text/substrings.cpp
+    cpp/src/text/words.cpp
     cpp/src/tiles/blocks.cpp
     cpp/src/tiles/dense.cpp
     cpp/src/tiles/given.cpp

@@ -97,4 +97,10 @@ void convert(py::handle from, Splits& to) {
   to.unit_of_row = units;
 }
 
+void convert(py::handle from, Shuffles& to) {
+  using Indices = Span<const Index>;
+  std::tie(to.rows, to.unit_starts, to.class_starts) =
+      from.cast<std::tuple<Indices, Indices, Indices>>();
+}
+
 } // namespace meanmap::python

@@ -29,6 +29,7 @@ void convert(py::handle from, Sample& to);
 void convert(py::handle from, Kernel& to);
 void convert(py::handle from, Control& to);
 void convert(py::handle from, Splits& to);
+void convert(py::handle from, Shuffles& to);
 
 template <class T> bool view(py::handle from, std::span<T>& to) {
   using Exact = py::array_t<std::remove_const_t<T>, py::array::c_style>;
@@ -59,7 +60,9 @@ inline auto as_tuple(Resampled result) {
 }
 
 void bind_gram(py::module_& module);
+void bind_hsic(py::module_& module);
 void bind_lowrank(py::module_& module);
+void bind_text(py::module_& module);
 void bind_mmd(py::module_& module);
 
 } // namespace meanmap::python

@@ -27,8 +27,8 @@ void bind_gram(py::module_& module) {
       WithoutGil());
   module.def(
       "positive_quantiles",
-      [](const Kernel& kernel, const Sample& x, const std::vector<double>& levels,
-         const Control& control) { return positive_quantiles(kernel, x, levels, control); },
+      [](const Kernel& kernel, const Sample& x, bool roots, const std::vector<double>& levels,
+         const Control& control) { return positive_quantiles(kernel, x, roots, levels, control); },
       WithoutGil());
 }
 

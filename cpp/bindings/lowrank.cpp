@@ -1,40 +1,53 @@
 #include "meanmap/lowrank.hpp"
 
 #include "casters.hpp"
+#include "meanmap/products.hpp"
 
 namespace meanmap::python {
 
 void bind_lowrank(py::module_& module) {
   module.def(
       "incomplete_cholesky",
-      [](const Kernel& kernel, const Sample& x, Index rank, double tolerance, bool greedy, std::uint64_t seed,
-         Span<double> factor, const Control& control) {
-        Cholesky result = incomplete_cholesky(kernel, x, {rank, tolerance, greedy, seed}, factor, control);
-        return std::tuple(Array{std::move(result.pivots)}, result.trace_error, result.least_residual, static_cast<int>(result.stop));
+      [](const Kernel& kernel, const Sample& x, Index rank, double tolerance, bool greedy,
+         std::uint64_t seed, Span<double> factor, const Control& control) {
+        Cholesky result =
+            incomplete_cholesky(kernel, x, {rank, tolerance, greedy, seed}, factor, control);
+        return std::tuple(Array{std::move(result.pivots)}, result.trace_error,
+                          result.least_residual, static_cast<int>(result.stop));
       },
       WithoutGil());
   module.def(
       "pivot_features",
-      [](const Kernel& kernel, const Sample& pivots, Span<const double> lower, const Sample& z, bool as_weights,
-         Span<double> out, const Control& control) { pivot_features(kernel, pivots, lower, z, as_weights, out, control); },
-      WithoutGil());
-  module.def(
-      "solve_rows",
-      [](Span<const double> lower, Index rank, bool transposed, Span<double> values, const Control& control) {
-        solve_rows(lower, rank, transposed, values, control);
+      [](const Kernel& kernel, const Sample& pivots, Span<const double> lower, const Sample& z,
+         bool as_weights, Span<double> out, const Control& control) {
+        pivot_features(kernel, pivots, lower, z, as_weights, out, control);
       },
       WithoutGil());
   module.def(
+      "solve_rows",
+      [](Span<const double> lower, Index rank, bool transposed, Span<double> values,
+         const Control& control) { solve_rows(lower, rank, transposed, values, control); },
+      WithoutGil());
+  module.def(
+      "add_cross_product",
+      [](Span<const double> a, Span<const double> b, Index rows, Span<double> out,
+         const Control& control) { add_cross_product(a, b, rows, out, control); },
+      WithoutGil());
+  module.def(
       "project_mean",
-      [](const Kernel& kernel, const Sample& pivots, const Sample& x, double rounding, const Control& control) {
+      [](const Kernel& kernel, const Sample& pivots, const Sample& x, double rounding,
+         const Control& control) {
         Projection result = project_mean(kernel, pivots, x, rounding, control);
-        return std::tuple(Array{std::move(result.mean_features)}, result.mean_residual, result.mean_norm);
+        return std::tuple(Array{std::move(result.mean_features)}, result.mean_residual,
+                          result.mean_norm);
       },
       WithoutGil());
   module.def(
       "add_bin_sums",
-      [](const std::vector<Kernel>& kernels, const Sample& landmarks, const Sample& x, Span<const Index> bin_of_row,
-         Index bins, Span<double> out, const Control& control) { add_bin_sums(kernels, landmarks, x, bin_of_row, bins, out, control); },
+      [](const std::vector<Kernel>& kernels, const Sample& landmarks, const Sample& x,
+         Span<const Index> bin_of_row, Index bins, Span<double> out, const Control& control) {
+        add_bin_sums(kernels, landmarks, x, bin_of_row, bins, out, control);
+      },
       WithoutGil());
   module.def(
       "shuffled_places",

@@ -34,9 +34,10 @@ void bind_mmd(py::module_& module) {
       WithoutGil());
   module.def(
       "mmd2_feature_permutations",
-      [](Span<const double> features, const std::vector<Index>& widths, const Splits& splits, Index count,
-         std::uint64_t seed, const Control& control) {
-        return as_tuple(mmd2_feature_permutations(features, widths, splits, {count, seed}, control));
+      [](Span<const double> features, const std::vector<Index>& widths, const Splits& splits,
+         Index count, std::uint64_t seed, const Control& control) {
+        return as_tuple(
+            mmd2_feature_permutations(features, widths, splits, {count, seed}, control));
       },
       WithoutGil());
 }

@@ -5,6 +5,8 @@ PYBIND11_MODULE(core, module) {
   module.def("default_threads", &meanmap::default_threads);
   module.def("build_info", &meanmap::build_info);
   meanmap::python::bind_gram(module);
+  meanmap::python::bind_hsic(module);
+  meanmap::python::bind_text(module);
   meanmap::python::bind_lowrank(module);
   meanmap::python::bind_mmd(module);
 }

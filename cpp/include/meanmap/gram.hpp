@@ -16,9 +16,10 @@ void gram_product(const Kernel& kernel, const Sample& x, const Sample* y, std::s
                   Index width, std::span<double> out, Precision precision = Precision::float64,
                   const Control& control = {});
 
-/// Quantiles of the positive k(x_i, x_j) over i < j, all of which are stored. Empty if there are
-/// none. With a distance for the kernel, this is what bandwidths are chosen from.
-std::vector<double> positive_quantiles(const Kernel& kernel, const Sample& x,
+/// Quantiles of the positive k(x_i, x_j) over i < j, or of their square roots. All are stored.
+/// Empty if there are none. With a distance for the kernel, this is what bandwidths are chosen
+/// from.
+std::vector<double> positive_quantiles(const Kernel& kernel, const Sample& x, bool roots,
                                        std::span<const double> levels, const Control& control = {});
 
 } // namespace meanmap

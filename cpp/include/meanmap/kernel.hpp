@@ -18,6 +18,7 @@ struct Metric {
   enum class Kind : std::uint8_t {
     squared_euclidean,
     manhattan,
+    mismatch, ///< the number of columns that differ
     dot,
     given, ///< rows hold one index each, into `matrix` or for `function`
   };

@@ -30,12 +30,15 @@ Cholesky incomplete_cholesky(const Kernel& kernel, const Sample& x, const Choles
 /// Row i of `out` becomes L⁻¹ k(pivots, z_i), where `lower` is the row-major Cholesky factor L of
 /// the pivots' Gram matrix. With `as_weights` it is L⁻ᵀ times that.
 void pivot_features(const Kernel& kernel, const Sample& pivots, std::span<const double> lower,
-                    const Sample& z, bool as_weights, std::span<double> out, const Control& control = {});
+                    const Sample& z, bool as_weights, std::span<double> out,
+                    const Control& control = {});
 
 /// Overwrites each row v of `values` with L⁻¹ v, or with L⁻ᵀ v if `transposed`.
-void solve_rows(std::span<const double> lower, Index rank, bool transposed, std::span<double> values, const Control& control = {});
+void solve_rows(std::span<const double> lower, Index rank, bool transposed,
+                std::span<double> values, const Control& control = {});
 
-/// A sample's mean embedding, split into its part in the span of the pivots and a bound on the rest.
+/// A sample's mean embedding, split into its part in the span of the pivots and a bound on the
+/// rest.
 struct Projection {
   std::vector<double> mean_features;
   double mean_residual = 0; ///< of the rows' distances from the span, rounded up
@@ -44,8 +47,8 @@ struct Projection {
 
 /// `rounding` bounds the error of each k(x, y), and of a sum of one product for each pivot, as a
 /// share of √(k(x, x) k(y, y)). docs/methods.md shows how it enters.
-Projection project_mean(const Kernel& kernel, const Sample& pivots, const Sample& x, double rounding,
-                        const Control& control = {});
+Projection project_mean(const Kernel& kernel, const Sample& pivots, const Sample& x,
+                        double rounding, const Control& control = {});
 
 /// out[k][b][j] += the sum of kernel k between landmark j and the rows of bin b.
 /// A row whose bin is not in 0, ..., bins - 1 is left out.

@@ -35,8 +35,10 @@ Resampled mmd2_permutations(std::span<const Kernel> kernels, const Sample& poole
                             const Control& control = {});
 
 /// The same for kernels that are dot products of features, in time linear in the rows. Each row of
-/// `features` holds `widths[0]` values for the first kernel, then `widths[1]` for the next, and so on.
+/// `features` holds `widths[0]` values for the first kernel, then `widths[1]` for the next, and so
+/// on.
 Resampled mmd2_feature_permutations(std::span<const double> features, std::span<const Index> widths,
-                                    const Splits& splits, const Resamples& resamples, const Control& control = {});
+                                    const Splits& splits, const Resamples& resamples,
+                                    const Control& control = {});
 
 } // namespace meanmap

@@ -17,6 +17,15 @@ struct Splits {
   std::span<const Index> unit_of_row; ///< units count through the strata; empty if rows are units
 };
 
+/// The ways to rearrange one variable against another. Units of rows swap within their classes,
+/// row for row. Where the incoming unit is shorter, its last row is repeated: so a class may mix
+/// sizes only if the variable is constant within units.
+struct Shuffles {
+  std::span<const Index> rows;         ///< every row, unit after unit
+  std::span<const Index> unit_starts;  ///< in `rows`, and then its length
+  std::span<const Index> class_starts; ///< among the units, and then their number
+};
+
 /// Random rearrangements, or every distinct one where there are no more than `count`.
 struct Resamples {
   Index count = 999;
@@ -33,6 +42,7 @@ struct Resampled {
 
 /// Where rows first, first + 1, ... go in a pseudo-random order of `total` rows. Each place follows
 /// from the seed alone, so a block of rows can be shuffled without the others.
-void shuffled_places(Index total, std::uint64_t seed, Index first, std::span<Index> out, const Control& control = {});
+void shuffled_places(Index total, std::uint64_t seed, Index first, std::span<Index> out,
+                     const Control& control = {});
 
 } // namespace meanmap

@@ -25,7 +25,7 @@ public:
   [[nodiscard]] Index size() const { return below_.back(); }
 
   /// Interpolates linearly between neighbouring ranks, as NumPy does.
-  [[nodiscard]] double quantile(double level) const {
+  [[nodiscard]] double quantile(double level, bool roots) const {
     const double position = level * real(size() - 1);
     const auto low = static_cast<Index>(position);
     const Index high = std::min(low + 1, size() - 1);
@@ -43,7 +43,7 @@ public:
     const auto at = [&](Index rank) {
       const auto nth = near.begin() + (rank - below_[first]);
       std::ranges::nth_element(near, nth);
-      return *nth;
+      return roots ? std::sqrt(*nth) : *nth;
     };
     return std::lerp(at(low), at(high), position - real(low));
   }
@@ -69,7 +69,7 @@ private:
 
 } // namespace
 
-std::vector<double> positive_quantiles(const Kernel& kernel, const Sample& x,
+std::vector<double> positive_quantiles(const Kernel& kernel, const Sample& x, bool roots,
                                        std::span<const double> levels, const Control& control) {
   require(std::ranges::all_of(levels, [](double level) { return level >= 0 && level <= 1; }),
           "levels must lie in [0, 1]");
@@ -94,7 +94,7 @@ std::vector<double> positive_quantiles(const Kernel& kernel, const Sample& x,
   std::vector<double> quantiles;
   if (ranks.size() > 0) {
     std::ranges::transform(levels, std::back_inserter(quantiles),
-                           [&](double level) { return ranks.quantile(level); });
+                           [&](double level) { return ranks.quantile(level, roots); });
   }
   return quantiles;
 }

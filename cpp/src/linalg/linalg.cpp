@@ -28,7 +28,8 @@ template <int Triangle> void solve(In t, Out b) {
   auto right = stored<Columns>(b);
   with_eigen(t, [&](const auto& matrix) {
     if (b.row_major) {
-      matrix.transpose().template triangularView<kOther>().template solveInPlace<Eigen::OnTheRight>(right);
+      matrix.transpose().template triangularView<kOther>().template solveInPlace<Eigen::OnTheRight>(
+          right);
     } else {
       matrix.template triangularView<Triangle>().solveInPlace(right);
     }
@@ -54,7 +55,8 @@ bool cholesky(Out a) {
   using Ref = Eigen::Ref<Eigen::MatrixXd>;
   auto columns = stored<Columns>(a);
   Ref matrix(columns);
-  return (a.row_major ? Eigen::LLT<Ref, Eigen::Upper>(matrix).info() : Eigen::LLT<Ref, Eigen::Lower>(matrix).info()) == Eigen::Success;
+  return (a.row_major ? Eigen::LLT<Ref, Eigen::Upper>(matrix).info()
+                      : Eigen::LLT<Ref, Eigen::Lower>(matrix).info()) == Eigen::Success;
 }
 
 } // namespace meanmap

@@ -40,29 +40,34 @@ Sorted sort_by_bin(std::span<const Index> bin_of_row, Index first, Index last, I
 } // namespace
 
 void add_bin_sums(std::span<const Kernel> kernels, const Sample& landmarks, const Sample& x,
-                  std::span<const Index> bin_of_row, Index bins, std::span<double> out, const Control& control) {
+                  std::span<const Index> bin_of_row, Index bins, std::span<double> out,
+                  const Control& control) {
   const Index width = landmarks.rows();
-  require(std::ssize(bin_of_row) == x.rows() && bins >= 0 && std::ssize(out) == std::ssize(kernels) * bins * width,
+  require(std::ssize(bin_of_row) == x.rows() && bins >= 0 &&
+              std::ssize(out) == std::ssize(kernels) * bins * width,
           "there must be a bin for each row, and room for every sum");
   Engine<double> engine(kernels, x, landmarks, control, real(x.rows()));
   engine.keep_last_digits();
   for (Index first = 0; first < x.rows(); first += kChunk) {
     const Sorted sorted = sort_by_bin(bin_of_row, first, std::min(first + kChunk, x.rows()), bins);
     const Rows all = Rows::picked(x, sorted.rows);
-    engine.job().for_each(std::ssize(sorted.cuts) - 1, engine.nanoseconds(real(all.count * width)), [&](Index piece, int worker) {
-      const Rows rows = all.part(sorted.cuts[piece], sorted.cuts[piece + 1] - sorted.cuts[piece]);
-      Tiler<double>& tiler = engine.tiler(worker);
-      tiler.sweep({rows, Rows::all(landmarks)}, {}, [&] {
-        for (Index k = 0; k < engine.kernels(); ++k) {
-          const Tile<double> tile = tiler.evaluate(k);
-          for (Index i = 0; i < tile.rows; ++i) {
-            const Index bin = bin_of_row[sorted.rows[tile.row + i]];
-            add({tile[i], static_cast<std::size_t>(tile.cols)}, &out[(k * bins + bin) * width + tile.col]);
-          }
-        }
-      });
-      engine.job().advance(real(rows.count));
-    });
+    engine.job().for_each(std::ssize(sorted.cuts) - 1, engine.nanoseconds(real(all.count * width)),
+                          [&](Index piece, int worker) {
+                            const Rows rows = all.part(sorted.cuts[piece],
+                                                       sorted.cuts[piece + 1] - sorted.cuts[piece]);
+                            Tiler<double>& tiler = engine.tiler(worker);
+                            tiler.sweep({rows, Rows::all(landmarks)}, {}, [&] {
+                              for (Index k = 0; k < engine.kernels(); ++k) {
+                                const Tile<double> tile = tiler.evaluate(k);
+                                for (Index i = 0; i < tile.rows; ++i) {
+                                  const Index bin = bin_of_row[sorted.rows[tile.row + i]];
+                                  add({tile[i], static_cast<std::size_t>(tile.cols)},
+                                      &out[(k * bins + bin) * width + tile.col]);
+                                }
+                              }
+                            });
+                            engine.job().advance(real(rows.count));
+                          });
   }
 }
 

@@ -11,15 +11,18 @@ using Stop = Cholesky::Stop;
 constexpr Index kCandidates = 192;
 /// Below this share of its own k(x, x), a residual is rounding.
 constexpr double kLeastResidual = 1e-13;
-/// A residual this far below zero, as a share of the largest k(x, x), is not rounding even in float32.
+/// A residual this far below zero, as a share of the largest k(x, x), is not rounding even in
+/// float32.
 constexpr double kIndefinite = -1e-4;
 
 class Factoriser {
 public:
-  Factoriser(const Kernel& kernel, const Sample& x, const CholeskyOptions& options, double* factor, const Control& control)
-      : options_(options), all_(Rows::all(x)), factor_{factor, x.rows(), options.rank, x.rows(), false},
-        engine_(kernel, x, x, control, 1e6), run_(std::clamp<Index>(round_up(x.rows() / 32 + 1, 96), 192, 768)),
-        random_(options.seed) {
+  Factoriser(const Kernel& kernel, const Sample& x, const CholeskyOptions& options, double* factor,
+             const Control& control)
+      : options_(options), all_(Rows::all(x)),
+        factor_{factor, x.rows(), options.rank, x.rows(), false},
+        engine_(kernel, x, x, control, 1e6),
+        run_(std::clamp<Index>(round_up(x.rows() / 32 + 1, 96), 192, 768)), random_(options.seed) {
     engine_.keep_last_digits();
     diagonal_ = residuals_ = engine_.paired(all_, all_);
     weights_.resize(all_.count);
@@ -34,9 +37,12 @@ public:
     while (survey()) {
       const Index wanted = options_.rank - rank();
       const Proposal proposal =
-          options_.greedy ? propose_greedy(weights_, 2 * kCandidates)
-                          : propose_random(weights_, run_weights_, run_, std::min({kCandidates, 4 * wanted + 8, 2 * rank() + 32}), random_);
-      const Accepted accepted = eliminate(above_noise(proposal), residual_matrix(proposal.rows).view(), wanted);
+          options_.greedy
+              ? propose_greedy(weights_, 2 * kCandidates)
+              : propose_random(weights_, run_weights_, run_,
+                               std::min({kCandidates, 4 * wanted + 8, 2 * rank() + 32}), random_);
+      const Accepted accepted =
+          eliminate(above_noise(proposal), residual_matrix(proposal.rows).view(), wanted);
       if (accepted.rows.empty()) { // what the residuals showed was rounding
         std::ranges::for_each(proposal.rows, [&](Index row) { residuals_[row] = 0; });
       } else {
@@ -55,8 +61,9 @@ private:
   }
 
   template <class Body> void for_each_run(double nanoseconds, Body body) {
-    engine_.job().for_each(std::ssize(run_weights_), nanoseconds,
-                           [&](Index run, int worker) { body(run, all_.part(run * run_, run_), worker); });
+    engine_.job().for_each(std::ssize(run_weights_), nanoseconds, [&](Index run, int worker) {
+      body(run, all_.part(run * run_, run_), worker);
+    });
   }
 
   /// Measures the error, weighs the rows for the next draw, and says whether to go on.
@@ -77,14 +84,16 @@ private:
       run_weights_[run] = sum(std::span(weights_).subspan(rows.first, rows.count));
     });
 
-    const bool within_tolerance = options_.tolerance > 0 && result_.trace_error <= options_.tolerance;
+    const bool within_tolerance =
+        options_.tolerance > 0 && result_.trace_error <= options_.tolerance;
     result_.stop = result_.least_residual < kIndefinite ? Stop::indefinite
                    : within_tolerance                   ? Stop::tolerance
                    : sum(run_weights_) == 0             ? Stop::exhausted
                                                         : Stop::rank;
     // The work grows as the square of the rank, and the error falls about geometrically.
-    const double share = std::max(real(rank()) / real(options_.rank),
-                                  options_.tolerance > 0 ? std::log(result_.trace_error) / std::log(options_.tolerance) : 0);
+    const double share = std::max(
+        real(rank()) / real(options_.rank),
+        options_.tolerance > 0 ? std::log(result_.trace_error) / std::log(options_.tolerance) : 0);
     const double done = 1e6 * std::clamp(share * share, 0.0, 1.0);
     engine_.job().advance(done - std::exchange(reported_, done));
     return result_.stop == Stop::rank && rank() < options_.rank;
@@ -113,11 +122,13 @@ private:
     store({picked, picked}, engine_.tiler(0), residual.view());
     const Matrix known = gather(rows);
     constexpr Index kBand = 24;
-    engine_.job().for_each(ceil_div(count, kBand), 0.05 * real(count * count * rank()), [&](Index band, int) {
-      const Index height = std::min(kBand, count - band * kBand);
-      add_product(residual.view().middle_rows(band * kBand, height),
-                  known.view().transposed().middle_rows(band * kBand, height), known.view(), -1);
-    });
+    engine_.job().for_each(
+        ceil_div(count, kBand), 0.05 * real(count * count * rank()), [&](Index band, int) {
+          const Index height = std::min(kBand, count - band * kBand);
+          add_product(residual.view().middle_rows(band * kBand, height),
+                      known.view().transposed().middle_rows(band * kBand, height), known.view(),
+                      -1);
+        });
     return residual;
   }
 
@@ -133,18 +144,21 @@ private:
 
     Matrix removed(std::ssize(run_weights_), count); // from the trace, by each column in each run
     std::vector<Buffer<double>> scratch(engine_.job().threads());
-    for_each_run(engine_.nanoseconds(real(all_.count * count), 0.05 * real(rank() + count)), [&](Index run, Rows rows, int worker) {
-      const Index stride = run_ + 8; // in cache, and off the strides that collide there
-      const Out block{scratch[worker].reserve(count * stride), count, rows.count, stride};
-      store({pivots, rows}, engine_.tiler(worker), block, 0, rows.first);
-      add_product(block.transposed(), factor_.block(rows.first, 0, rows.count, rank()), known.view(), -1);
-      solve_lower(accepted.lower.view(), block);
-      make_triangular(block, rows, accepted.lower.view());
-      for (Index j = 0; j < count; ++j) {
-        std::copy_n(&block(j, 0), rows.count, &fresh(rows.first, j));
-        removed(run, j) = subtract_squares(&block(j, 0), rows, 1);
-      }
-    });
+    for_each_run(
+        engine_.nanoseconds(real(all_.count * count), 0.05 * real(rank() + count)),
+        [&](Index run, Rows rows, int worker) {
+          const Index stride = run_ + 8; // in cache, and off the strides that collide there
+          const Out block{scratch[worker].reserve(count * stride), count, rows.count, stride};
+          store({pivots, rows}, engine_.tiler(worker), block, 0, rows.first);
+          add_product(block.transposed(), factor_.block(rows.first, 0, rows.count, rank()),
+                      known.view(), -1);
+          solve_lower(accepted.lower.view(), block);
+          make_triangular(block, rows, accepted.lower.view());
+          for (Index j = 0; j < count; ++j) {
+            std::copy_n(&block(j, 0), rows.count, &fresh(rows.first, j));
+            removed(run, j) = subtract_squares(&block(j, 0), rows, 1);
+          }
+        });
 
     const Index kept = columns_needed(removed.view());
     for_each_run(real(all_.count * (count - kept)), [&](Index, Rows rows, int) {

@@ -8,7 +8,8 @@ namespace {
 constexpr Index kRun = 576;
 
 /// The features of `rows` in scratch space, a column each.
-Out features(Tiler<double>& tiler, const Sample& pivots, In lower, Rows rows, Buffer<double>& scratch) {
+Out features(Tiler<double>& tiler, const Sample& pivots, In lower, Rows rows,
+             Buffer<double>& scratch) {
   const Out block{scratch.reserve(lower.rows * (kRun + 8)), lower.rows, rows.count, kRun + 8};
   if (lower.rows > 0) {
     store({Rows::all(pivots), rows}, tiler, block, 0, rows.first);
@@ -46,7 +47,8 @@ Projection project(In block, std::span<const double> diagonal, double rounding) 
 } // namespace
 
 void pivot_features(const Kernel& kernel, const Sample& pivots, std::span<const double> lower,
-                    const Sample& z, bool as_weights, std::span<double> out, const Control& control) {
+                    const Sample& z, bool as_weights, std::span<double> out,
+                    const Control& control) {
   const Index rank = pivots.rows();
   require(std::ssize(lower) == rank * rank && std::ssize(out) == z.rows() * rank,
           "lower and out must have a column for each pivot");
@@ -54,34 +56,39 @@ void pivot_features(const Kernel& kernel, const Sample& pivots, std::span<const 
   Engine<double> engine(kernel, pivots, z, control, real(z.rows()));
   engine.keep_last_digits();
   std::vector<Buffer<double>> scratch(engine.job().threads());
-  engine.job().for_each(ceil_div(z.rows(), kRun), nanoseconds(engine, z.rows(), rank), [&](Index run, int worker) {
-    const Rows rows = Rows::all(z).part(run * kRun, kRun);
-    const Out block = features(engine.tiler(worker), pivots, triangle, rows, scratch[worker]);
-    if (as_weights) {
-      solve_upper(triangle.transposed(), block);
-    }
-    for (Index i = 0; i < rows.count; ++i) {
-      for (Index j = 0; j < rank; ++j) {
-        out[rows[i] * rank + j] = block(j, i);
-      }
-    }
-    engine.job().advance(real(rows.count));
-  });
+  engine.job().for_each(
+      ceil_div(z.rows(), kRun), nanoseconds(engine, z.rows(), rank), [&](Index run, int worker) {
+        const Rows rows = Rows::all(z).part(run * kRun, kRun);
+        const Out block = features(engine.tiler(worker), pivots, triangle, rows, scratch[worker]);
+        if (as_weights) {
+          solve_upper(triangle.transposed(), block);
+        }
+        for (Index i = 0; i < rows.count; ++i) {
+          for (Index j = 0; j < rank; ++j) {
+            out[rows[i] * rank + j] = block(j, i);
+          }
+        }
+        engine.job().advance(real(rows.count));
+      });
 }
 
-void solve_rows(std::span<const double> lower, Index rank, bool transposed, std::span<double> values, const Control& control) {
+void solve_rows(std::span<const double> lower, Index rank, bool transposed,
+                std::span<double> values, const Control& control) {
   require(rank > 0 && std::ssize(lower) == rank * rank && std::ssize(values) % rank == 0,
           "lower and values must have a column for each pivot");
   const In triangle{lower.data(), rank, rank, rank};
   const Out all{values.data(), std::ssize(values) / rank, rank, rank};
   constexpr Index kRows = 96;
-  Job(control).for_each(ceil_div(all.rows, kRows), 0.03 * real(all.rows * rank * rank), [&](Index piece, int) {
-    const Out part = all.middle_rows(piece * kRows, std::min(kRows, all.rows - piece * kRows)).transposed();
-    transposed ? solve_upper(triangle.transposed(), part) : solve_lower(triangle, part);
-  });
+  Job(control).for_each(
+      ceil_div(all.rows, kRows), 0.03 * real(all.rows * rank * rank), [&](Index piece, int) {
+        const Out part =
+            all.middle_rows(piece * kRows, std::min(kRows, all.rows - piece * kRows)).transposed();
+        transposed ? solve_upper(triangle.transposed(), part) : solve_lower(triangle, part);
+      });
 }
 
-Projection project_mean(const Kernel& kernel, const Sample& pivots, const Sample& x, double rounding, const Control& control) {
+Projection project_mean(const Kernel& kernel, const Sample& pivots, const Sample& x,
+                        double rounding, const Control& control) {
   const Index rank = pivots.rows();
   Engine<double> engine(kernel, pivots, x, control, real(x.rows()));
   engine.keep_last_digits();
@@ -102,7 +109,8 @@ Projection project_mean(const Kernel& kernel, const Sample& pivots, const Sample
         std::vector<double> diagonal(rows.count);
         engine.tiler(worker).paired(rows, rows, diagonal.data());
         engine.job().advance(real(rows.count));
-        return project(features(engine.tiler(worker), pivots, lower.view(), rows, scratch[worker]), diagonal, rounding);
+        return project(features(engine.tiler(worker), pivots, lower.view(), rows, scratch[worker]),
+                       diagonal, rounding);
       },
       [&](Index, const Projection& part) {
         add(part.mean_features, whole.mean_features.data());

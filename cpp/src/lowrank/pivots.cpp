@@ -6,8 +6,8 @@
 
 namespace meanmap {
 
-Proposal propose_random(std::span<const double> weights, std::span<const double> run_sums, Index run, Index count,
-                        Random& random) {
+Proposal propose_random(std::span<const double> weights, std::span<const double> run_sums,
+                        Index run, Index count, Random& random) {
   std::vector<double> before(run_sums.size() + 1);
   std::partial_sum(run_sums.begin(), run_sums.end(), before.begin() + 1);
   Proposal proposal;
@@ -16,7 +16,8 @@ Proposal propose_random(std::span<const double> weights, std::span<const double>
     const Index which = std::ranges::lower_bound(before, mass) - before.begin() - 1;
     mass -= before[which];
     Index row = which * run;
-    for (const Index last = std::min(row + run, std::ssize(weights)) - 1; row < last && mass > weights[row]; ++row) {
+    for (const Index last = std::min(row + run, std::ssize(weights)) - 1;
+         row < last && mass > weights[row]; ++row) {
       mass -= weights[row];
     }
     if (weights[row] > 0) {
@@ -57,8 +58,9 @@ Accepted eliminate(const Proposal& proposal, In residual, Index most) {
     double* column = &columns(std::ssize(taken), 0);
     std::copy_n(&residual(p, 0), count, column);
     for (Index k = 0; k < std::ssize(taken); ++k) {
-      std::transform(column, column + count, &columns(k, 0), column,
-                     [at = columns(k, p)](double value, double earlier) { return value - at * earlier; });
+      std::transform(
+          column, column + count, &columns(k, 0), column,
+          [at = columns(k, p)](double value, double earlier) { return value - at * earlier; });
     }
     const double root = std::sqrt(left[p]);
     for (Index i = 0; i < count; ++i) {

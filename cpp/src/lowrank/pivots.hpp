@@ -19,8 +19,8 @@ struct Proposal {
 
 /// Draws in proportion to `weights`, whose sums over runs of `run` rows are `run_sums`.
 /// Rejection against the bars makes the draws proportional to the residuals at each turn.
-Proposal propose_random(std::span<const double> weights, std::span<const double> run_sums, Index run, Index count,
-                        Random& random);
+Proposal propose_random(std::span<const double> weights, std::span<const double> run_sums,
+                        Index run, Index count, Random& random);
 
 /// The largest weights. A candidate is the true maximum while no row outside them can be larger.
 Proposal propose_greedy(std::span<const double> weights, Index count);

@@ -75,7 +75,8 @@ Matrix marked_sums(const Labels& labels, Index first, Index count, In values) {
 } // namespace
 
 Resampled mmd2_feature_permutations(std::span<const double> features, std::span<const Index> widths,
-                                    const Splits& splits, const Resamples& resamples, const Control& control) {
+                                    const Splits& splits, const Resamples& resamples,
+                                    const Control& control) {
   const Index width = std::accumulate(widths.begin(), widths.end(), Index{0});
   require(!widths.empty() && std::ranges::min(widths) > 0 && std::ssize(features) % width == 0,
           "the features must have a column for each that the widths count");
@@ -85,31 +86,36 @@ Resampled mmd2_feature_permutations(std::span<const double> features, std::span<
   const Index count = labels.count();
   labels.require_marked(2);
 
-  Resampled result{std::vector<double>(widths.size() * count), std::vector<double>(widths.size()), labels.enumerated()};
+  Resampled result{std::vector<double>(widths.size() * count), std::vector<double>(widths.size()),
+                   labels.enumerated()};
   for (const Band& band : cut_into_bands(widths)) {
     const auto own_widths = widths.subspan(band.first_kernel, band.kernels);
-    const Matrix centred = centred_with_norms(all.middle_cols(band.first_column, band.columns), own_widths,
-                                              &result.rounding[band.first_kernel]);
+    const Matrix centred = centred_with_norms(all.middle_cols(band.first_column, band.columns),
+                                              own_widths, &result.rounding[band.first_kernel]);
     std::vector<double> all_norms(band.kernels);
     for (Index i = 0; i < all.rows; ++i) {
       add({&centred.view()(i, band.columns), all_norms.size()}, all_norms.data());
     }
-    job.for_each(ceil_div(count, kLabellings), 0.05 * real(count * all.rows * (band.columns + 20)), [&](Index piece, int) {
-      const Index first = piece * kLabellings;
-      const Matrix sums = marked_sums(labels, first, std::min(kLabellings, count - first), centred.view());
-      for (Index b = 0; b < sums.view().rows; ++b) {
-        const double m = real(labels.marked(first + b));
-        const double n = real(all.rows) - m;
-        const double* sum = &sums.view()(b, 0);
-        for (Index k = 0; k < band.kernels; sum += own_widths[k++]) {
-          // The features are centred, so the two sides' sums are opposite.
-          const double square = dot({sum, static_cast<std::size_t>(own_widths[k])}, sum);
-          const double norms = sums(b, band.columns + k);
-          result.statistics[(band.first_kernel + k) * count + first + b] =
-              (square - norms) / (m * (m - 1)) + (square - (all_norms[k] - norms)) / (n * (n - 1)) + 2 * square / (m * n);
-        }
-      }
-    });
+    job.for_each(ceil_div(count, kLabellings), 0.05 * real(count * all.rows * (band.columns + 20)),
+                 [&](Index piece, int) {
+                   const Index first = piece * kLabellings;
+                   const Matrix sums = marked_sums(
+                       labels, first, std::min(kLabellings, count - first), centred.view());
+                   for (Index b = 0; b < sums.view().rows; ++b) {
+                     const double m = real(labels.marked(first + b));
+                     const double n = real(all.rows) - m;
+                     const double* sum = &sums.view()(b, 0);
+                     for (Index k = 0; k < band.kernels; sum += own_widths[k++]) {
+                       // The features are centred, so the two sides' sums are opposite.
+                       const double square =
+                           dot({sum, static_cast<std::size_t>(own_widths[k])}, sum);
+                       const double norms = sums(b, band.columns + k);
+                       result.statistics[(band.first_kernel + k) * count + first + b] =
+                           (square - norms) / (m * (m - 1)) +
+                           (square - (all_norms[k] - norms)) / (n * (n - 1)) + 2 * square / (m * n);
+                     }
+                   }
+                 });
     job.advance(real(band.columns));
   }
   return result;

@@ -19,7 +19,7 @@ struct Stopped : std::exception {};
 
 Job::Job(const Control& control, double work)
     : hook_(control.poll), threads_(control.threads > 0 ? control.threads : default_threads()),
-      work_(std::max(work, 1.0)) {}
+      work_(work > 0 ? work : 1) {}
 
 void Job::advance(double work) {
   done_.fetch_add(work, std::memory_order_relaxed);

@@ -157,6 +157,8 @@ private:
       use([](V a, V b, V) { return a * b; });
     } else if (geometry_.metric.kind == Kind::manhattan) {
       use([](V a, V b, V weight) { return simd::abs<T>(a - b) * weight; });
+    } else if (geometry_.metric.kind == Kind::mismatch) {
+      use([](V a, V b, V weight) { return a == b ? V{} : weight; });
     } else if (geometry_.weights.empty()) {
       use([=](V a, V b, V) { return square(a - b); });
     } else {

@@ -85,8 +85,7 @@ Formula<T> Plan<T>::compile(const Kernel& kernel, const Sample& x, const Sample&
   const Metric& metric = kernel.metric;
   const std::vector<double>& bandwidths = kernel.bandwidths;
   Geometry wanted{metric, false, checked_width(metric, x, y), 1, {}, 0, false};
-  require(bandwidths.empty() || metric.kind == Kind::squared_euclidean ||
-              metric.kind == Kind::manhattan,
+  require(bandwidths.empty() || (metric.kind != Kind::dot && metric.kind != Kind::given),
           "only distances take a bandwidth");
   require(bandwidths.size() <= 1 || std::ssize(bandwidths) == wanted.width,
           "there must be one bandwidth, or one for each column");
@@ -102,7 +101,8 @@ Formula<T> Plan<T>::compile(const Kernel& kernel, const Sample& x, const Sample&
   }
   // Only extreme units need bringing to where squares neither overflow nor vanish.
   constexpr int kRange = std::numeric_limits<T>::max_exponent;
-  const int exponent = std::clamp(std::ilogb(widest), 8 - kRange, kRange - 8);
+  const int exponent =
+      metric.kind == Kind::mismatch ? 0 : std::clamp(std::ilogb(widest), 8 - kRange, kRange - 8);
   wanted.unit = std::ldexp(1.0, -(exponent / (kRange / 8) * (kRange / 8)));
 
   formula.geometry = share(std::move(wanted), x);

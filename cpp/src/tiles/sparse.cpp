@@ -8,19 +8,30 @@
 namespace meanmap {
 namespace {
 
+// Each form has the term of a column, scaled by s, and what it adds beyond the two terms with zero.
+
 struct Dot {
-  static double term(double a, double b) { return a * b; }
-  static double correction(double a, double b) { return a * b; }
+  static double term(double a, double b, double /*s*/) { return a * b; }
+  static double correction(double a, double b, double /*s*/) { return a * b; }
 };
 
 struct Square {
-  static double term(double a, double b) { return (a - b) * (a - b); }
-  static double correction(double a, double b) { return -2 * a * b; }
+  static double term(double a, double b, double s) { return (s * (a - b)) * (s * (a - b)); }
+  static double correction(double a, double b, double s) { return (-2 * s * a) * (s * b); }
 };
 
 struct Absolute {
-  static double term(double a, double b) { return std::abs(a - b); }
-  static double correction(double a, double b) { return term(a, b) - std::abs(a) - std::abs(b); }
+  static double term(double a, double b, double s) { return s * std::abs(a - b); }
+  static double correction(double a, double b, double s) {
+    return s * (std::abs(a - b) - std::abs(a) - std::abs(b));
+  }
+};
+
+struct Mismatch {
+  static double term(double a, double b, double s) { return a == b ? 0 : s; }
+  static double correction(double a, double b, double s) {
+    return term(a, b, s) - term(a, 0, s) - term(0, b, s);
+  }
 };
 
 /// A distance below this share of the rows' norms has lost too many digits to the corrections.
@@ -34,7 +45,7 @@ public:
     columns_ = columns;
     postings_.build(table(columns), columns);
     column_norms_.resize(columns.count);
-    for (Index j = 0; j < columns.count; ++j) {
+    for (Index j = 0; j < columns.count && !std::is_same_v<Form, Dot>; ++j) {
       column_norms_[j] = merge(entries(columns, j), {});
     }
   }
@@ -93,7 +104,7 @@ private:
                                      j < b.count ? b.features[j] : geometry_.width);
       const double x = i < a.count && a.features[i] == feature ? a.values[i++] : 0;
       const double y = j < b.count && b.features[j] == feature ? b.values[j++] : 0;
-      sum += std::is_same_v<Form, Dot> ? x * y : Form::term((x - y) * scale(feature), 0);
+      sum += Form::term(x, y, scale(feature));
     }
     return sum;
   }
@@ -103,14 +114,14 @@ private:
     for (Index at = 0; at < row.count; ++at) {
       const Postings::List list = postings_[row.features[at]];
       const double factor = scale(row.features[at]);
-      const double value = row.values[at] * factor;
+      const double value = row.values[at];
       if (list.rows == nullptr) {
         for (Index j = 0; j < list.count; ++j) {
-          out[j] += Form::correction(value, list.values[j] * factor);
+          out[j] += Form::correction(value, list.values[j], factor);
         }
       } else {
         for (Index j = 0; j < list.count; ++j) {
-          out[list.rows[j]] += Form::correction(value, list.values[j] * factor);
+          out[list.rows[j]] += Form::correction(value, list.values[j], factor);
         }
       }
     }
@@ -141,6 +152,8 @@ template <class T> std::unique_ptr<Source<T>> sparse_source(const Geometry& geom
     return std::make_unique<SparseSource<T, Dot>>(geometry);
   case Metric::Kind::manhattan:
     return std::make_unique<SparseSource<T, Absolute>>(geometry);
+  case Metric::Kind::mismatch:
+    return std::make_unique<SparseSource<T, Mismatch>>(geometry);
   default:
     return std::make_unique<SparseSource<T, Square>>(geometry);
   }

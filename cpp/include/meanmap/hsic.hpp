@@ -1,0 +1,35 @@
+// The Hilbert–Schmidt independence criterion: estimators and permutation tests.
+// A sample here holds the tables of both variables, whose rows are paired.
+#pragma once
+
+#include "meanmap/control.hpp"
+#include "meanmap/kernel.hpp"
+#include "meanmap/resampling.hpp"
+
+namespace meanmap {
+
+struct Hsic {
+  double biased = 0;     ///< tr(KHLH) / n²
+  double unbiased = 0;   ///< NaN below four rows
+  double normalised = 0; ///< biased / √(biased(x, x) biased(y, y)), or zero if either is constant
+  /// The mean and variance of `biased` over all permutations. The variance is NaN below four rows.
+  double null_mean = 0;
+  double null_variance = 0;
+};
+
+Hsic hsic(const Kernel& x_kernel, const Kernel& y_kernel, const Sample& both,
+          Precision precision = Precision::float64, const Control& control = {});
+
+/// The biased estimator as y is rearranged, for each kernel on x with each kernel on y in turn.
+Resampled hsic_permutations(std::span<const Kernel> x_kernels, std::span<const Kernel> y_kernels,
+                            const Sample& both, const Shuffles& shuffles,
+                            const Resamples& resamples, const Control& control = {});
+
+/// The same for kernels that are dot products of features, in time linear in the rows. Each row of
+/// `x` holds `widths[0]` centred values for the first kernel, then `widths[1]` for the next, and so
+/// on. All are set against the one kernel of `y`. `rounding` is left empty.
+Resampled hsic_feature_permutations(std::span<const double> x, std::span<const Index> widths,
+                                    std::span<const double> y, const Shuffles& shuffles,
+                                    const Resamples& resamples, const Control& control = {});
+
+} // namespace meanmap
