@@ -7,12 +7,15 @@ from importlib import import_module
 from typing import Any
 
 from .embedding import Embedding
+from .independence import IndependenceResult, JointWitness, hsic, hsic_screen, hsic_test
 from .kernels import (
+    BagOfWords,
     Custom,
     Delta,
     Energy,
     ExponentialDot,
     Gaussian,
+    Hamming,
     InverseMultiquadric,
     Kernel,
     Laplace,
@@ -21,13 +24,17 @@ from .kernels import (
     Periodic,
     Polynomial,
     Precomputed,
+    Spectrum,
 )
 from .lowrank import IncompleteCholesky, IncompleteQR, incomplete_cholesky, incomplete_qr
 from .matrices import gram, gram_operator
-from .mmd import Estimate, TwoSampleResult, mmd2, mmd2_bounds, mmd2_estimate, mmd_test
+from .mmd import Estimate, TwoSampleResult, mmd2, mmd2_bounds, mmd2_estimate, mmd_screen, mmd_test
 from .runtime import show_config, threads
+from .testing.result import TestResult
+from .testing.screening import Screening
 
 __all__ = [
+    "BagOfWords",
     "Custom",
     "Delta",
     "Embedding",
@@ -35,7 +42,12 @@ __all__ = [
     "Estimate",
     "ExponentialDot",
     "Gaussian",
+    "Hamming",
+    "IncompleteCholesky",
+    "IncompleteQR",
+    "IndependenceResult",
     "InverseMultiquadric",
+    "JointWitness",
     "Kernel",
     "Laplace",
     "Linear",
@@ -43,11 +55,21 @@ __all__ = [
     "Periodic",
     "Polynomial",
     "Precomputed",
+    "Screening",
+    "Spectrum",
+    "TestResult",
     "TwoSampleResult",
     "gram",
     "gram_operator",
-    "mmd2", "mmd2_bounds", "incomplete_cholesky", "incomplete_qr", "IncompleteCholesky", "IncompleteQR",
+    "hsic",
+    "hsic_screen",
+    "hsic_test",
+    "incomplete_cholesky",
+    "incomplete_qr",
+    "mmd2",
+    "mmd2_bounds",
     "mmd2_estimate",
+    "mmd_screen",
     "mmd_test",
     "show_config",
     "threads",

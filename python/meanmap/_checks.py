@@ -25,6 +25,13 @@ def positive(value: object, name: str) -> float:
     return checked
 
 
+def all_positive(values: Any, name: str) -> tuple[float, ...]:
+    array = np.asarray(values)
+    if array.ndim == 1 and array.dtype.kind in "fiu" and np.all((array > 0) & np.isfinite(array)):
+        return tuple(array.astype(float).tolist())
+    return tuple(positive(value, name) for value in values)
+
+
 def count(value: object, name: str, *, least: int = 1) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
@@ -46,4 +53,4 @@ def pair(value: object, name: str) -> tuple[Any, Any]:
 
 def no_overflow(result: "float | Array", kernel: object) -> None:
     if not (math.isfinite(result) if isinstance(result, float) else np.isfinite(result).all()):
-        raise OverflowError(f"{kernel!r} overflows on these samples: rescale them or the kernel")
+        raise OverflowError(f"{kernel} overflows on these samples: rescale them or the kernel")

@@ -71,46 +71,63 @@ def show_config() -> None:
         print(f"{name:16} {value}")
 
 
+class _Bar:
+    """A progress bar that is drawn only once it is wanted."""
+
+    def __init__(self, label: str, progress: bool | None) -> None:
+        self._label = label
+        self._progress = progress
+        self._start = time.monotonic()
+        self._drawn: Any = None
+
+    def show(self, done: float) -> None:
+        if self._drawn is None and self._wanted():
+            from tqdm.auto import tqdm
+
+            layout = "{l_bar}{bar}| {elapsed}<{remaining}"
+            self._drawn = tqdm(
+                desc=self._label, total=1, initial=done, leave=False, bar_format=layout
+            )
+        if self._drawn is not None:
+            self._drawn.update(min(done, 1) - self._drawn.n)
+
+    def close(self) -> None:
+        if self._drawn is not None:
+            self._drawn.close()
+
+    def _wanted(self) -> bool:
+        if self._progress is not None:
+            return self._progress
+        return time.monotonic() - self._start > _QUIET_SECONDS and (
+            "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+        )
+
+
 class Control:
     """What the core consults during a call: the threads to use, and where to report progress."""
 
     def __init__(self, label: str = "", progress: bool | None = False) -> None:
         self.threads = _threads.get()
-        self._label = label
-        self._progress = progress
-        self._start = time.monotonic()
-        self._bar: Any = None
-        self._span = 0.0, 1.0
-
-    def part(self, before: float, share: float, whole: float) -> Self:
-        """Let the next call of the core fill `share` of the bar, from `before`, out of `whole`."""
-        self._span = before / whole, share / whole
-        return self
+        self._bar = _Bar(label, progress)
+        self._from, self._share = 0.0, 1.0
 
     def poll(self, done: float) -> None:
-        done = self._span[0] + done * self._span[1]
-        if self._bar is None and self._wants_bar():
-            from tqdm.auto import tqdm
+        self._bar.show(self._from + done * self._share)
 
-            layout = "{l_bar}{bar}| {elapsed}<{remaining}"
-            self._bar = tqdm(
-                desc=self._label, total=1, initial=done, leave=False, bar_format=layout
-            )
-        if self._bar is not None:
-            self._bar.update(done - self._bar.n)
-
-    def _wants_bar(self) -> bool:
-        if self._progress is not None:
-            return self._progress
-        watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-        return watched and time.monotonic() - self._start > _QUIET_SECONDS
+    def part(self, before: float, share: float, whole: float) -> Control:
+        """A control for one step, which fills `share` of this one's bar from `before`, out of `whole`."""
+        step = Control()
+        step._bar = self._bar
+        step._from = self._from + self._share * before / whole
+        step._share = self._share * share / whole
+        step.poll(0)
+        return step
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._bar is not None:
-            self._bar.close()
+        self._bar.close()
 
 
 def draw_seed(rng: Seed) -> int:

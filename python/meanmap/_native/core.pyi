@@ -8,6 +8,8 @@ from meanmap.kernels.encoding import Spec, Tables
 from meanmap.runtime import Control
 
 _Splits: TypeAlias = tuple[Sequence[tuple[int, int]], Integers | None]
+_Shuffles: TypeAlias = tuple[Integers, Integers, Integers]
+_Counts: TypeAlias = tuple[Floats, Integers, Integers, int]
 _Resampled: TypeAlias = tuple[Floats, Floats, bool]
 
 def default_threads() -> int: ...
@@ -27,7 +29,7 @@ def gram_product(
     /,
 ) -> None: ...
 def positive_quantiles(
-    kernel: Spec, x: Tables, levels: Sequence[float], control: Control, /
+    kernel: Spec, x: Tables, roots: bool, levels: Sequence[float], control: Control, /
 ) -> list[float]: ...
 def mmd2(
     kernel: Spec,
@@ -54,17 +56,94 @@ def mmd2_permutations(
     /,
 ) -> _Resampled: ...
 def mmd2_feature_permutations(
-    features: Floats, widths: Sequence[int], splits: _Splits, count: int, seed: int, control: Control, /
+    features: Floats,
+    widths: Sequence[int],
+    splits: _Splits,
+    count: int,
+    seed: int,
+    control: Control,
+    /,
 ) -> _Resampled: ...
 def incomplete_cholesky(
-    kernel: Spec, x: Tables, rank: int, tolerance: float, greedy: bool, seed: int, factor: Floats, control: Control, /
+    kernel: Spec,
+    x: Tables,
+    rank: int,
+    tolerance: float,
+    greedy: bool,
+    seed: int,
+    factor: Floats,
+    control: Control,
+    /,
 ) -> tuple[Integers, float, float, int]: ...
 def pivot_features(
-    kernel: Spec, pivots: Tables, lower: Floats, z: Tables, as_weights: bool, out: Floats, control: Control, /
+    kernel: Spec,
+    pivots: Tables,
+    lower: Floats,
+    z: Tables,
+    as_weights: bool,
+    out: Floats,
+    control: Control,
+    /,
 ) -> None: ...
-def solve_rows(lower: Floats, rank: int, transposed: bool, values: Floats, control: Control, /) -> None: ...
-def project_mean(kernel: Spec, pivots: Tables, x: Tables, rounding: float, control: Control, /) -> tuple[Floats, float, float]: ...
+def solve_rows(
+    lower: Floats, rank: int, transposed: bool, values: Floats, control: Control, /
+) -> None: ...
+def project_mean(
+    kernel: Spec, pivots: Tables, x: Tables, rounding: float, control: Control, /
+) -> tuple[Floats, float, float]: ...
 def add_bin_sums(
-    kernels: Sequence[Spec], landmarks: Tables, x: Tables, bin_of_row: Integers, bins: int, out: Floats, control: Control, /
+    kernels: Sequence[Spec],
+    landmarks: Tables,
+    x: Tables,
+    bin_of_row: Integers,
+    bins: int,
+    out: Floats,
+    control: Control,
+    /,
 ) -> None: ...
-def shuffled_places(total: int, seed: int, first: int, out: Integers, control: Control, /) -> None: ...
+def shuffled_places(
+    total: int, seed: int, first: int, out: Integers, control: Control, /
+) -> None: ...
+def add_cross_product(
+    a: Floats, b: Floats, rows: int, out: Floats, control: Control, /
+) -> None: ...
+def hsic(
+    x_kernel: Spec, y_kernel: Spec, both: Tables, single: bool, control: Control, /
+) -> tuple[float, float, float, float, float]: ...
+def hsic_permutations(
+    x_kernels: Sequence[Spec],
+    y_kernels: Sequence[Spec],
+    both: Tables,
+    shuffles: _Shuffles,
+    count: int,
+    seed: int,
+    control: Control,
+    /,
+) -> _Resampled: ...
+def hsic_feature_permutations(
+    x: Floats,
+    widths: Sequence[int],
+    y: Floats,
+    shuffles: _Shuffles,
+    count: int,
+    seed: int,
+    control: Control,
+    /,
+) -> _Resampled: ...
+def count_substrings(
+    symbols: NDArray[Any],
+    starts: Integers,
+    shortest: int,
+    longest: int,
+    normalize: bool,
+    control: Control,
+    /,
+) -> _Counts: ...
+def count_words(
+    symbols: NDArray[Any],
+    starts: Integers,
+    in_word: NDArray[Any],
+    normalize: bool,
+    control: Control,
+    /,
+) -> _Counts: ...

@@ -3,14 +3,17 @@
 from .base import Kernel, check_kernel
 from .dot import ExponentialDot, Linear, Polynomial
 from .given import Custom, Precomputed
-from .radial import Delta, Energy, Gaussian, InverseMultiquadric, Laplace, Matern, Periodic
+from .radial import Delta, Energy, Gaussian, Hamming, InverseMultiquadric, Laplace, Matern, Periodic
+from .text import BagOfWords, Spectrum
 
 __all__ = [
+    "BagOfWords",
     "Custom",
     "Delta",
     "Energy",
     "ExponentialDot",
     "Gaussian",
+    "Hamming",
     "InverseMultiquadric",
     "Kernel",
     "Laplace",
@@ -19,5 +22,6 @@ __all__ = [
     "Periodic",
     "Polynomial",
     "Precomputed",
+    "Spectrum",
     "check_kernel",
 ]

@@ -123,7 +123,7 @@ class Kernel(ABC):
         return _union(self._parts) if self._parts else None
 
     def _resolve_on(self, samples: Sequence[Sample], rng: Seed = 0) -> Kernel:
-        return self if self.resolved else self._resolve(subsample(samples, BANDWIDTH_ROWS, rng))
+        return self if self.resolved else resolve_together([self], samples, rng)[0]
 
     def _resolve(self, rows: Sample) -> Kernel:
         return self
@@ -140,6 +140,16 @@ def check_kernel(kernel: object, name: str = "kernel") -> Kernel:
             "Custom wraps a function and Precomputed a matrix"
         )
     return kernel
+
+
+def resolve_together(
+    kernels: Sequence[Kernel], samples: Sequence[Sample], rng: Seed
+) -> list[Kernel]:
+    """Resolve each kernel on one draw of the pooled rows."""
+    if all(kernel.resolved for kernel in kernels):
+        return list(kernels)
+    rows = subsample(samples, BANDWIDTH_ROWS, rng)
+    return [kernel._resolve(rows) for kernel in kernels]
 
 
 def _union(kernels: Iterable[Kernel]) -> frozenset[int | str] | None:

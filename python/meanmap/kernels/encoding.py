@@ -10,7 +10,7 @@ import numpy as np
 from ..runtime import require_memory
 from ..samples import Sample
 
-SQUARED_EUCLIDEAN, MANHATTAN, DOT, GIVEN = range(4)
+SQUARED_EUCLIDEAN, MANHATTAN, MISMATCH, DOT, GIVEN = range(5)
 LEAF, SUM, PRODUCT = range(3)
 
 #: One sample's tables: arrays, or (values, indices, offsets, width) for sparse rows.
@@ -46,7 +46,8 @@ def leaf(
 class Encoder:
     """Collects the tables that kernels ask for, once each, from matched samples."""
 
-    def __init__(self, *samples: Sample) -> None:
+    def __init__(self, *samples: Sample, first_table: int = 0) -> None:
+        self._first_table = first_table
         self.samples = samples
         #: Whether float32 tiles will do. A kernel whose values need more turns it off.
         self.single = all(sample.values.dtype.char == "f" for sample in samples)
@@ -63,7 +64,10 @@ class Encoder:
     def table(self, key: Hashable, make: Callable[[], Sequence[Any]]) -> int:
         """The number of the table called `key`. `make` gives one matrix for each sample."""
         if key not in self._tables:
-            self._tables[key] = len(self._tables), [_plain(matrix) for matrix in make()]
+            self._tables[key] = (
+                self._first_table + len(self._tables),
+                [_plain(matrix) for matrix in make()],
+            )
         return self._tables[key][0]
 
     def values(self, kind: int, columns: Positions) -> Metric:
@@ -87,6 +91,12 @@ class Encoder:
                 )
         return self.values(kind, columns)
 
+    def labels(self, columns: Positions) -> Metric:
+        """The metric that asks only whether values are equal."""
+        for sample in self.samples:
+            sample.require_exact(columns)
+        return self.values(MISMATCH, columns)
+
     def dense(self, metric: Metric) -> Metric:
         """The same metric on a dense table."""
         if not self.samples[0].sparse:
@@ -94,7 +104,7 @@ class Encoder:
         from scipy.sparse import csr_array
 
         def make() -> list[Any]:
-            parts = [tables[metric.table] for tables in self.tables]
+            parts = [tables[metric.table - self._first_table] for tables in self.tables]
             size = sum(8 * len(offsets) * width for *_, offsets, width in parts)
             require_memory(size, "a dense copy of the sparse rows", "pick fewer columns")
             return [csr_array(p[:3], shape=(len(p[2]) - 1, p[3])).toarray() for p in parts]

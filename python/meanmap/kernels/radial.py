@@ -14,7 +14,17 @@ from .._native import core
 from ..runtime import Control
 from ..samples import Sample, magnitude
 from .base import Kernel
-from .encoding import MANHATTAN, SQUARED_EUCLIDEAN, Encoder, Metric, Positions, Spec, leaf
+from .encoding import (
+    MANHATTAN,
+    MISMATCH,
+    SQUARED_EUCLIDEAN,
+    SUM,
+    Encoder,
+    Metric,
+    Positions,
+    Spec,
+    leaf,
+)
 
 Bandwidth: TypeAlias = "float | Sequence[float] | np.ndarray[Any, Any] | Literal['median']"
 
@@ -35,9 +45,7 @@ class _Radial(Kernel):
         elif len(self.bandwidth) == 0:
             raise ValueError("bandwidth must not be empty")
         else:
-            self._set(
-                bandwidth=tuple(_checks.positive(b, "each bandwidth") for b in self.bandwidth)
-            )
+            self._set(bandwidth=_checks.all_positive(self.bandwidth, "each bandwidth"))
 
     @property
     def characteristic(self) -> bool:
@@ -70,28 +78,33 @@ class _Radial(Kernel):
         )
 
     def _resolve(self, rows: Sample) -> Kernel:
-        return (
-            self
-            if self.resolved
-            else self._with_bandwidth(self._distance_quantiles(rows, [0.5])[0])
+        if self.resolved:
+            return self
+        metric = self._metric(Encoder(rows), ())
+        # In this unit no square overflows or vanishes, and the change of unit is exact.
+        scaled = not metric.period and metric.kind != MISMATCH
+        unit = math.ldexp(0.5, math.frexp(magnitude(rows.values))[1]) if scaled else 1.0
+        medians = distance_quantiles(
+            self._with_bandwidth(unit), rows, [0.5], squared=metric.kind == SQUARED_EUCLIDEAN
         )
+        return self._with_bandwidth(unit * medians[0] if medians else 1.0)
 
     def _with_bandwidth(self, bandwidth: Bandwidth) -> Kernel:
         return replace(self, bandwidth=bandwidth)  # type: ignore[type-var]
 
-    def _distance_quantiles(self, rows: Sample, levels: Sequence[float]) -> list[float]:
-        """Quantiles of the non-zero distances between rows, or ones if there are none."""
-        encoder = Encoder(rows)
-        metric = self._metric(encoder, ())
-        # In this unit no square overflows or vanishes, and the change of unit is exact.
-        unit = 1.0 if metric.period else math.ldexp(0.5, math.frexp(magnitude(rows.values))[1])
-        distance = (
-            leaf(metric, "identity", (), (unit,))
-            if metric.kind == MANHATTAN
-            else leaf(metric, "energy", (1.0,), (unit,))._replace(weight=-1.0)
-        )
-        quantiles = core.positive_quantiles(distance, encoder.tables[0], levels, Control())
-        return [unit * quantile for quantile in quantiles] or [1.0] * len(levels)
+
+def distance_quantiles(
+    kernel: Kernel, rows: Sample, levels: Sequence[float], *, squared: bool
+) -> list[float]:
+    """Quantiles of the non-zero distances, in bandwidths, under a radial kernel or a product of them.
+
+    The parts' metrics add, and if `squared` the distance is the root of that. Empty if all rows are equal.
+    """
+    encoder = Encoder(rows)
+    spec = kernel._describe(encoder)
+    parts = [part._replace(profile="identity") for part in spec.parts or [spec]]
+    total = Spec(SUM, parts=parts)
+    return core.positive_quantiles(total, encoder.tables[0], squared, levels, Control())
 
 
 @dataclass(frozen=True)
@@ -113,6 +126,9 @@ class Gaussian(_Radial):
 
     def _profile(self) -> tuple[str, Sequence[float]]:
         return "gaussian", ()
+
+
+DEFAULT_KERNEL = Gaussian()
 
 
 @dataclass(frozen=True)
@@ -242,6 +258,32 @@ class Periodic(_Radial):
 
 
 @dataclass(frozen=True)
+class Hamming(_Radial):
+    """The kernel exp(−Σⱼ [xⱼ ≠ yⱼ] / σⱼ), at O(d) a pair. It suits several columns of categories.
+
+    Unlike `Delta`, it gives credit to rows that agree in some columns.
+
+    Parameters
+    ----------
+    bandwidth : float, sequence of float or "median"
+        σ, as for `Gaussian`. The median is that of the number of columns that differ.
+
+    Examples
+    --------
+    >>> mm.gram([["a", "u"]], [["a", "v"], ["b", "v"]], kernel=mm.Hamming(1.0)).round(4)
+    array([[0.3679, 0.1353]])
+    """
+
+    bandwidth: Bandwidth = "median"
+
+    def _metric(self, encoder: Encoder, columns: Positions) -> Metric:
+        return encoder.labels(columns)
+
+    def _profile(self) -> tuple[str, Sequence[float]]:
+        return "decay", ()
+
+
+@dataclass(frozen=True)
 class Energy(Kernel):
     """The kernel −‖x − y‖ᵖ, at O(d) a pair. Its MMD² is the energy distance.
 
@@ -296,14 +338,4 @@ class Delta(Kernel):
         return True
 
     def _describe(self, encoder: Encoder, columns: Positions = ()) -> Spec:
-        for sample in encoder.samples:
-            if sample.values.dtype.itemsize == 8 and (
-                sample.columns or sample.values.dtype.kind != "f"
-            ):
-                for j in columns or range(sample.width):
-                    if magnitude(sample.values[:, j]) >= 2**53:
-                        raise ValueError(
-                            f"column {sample.label(j)!r} of {sample.name} has numbers too long "
-                            "for Delta to compare exactly: pass them as strings"
-                        )
-        return leaf(encoder.values(MANHATTAN, columns), "delta")
+        return leaf(encoder.labels(columns), "delta")

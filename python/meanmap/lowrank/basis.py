@@ -18,6 +18,9 @@ from ..samples import Sample, match
 
 Stop = Literal["rank", "tol", "exhausted", "memory"]
 
+#: The features of one column, when many are screened.
+COLUMN_RANK, COLUMN_TOL = 64, 1e-3
+
 _STOPS: tuple[Stop, ...] = ("rank", "tol", "exhausted")  # in the core's order
 _PROBED_ROWS = 256
 #: Negative eigenvalues, as a share of the largest k(x, x): up to the first is float64 rounding,
@@ -36,7 +39,9 @@ class Basis:
     def rank(self) -> int:
         return len(self.lower)
 
-    def write_features(self, z: Sample, out: Floats, control: Control, *, as_weights: bool = False) -> None:
+    def write_features(
+        self, z: Sample, out: Floats, control: Control, *, as_weights: bool = False
+    ) -> None:
         if self.rank > 0:
             encoder = Encoder(*match([self.points, z]))
             spec = self.kernel._describe(encoder)
@@ -59,14 +64,32 @@ class Factorisation(NamedTuple):
     stopped_by: Stop
 
 
-def factorise(kernel: Kernel, sample: Sample, *, rank: int, tol: float, rng: Seed, greedy: bool = False, control: Control | None = None) -> Factorisation:
+def factorise(
+    kernel: Kernel,
+    sample: Sample,
+    *,
+    rank: int,
+    tol: float,
+    rng: Seed,
+    greedy: bool = False,
+    control: Control | None = None,
+) -> Factorisation:
     require_positive_definite(kernel)
     rng = np.random.default_rng(rng)
     encoder = Encoder(sample)
     spec = kernel._describe(encoder)
     # Columns that are never written take no memory.
     columns = np.empty((min(rank, len(sample)), len(sample)))
-    pivots, error, least, stop = core.incomplete_cholesky(spec, encoder.tables[0], len(columns), tol, greedy, draw_seed(rng), columns, control or Control())
+    pivots, error, least, stop = core.incomplete_cholesky(
+        spec,
+        encoder.tables[0],
+        len(columns),
+        tol,
+        greedy,
+        draw_seed(rng),
+        columns,
+        control or Control(),
+    )
     factor = columns[: len(pivots)].T
     if kernel._given:
         least = min(least, _least_eigenvalue(kernel, sample, factor, rng))
@@ -74,17 +97,23 @@ def factorise(kernel: Kernel, sample: Sample, *, rank: int, tol: float, rng: See
     if stop >= len(_STOPS) or least < -_INDEFINITE:
         raise ValueError(f"{kernel!r:.200} is not positive definite: {finding}")
     if kernel._given and least < -_ROUNDING:
-        warnings.warn(f"{kernel!r:.200} is positive definite only up to noise: {finding}", stacklevel=4)
+        warnings.warn(
+            f"{kernel!r:.200} is positive definite only up to noise: {finding}", stacklevel=4
+        )
     basis = Basis(kernel, sample.take(pivots), np.ascontiguousarray(factor[pivots]))
     return Factorisation(basis, factor, pivots, error, _STOPS[stop])
 
 
 def require_positive_definite(kernel: Kernel) -> None:
     if not kernel.positive_definite:
-        raise ValueError("Energy is only conditionally positive definite, so its Gram matrix has no factor")
+        raise ValueError(
+            "Energy is only conditionally positive definite, so its Gram matrix has no factor"
+        )
 
 
-def _least_eigenvalue(kernel: Kernel, sample: Sample, factor: Floats, rng: np.random.Generator) -> float:
+def _least_eigenvalue(
+    kernel: Kernel, sample: Sample, factor: Floats, rng: np.random.Generator
+) -> float:
     """Of the residual on some rows, over the largest entry: a diagonal can hide an indefinite matrix."""
     rows = rng.choice(len(sample), min(len(sample), _PROBED_ROWS), replace=False)
     gram = GramMatrix(kernel, sample.take(rows)).store(Control()).astype(np.float64)

@@ -41,7 +41,9 @@ class _Factors:
         """The number of pivots."""
         return self._basis.rank
 
-    def transform(self, z: Data, *, out: Array | None = None, progress: bool | None = None) -> Array:
+    def transform(
+        self, z: Data, *, out: Array | None = None, progress: bool | None = None
+    ) -> Array:
         """The features L⁻¹ k(pivots, z) of each row, in O(len(z) · rank · (rank + d)) time.
 
         L is the Cholesky factor of the pivots' Gram matrix. Dot products of features approximate
@@ -67,9 +69,16 @@ class _Factors:
         rows = read_query(z, "z", self._basis.points)
         shape = len(rows), self.rank
         if out is None:
-            require_memory(8 * shape[0] * shape[1], f"a result of shape {shape}", "pass a memory map as out=")
+            require_memory(
+                8 * shape[0] * shape[1], f"a result of shape {shape}", "pass a memory map as out="
+            )
             out = np.empty(shape)
-        elif not (isinstance(out, np.ndarray) and out.shape == shape and out.dtype.kind == "f" and out.flags.writeable):
+        elif not (
+            isinstance(out, np.ndarray)
+            and out.shape == shape
+            and out.dtype.kind == "f"
+            and out.flags.writeable
+        ):
             raise ValueError(f"out must be a writeable array of floats, of shape {shape}")
         elif not rows.sparse and np.may_share_memory(out, rows.values):
             raise ValueError("out must not overlap z")
@@ -81,7 +90,9 @@ class _Factors:
             for first in range(0, len(rows), step):
                 part = rows.take(np.arange(first, min(first + step, len(rows))))
                 block = np.empty((len(part), self.rank))
-                self._basis.write_features(part, block, control.part(first, len(part), len(rows)), as_weights=as_weights)
+                self._basis.write_features(
+                    part, block, control.part(first, len(part), len(rows)), as_weights=as_weights
+                )
                 out[first : first + step] = block
         return out
 
@@ -161,8 +172,17 @@ class IncompleteQR(_Factors):
         return self._map(z, out, progress, as_weights=True)
 
 
-def incomplete_cholesky(x: Data, *, kernel: Kernel, rank: int | None = None, tol: float | None = None,
-    pivoting: Literal["random", "greedy"] = "random", rng: Seed = None, nan_policy: NanPolicy = "raise", progress: bool | None = None) -> IncompleteCholesky:
+def incomplete_cholesky(
+    x: Data,
+    *,
+    kernel: Kernel,
+    rank: int | None = None,
+    tol: float | None = None,
+    pivoting: Literal["random", "greedy"] = "random",
+    rng: Seed = None,
+    nan_policy: NanPolicy = "raise",
+    progress: bool | None = None,
+) -> IncompleteCholesky:
     """A low-rank factor K ≈ F Fᵀ of the Gram matrix, which is never formed.
 
     It takes O(n · rank · (rank + d)) time and O(n · rank) memory, in float64. With neither `rank`
@@ -197,11 +217,22 @@ def incomplete_cholesky(x: Data, *, kernel: Kernel, rank: int | None = None, tol
     >>> np.allclose(f.factor @ f.factor.T, mm.gram(x, kernel=f.kernel)), f.rank < 12
     (True, True)
     """
-    return IncompleteCholesky(*_factorise(x, kernel, rank, tol, pivoting, rng, nan_policy, progress))
+    return IncompleteCholesky(
+        *_factorise(x, kernel, rank, tol, pivoting, rng, nan_policy, progress)
+    )
 
 
-def incomplete_qr(x: Data, *, kernel: Kernel, rank: int | None = None, tol: float | None = None,
-    pivoting: Literal["random", "greedy"] = "random", rng: Seed = None, nan_policy: NanPolicy = "raise", progress: bool | None = None) -> IncompleteQR:
+def incomplete_qr(
+    x: Data,
+    *,
+    kernel: Kernel,
+    rank: int | None = None,
+    tol: float | None = None,
+    pivoting: Literal["random", "greedy"] = "random",
+    rng: Seed = None,
+    nan_policy: NanPolicy = "raise",
+    progress: bool | None = None,
+) -> IncompleteQR:
     """Pivoted Gram–Schmidt on the rows' features, Φ ≈ Q R, which are never formed.
 
     R is the transposed factor of `incomplete_cholesky`, with the same arguments and cost. With a
@@ -220,7 +251,16 @@ def incomplete_qr(x: Data, *, kernel: Kernel, rank: int | None = None, tol: floa
     return IncompleteQR(*_factorise(x, kernel, rank, tol, pivoting, rng, nan_policy, progress))
 
 
-def _factorise(x: Data, kernel: Kernel, rank: int | None, tol: float | None, pivoting: str, rng: Seed, nan_policy: NanPolicy, progress: bool | None) -> tuple[Any, ...]:
+def _factorise(
+    x: Data,
+    kernel: Kernel,
+    rank: int | None,
+    tol: float | None,
+    pivoting: str,
+    rng: Seed,
+    nan_policy: NanPolicy,
+    progress: bool | None,
+) -> tuple[Any, ...]:
     _checks.one_of(pivoting, "pivoting", ("random", "greedy"))
     if tol is not None and _checks.positive(tol, "tol") >= 1:
         raise ValueError(f"tol is a share of the trace, so it must be below 1, not {tol}")
@@ -228,19 +268,37 @@ def _factorise(x: Data, kernel: Kernel, rank: int | None, tol: float | None, piv
     n = len(sample)
     if rank is not None:
         most = min(_checks.count(rank, "rank"), n)
-        require_memory(8 * most * (n + most), f"a factor of {n:,} rows and rank {most:,}",
-            "lower the rank, or factorise a subsample and stream the rows through transform(z, out=)")
+        require_memory(
+            8 * most * (n + most),
+            f"a factor of {n:,} rows and rank {most:,}",
+            "lower the rank, or factorise a subsample and stream the rows through transform(z, out=)",
+        )
     else:
-        budget = available_memory() / 2 if tol is not None else min(_DEFAULT_BYTES, available_memory() / 2)
+        budget = (
+            available_memory() / 2
+            if tol is not None
+            else min(_DEFAULT_BYTES, available_memory() / 2)
+        )
         most = max(int(min(budget / (8 * n), n)), 1)
 
     kernel = check_kernel(kernel)._resolve_on([sample])
     target = tol or (_DEFAULT_TOL if rank is None else 0.0)
     with Control("factorisation", progress) as control:
-        result = factorise(kernel, sample, rank=most, tol=target, rng=rng, greedy=pivoting == "greedy", control=control)
+        result = factorise(
+            kernel,
+            sample,
+            rank=most,
+            tol=target,
+            rng=rng,
+            greedy=pivoting == "greedy",
+            control=control,
+        )
     if rank is None and result.stopped_by == "rank":
         result = result._replace(stopped_by="memory")
     if tol is not None and result.stopped_by in ("memory", "exhausted"):
         cause = "memory ran out" if result.stopped_by == "memory" else "only rounding was left"
-        warnings.warn(f"tol={tol:g} is out of reach: {cause} at rank {result.basis.rank}, with trace_error {result.trace_error:.3g}", stacklevel=3)
+        warnings.warn(
+            f"tol={tol:g} is out of reach: {cause} at rank {result.basis.rank}, with trace_error {result.trace_error:.3g}",
+            stacklevel=3,
+        )
     return result

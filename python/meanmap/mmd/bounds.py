@@ -14,10 +14,11 @@ from .._native import core
 from .._types import Data, NanPolicy, Seed
 from ..kernels import Kernel, check_kernel
 from ..kernels.encoding import Encoder
+from ..kernels.radial import DEFAULT_KERNEL
 from ..lowrank.basis import factorise, require_positive_definite
 from ..runtime import Control
 from ..samples import Sample, pool, read_matched, subsample
-from .estimators import DEFAULT_KERNEL, ESTIMATORS
+from .estimators import ESTIMATORS
 
 _KERNEL_ERROR = 1e-12
 _FITTED_ROWS = 8000  # of each sample
@@ -25,7 +26,16 @@ _CHECKED_ROWS = 2000
 _MOST_RANK = 2000  # 256 MB of factor
 
 
-def mmd2_bounds(x: Data, y: Data, *, kernel: Kernel = DEFAULT_KERNEL, tol: float, rng: Seed = None, nan_policy: NanPolicy = "raise", progress: bool | None = None) -> tuple[float, float]:
+def mmd2_bounds(
+    x: Data,
+    y: Data,
+    *,
+    kernel: Kernel = DEFAULT_KERNEL,
+    tol: float,
+    rng: Seed = None,
+    nan_policy: NanPolicy = "raise",
+    progress: bool | None = None,
+) -> tuple[float, float]:
     """An interval no wider than `tol` that surely holds the biased MMD², rounding included.
 
     With features ψ on some pivots and each row's squared distance ρ from their span, MMD² lies
@@ -63,20 +73,34 @@ def mmd2_bounds(x: Data, y: Data, *, kernel: Kernel = DEFAULT_KERNEL, tol: float
     rng = np.random.default_rng(rng)
     fitted = pool([subsample([sample], _FITTED_ROWS, rng) for sample in samples])
     with Control("mmd2_bounds", progress) as control:
-        low, high = _by_low_rank(kernel, samples, fitted, tol, rng, control) or _by_exact_sum(kernel, samples, fitted, control)
+        low, high = _by_low_rank(kernel, samples, fitted, tol, rng, control) or _by_exact_sum(
+            kernel, samples, fitted, control
+        )
     _checks.no_overflow(high, kernel)
     if high - low > tol:
-        warnings.warn(f"tol={tol:g} is out of reach: rounding alone makes the interval {high - low:.2g} wide", stacklevel=2)
+        warnings.warn(
+            f"tol={tol:g} is out of reach: rounding alone makes the interval {high - low:.2g} wide",
+            stacklevel=2,
+        )
     return low, high
 
 
-def _by_low_rank(kernel: Kernel, samples: Sequence[Sample], fitted: Sample, tol: float, rng: np.random.Generator, control: Control) -> tuple[float, float] | None:
+def _by_low_rank(
+    kernel: Kernel,
+    samples: Sequence[Sample],
+    fitted: Sample,
+    tol: float,
+    rng: np.random.Generator,
+    control: Control,
+) -> tuple[float, float] | None:
     held_out = [subsample([sample], _CHECKED_ROWS, rng) for sample in samples]
     most = _affordable_rank(sum(map(len, samples)), len(fitted), samples[0].width)
     rank, margin = 0, 0.8
     while rank < most:
         rank = min(max(2 * rank, 128), most)
-        points = factorise(kernel, fitted, rank=rank, tol=0.0, rng=rng, control=control.part(0, 0, 1)).basis.points
+        points = factorise(
+            kernel, fitted, rank=rank, tol=0.0, rng=rng, control=control.part(0, 0, 1)
+        ).basis.points
         # Pivots are nested, so a lower rank takes the first ones.
         for count in sorted({math.ceil(share * len(points)) for share in (0.6, 0.8, 1)}):
             pivots = points.take(np.arange(count))
@@ -100,31 +124,42 @@ def _affordable_rank(rows: int, fitted: int, width: int) -> int:
     return int(np.searchsorted(costs, exact)) - 1
 
 
-def _project(kernel: Kernel, pivots: Sample, samples: Sequence[Sample], rounding: float, control: Control) -> tuple[float, float, float]:
+def _project(
+    kernel: Kernel, pivots: Sample, samples: Sequence[Sample], rounding: float, control: Control
+) -> tuple[float, float, float]:
     """‖mean ψ(x) − mean ψ(y)‖², and the squared sums of the mean √ρ and of the mean √k(x, x)."""
     encoder = Encoder(pivots, *samples)
     spec = kernel._describe(encoder)
     points, *tables = encoder.tables
-    (first, *x_means), (second, *y_means) = (core.project_mean(spec, points, rows, rounding, control.part(i, 1, 2)) for i, rows in enumerate(tables))
+    (first, *x_means), (second, *y_means) = (
+        core.project_mean(spec, points, rows, rounding, control.part(i, 1, 2))
+        for i, rows in enumerate(tables)
+    )
     residual, norm = np.add(x_means, y_means).tolist()
     return math.fsum((first - second) ** 2), residual**2, norm**2
 
 
-def _interval(kernel: Kernel, pivots: Sample, samples: Sequence[Sample], control: Control) -> tuple[float, float]:
+def _interval(
+    kernel: Kernel, pivots: Sample, samples: Sequence[Sample], control: Control
+) -> tuple[float, float]:
     rounding = _KERNEL_ERROR + (len(pivots) + 2) * sys.float_info.epsilon
     value, gap, scale = _project(kernel, pivots, samples, rounding, control)
     slack = scale * (rounding + _summation_error(sum(map(len, samples)) / 500))
     return max(value - slack, 0.0), value + gap + slack
 
 
-def _by_exact_sum(kernel: Kernel, samples: Sequence[Sample], fitted: Sample, control: Control) -> tuple[float, float]:
+def _by_exact_sum(
+    kernel: Kernel, samples: Sequence[Sample], fitted: Sample, control: Control
+) -> tuple[float, float]:
     if kernel._given:  # the bound on rounding needs a positive definite kernel too
         factorise(kernel, fitted, rank=16, tol=0.0, rng=0)
     scale = _project(kernel, fitted.take(np.arange(0)), samples, 0.0, Control())[2]
     encoder = Encoder(*samples)
     spec = kernel._describe(encoder)
     x, y = encoder.tables
-    value = core.mmd2(spec, x, y, ESTIMATORS.index("biased"), None, None, 1, False, control.part(0, 1, 1))
+    value = core.mmd2(
+        spec, x, y, ESTIMATORS.index("biased"), None, None, 1, False, control.part(0, 1, 1)
+    )
     slack = scale * (_KERNEL_ERROR + _summation_error((sum(map(len, samples)) / 1000) ** 2))
     return max(value - slack, 0.0), value + slack
 

@@ -11,13 +11,13 @@ import numpy as np
 from .. import _checks
 from .._native import core
 from .._types import Data, Floats, NanPolicy
-from ..kernels import Gaussian, Kernel, check_kernel
+from ..kernels import Kernel, check_kernel
 from ..kernels.encoding import Encoder
+from ..kernels.radial import DEFAULT_KERNEL
 from ..runtime import Control
 from ..samples import Sample, match, read_matched, read_paired, read_weights, require_rows
 
 ESTIMATORS = ("unbiased", "biased", "paired", "linear", "block")  # in the core's order
-DEFAULT_KERNEL = Gaussian()
 
 
 def mmd2(
@@ -80,7 +80,7 @@ def mmd2(
     if estimator != "biased":
         require_rows((a, b), 2, f"the {estimator} estimator")
     x_weights, y_weights = (
-        (None, None) if weights is None else _read_weights(weights, (x, y), (a, b), estimator)
+        (None, None) if weights is None else _read_weights(weights, (a, b), estimator)
     )
     blocks = _count_blocks(min(len(a), len(b)), block_size, estimator)
 
@@ -106,16 +106,15 @@ def mmd2(
 
 def _read_weights(
     weights: tuple[Data, Data],
-    data: tuple[Data, Data],
     samples: tuple[Sample, Sample],
     estimator: str,
 ) -> list[Floats | None]:
     if estimator not in ("unbiased", "biased"):
         raise ValueError(f"weights need the biased or unbiased estimator, not {estimator!r}")
     checked: list[Floats | None] = []
-    for given, rows, sample in zip(_checks.pair(weights, "weights"), data, samples, strict=True):
+    for given, sample in zip(_checks.pair(weights, "weights"), samples, strict=True):
         name = f"the weights of {sample.name}"
-        checked.append(values := None if given is None else read_weights(given, rows, sample, name))
+        checked.append(values := None if given is None else read_weights(given, sample, name))
         if values is not None and estimator == "unbiased" and np.count_nonzero(values) < 2:
             raise ValueError(f"the unbiased estimator needs two of {name} to be positive")
     return checked

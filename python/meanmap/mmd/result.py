@@ -10,10 +10,10 @@ from .. import _checks
 from .._types import Integers
 from ..embedding import Embedding
 from ..samples import Sample
-from ..testing.result import TestResult, brief
+from ..testing.result import TestResult, brief, brief_columns
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TwoSampleResult(TestResult):
     """A `TestResult` that also shows where two samples differ.
 
@@ -43,7 +43,7 @@ class TwoSampleResult(TestResult):
         """The rows of `x` where the witness is highest, and those of `y` where it is lowest.
 
         They are positions in the samples as given, most typical first. It costs one evaluation of
-        the witness at every row.
+        the witness at every row. After a near-linear test they come from 5,000 random rows a side.
 
         Examples
         --------
@@ -61,7 +61,7 @@ class TwoSampleResult(TestResult):
     def __repr__(self) -> str:
         return self._summary(
             f"Two-sample test (MMD) of {self.sizes[0]:,} rows against {self.sizes[1]:,}",
-            "The samples differ, at the 5% level.",
-            "No difference was found at the 5% level. That does not prove that there is none.",
-            {"kernel": brief(self.kernel)},
+            "The samples differ",
+            "No difference was found",
+            {"kernel": brief(self.kernel), "columns": brief_columns(self.columns)},
         )

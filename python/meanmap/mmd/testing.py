@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -10,70 +12,226 @@ from .. import _checks
 from .._native import core
 from .._types import Data, NanPolicy, Seed
 from ..embedding import Embedding
-from ..kernels import Kernel, check_kernel
+from ..kernels import Kernel
+from ..kernels.base import resolve_together
 from ..kernels.encoding import Encoder
-from ..runtime import Control, draw_seed
-from ..samples import pool, read_matched, require_rows
-from ..testing.defaults import default_kernel
-from ..testing.pvalues import check_resamples, judge
+from ..runtime import Control, draw_seed, require_memory
+from ..samples import Sample, pool, read_matched, require_rows, subsample
+from ..testing.defaults import on_columns, two_sample_kernels
+from ..testing.designs import Splits, read_splits
+from ..testing.pvalues import Resampled, check_resamples, judge
+from ..testing.result import fields_of, kernel_notes, listed_kernels
+from ..testing.series import BlockLength
+from ..testing.survey import as_declared, survey
+from .binned import Bins, bin_features
 from .result import TwoSampleResult
+from .screening import resample_columns
+
+_PATIENCE_SECONDS = 10
+_MOST_SCREENED = 2000  # columns
+_KEPT_ROWS = 5000  # a side, for plots and typical rows after a near-linear test
 
 
 def mmd_test(
     x: Data,
     y: Data,
     *,
-    kernel: Kernel | None = None,
-    method: Literal["auto", "permutation"] = "auto",
+    kernel: Kernel | Sequence[Kernel] | None = None,
+    method: Literal["auto", "permutation", "lowrank"] = "auto",
     n_resamples: int = 999,
     rng: Seed = None,
+    groups: tuple[Data, Data] | None = None,
+    strata: tuple[Data, Data] | None = None,
+    block_length: BlockLength = None,
+    standardize: bool = True,
+    rank: int | None = None,
     nan_policy: NanPolicy = "raise",
     progress: bool | None = None,
 ) -> TwoSampleResult:
     """Test whether two samples come from one distribution.
 
+    The statistic is the unbiased MMD² (see `mmd2`), and the p-value is its rank among random
+    splits of the pooled rows. The level is exact for every kernel, size and method, except with
+    `block_length`.
+
+    Parameters
+    ----------
+    x, y : sample
+        Rows of observations, at least two each. Data frames are matched by column name.
+    kernel : Kernel or sequence of Kernel, optional
+        Several are tested jointly, by their least p-value, recalibrated. The default takes six
+        Gaussian and six Laplace widths over the numbers and categories, kernels on any text, and
+        the single column that differs most.
+    method : {"auto", "permutation", "lowrank"}
+        ``"permutation"`` sums all pairs for B splits in one pass, in O((m + n)² (d + B)) time and
+        O((m + n) (d + B)) memory. ``"lowrank"`` uses features on `rank` landmarks and permutes
+        random bins of rows, in O((m + n) · rank · d) time; it streams memory maps. ``"auto"``
+        takes it where the other would need about ten seconds on two cores, judging by shapes alone.
+    n_resamples : int
+        B. If there are no more distinct splits than this, each is tried once.
+    rng : int or numpy.random.Generator, optional
+    groups : pair of array_like, optional
+        A label for each row of `x` and of `y`. A group, such as a subject, changes sides whole.
+    strata : pair of array_like, optional
+        Labels as for `groups`. Rows or groups change sides only within a stratum, such as a batch.
+    block_length : int or "auto", optional
+        For time series in order: blocks of this many rows change sides whole. ``"auto"`` chooses
+        it from the autocorrelations. The level is then approximate.
+    standardize : bool
+        Whether the default kernels divide each column by its pooled spread. Turn it off where the
+        columns share a unit, as pixels do. A kernel that you pass is always used as given.
+    rank : int, optional
+        The most landmarks of ``"lowrank"``. The default is 1,024 for one kernel and 512 for several.
+    nan_policy : {"raise", "omit"}
+        Whether a row with a missing value is an error or is dropped.
+    progress : bool, optional
+        Whether to show a bar. By default one appears after two seconds, if someone is watching.
+
+    Returns
+    -------
+    TwoSampleResult
+
     Examples
     --------
-    >>> mm.mmd_test([0.1, 0.2, 0.3], [0.4, 0.5, 0.6]).pvalue
-    0.1
+    >>> rng = np.random.default_rng(0)
+    >>> mm.mmd_test(rng.normal(0, 1, 200), rng.normal(0, 2, 200), rng=rng).pvalue
+    0.001
     """
-    _checks.one_of(method, "method", ("auto", "permutation"))
-    a, b = read_matched(nan_policy, x=x, y=y)
-    require_rows((a, b), 2, "the test")
-    m, n = len(a), len(b)
-    n_resamples = check_resamples(n_resamples, (m + n) / 8 + 1024)
+    _checks.one_of(method, "method", ("auto", "permutation", "lowrank"))
+    samples = read_matched(nan_policy, x=x, y=y)
+    require_rows(samples, 2, "the test")
+    m, n = map(len, samples)
+    n_resamples = check_resamples(n_resamples, 1024 + 48 * min(samples[0].width, _MOST_SCREENED))
+    rank = None if rank is None else _checks.count(rank, "rank")
+    design = read_splits(samples, groups, strata, block_length)
     rng = np.random.default_rng(rng)
-    kernel = (
-        default_kernel((a, b), rng)
-        if kernel is None
-        else check_kernel(kernel)._resolve_on((a, b), rng)
-    )
-    pooled = pool((a, b))
-    encoder = Encoder(pooled)
-    specs = [kernel._describe(encoder)]
+    if kernel is None:
+        table = survey(samples, rng)
+        kernels = two_sample_kernels(table, standardize, rng)
+    else:
+        kernels = resolve_together(listed_kernels(kernel, "kernel"), samples, rng)
+        table = as_declared(samples[0], kernel_notes(kernels, samples[0]))
+    notes = table.notes
+
+    seed = draw_seed(rng)
+    bins = _choose_bins(method, kernels, samples, design, n_resamples, rng)
+    screened = kernel is None and 1 < len(table.tested) <= _MOST_SCREENED
     with Control("mmd_test", progress) as control:
-        statistics, rounding, enumerated = core.mmd2_permutations(
-            specs, encoder.tables[0], ([(m + n, m)], None), n_resamples, draw_seed(rng), control
+        main = control.part(0, 9, 9 + screened)
+        if bins is None:
+            rows, from_x = pool(samples), m
+            resampled = _resample_all_pairs(kernels, rows, design, n_resamples, seed, main)
+        else:
+            rank = rank or (1024 if len(kernels) == 1 else 512)
+            require_memory(
+                8 * rank * (9 * rank + 2 * len(kernels) * bins.counts.shape[1]),
+                f"rank={rank}",
+                "lower it",
+            )
+            candidates = subsample(samples, 4 * rank + 2000, rng)
+            features = bin_features(kernels, samples, candidates, bins, rng, main, rank=rank)
+            resampled = bins.resample([values for _, values in features], n_resamples, seed)
+            kept = [subsample([sample], _KEPT_ROWS, rng) for sample in samples]
+            rows, from_x = pool(kept), len(kept[0])
+        column_kernels, columns = (
+            resample_columns(
+                table,
+                samples,
+                bins or Bins.of_units(design, m),
+                n_resamples,
+                seed,
+                rng,
+                control.part(9, 1, 10),
+            )
+            if screened
+            else ({}, None)
         )
-    _checks.no_overflow(statistics, kernel)
-    verdict = judge(statistics.reshape(len(specs), -1), rounding, enumerated)
-    witness = Embedding(pooled, np.repeat([1 / m, -1 / n], [m, n]), kernel)
-    notes = (
-        ()
-        if kernel.characteristic
-        else ("The kernel is not known to be characteristic: it may be blind to some differences.",)
-    )
+        verdict = judge(resampled, columns)
+
+        if verdict.strongest < len(kernels):
+            strongest = kernels[verdict.strongest]
+        else:
+            j, alone = list(column_kernels.items())[verdict.strongest - len(kernels)]
+            strongest = on_columns(alone, table.rows, [j])
+        if bins is None:
+            witness = Embedding(rows, np.repeat([1 / m, -1 / n], [m, n]), strongest)
+        else:
+            features += (
+                []
+                if strongest in kernels
+                else bin_features([strongest], samples, candidates, bins, rng, Control(), rank=64)
+            )
+            basis, values = features[min(verdict.strongest, len(kernels))]
+            witness = bins.witness(basis, values)
+            m, n = bins.counts.sum(axis=1).tolist()
+            notes = [
+                *notes,
+                f"The statistic uses features on {basis.rank:,} landmarks, averaged over {len(values):,} random bins of rows. The level is unaffected.",
+            ]
+
     return TwoSampleResult(
-        verdict.statistic,
-        verdict.pvalue,
-        verdict.null_distribution,
-        kernel,
-        "permutation",
-        "unbiased MMD²",
-        enumerated,
-        notes,
-        (m, n),
-        witness,
-        pooled,
-        m,
+        **fields_of(verdict),
+        kernel=strongest,
+        n_kernels=len(kernels) + screened,
+        method="permutation" if bins is None else "lowrank",
+        estimator="unbiased MMD²",
+        design=design.description,
+        exact=design.exact,
+        columns=table.by_label(),
+        notes=(*notes, *design.notes(len(verdict.null_distribution), verdict.enumerated)),
+        sizes=(m, n),
+        witness=witness,
+        _rows=rows,
+        _from_x=from_x,
+    )
+
+
+def _choose_bins(
+    method: str,
+    kernels: list[Kernel],
+    samples: Sequence[Sample],
+    design: Splits,
+    n_resamples: int,
+    rng: np.random.Generator,
+) -> Bins | None:
+    """The bins of the near-linear test, or None for the quadratic one."""
+    m, n = map(len, samples)
+    if method == "auto":
+        nanoseconds_a_pair = (
+            len(kernels) * (0.7 + 0.007 * n_resamples)
+            + 0.025 * math.sqrt(len(kernels)) * samples[0].depth
+        )
+        slow = (m + n) ** 2 / 2 * nanoseconds_a_pair > 1e9 * _PATIENCE_SECONDS
+        return (
+            Bins.dealt(design, m, rng)
+            if slow and all(k.positive_definite for k in kernels)
+            else None
+        )
+    if method == "permutation":
+        return None
+    if (bins := Bins.dealt(design, m, rng)) is None:
+        raise ValueError(
+            "the strata are too small to fill the bins of method='lowrank': use 'permutation'"
+        )
+    return bins
+
+
+def _resample_all_pairs(
+    kernels: list[Kernel],
+    pooled: Sample,
+    design: Splits,
+    n_resamples: int,
+    seed: int,
+    control: Control,
+) -> Resampled:
+    require_memory(
+        n_resamples * len(pooled) / 8,
+        f"n_resamples={n_resamples} on {len(pooled):,} rows",
+        "use method='lowrank'",
+    )
+    encoder = Encoder(pooled)
+    specs = [kernel._describe(encoder) for kernel in kernels]
+    splits = design.strata, design.unit_of_row
+    return Resampled.of(
+        *core.mmd2_permutations(specs, encoder.tables[0], splits, n_resamples, seed, control)
     )

@@ -1,6 +1,6 @@
 """All handling of input: whatever a user passes becomes a `Sample` here."""
 
-from .matching import match, read_matched, read_query
+from .matching import match, read_labels, read_matched, read_query
 from .reading import read, read_paired, read_weights, require_rows
 from .sample import Column, Sample, magnitude, pool, subsample
 
@@ -11,6 +11,7 @@ __all__ = [
     "match",
     "pool",
     "read",
+    "read_labels",
     "read_matched",
     "read_paired",
     "read_query",

@@ -51,16 +51,18 @@ def from_series(series: Any, name: Hashable, where: str) -> tuple[Array, Column]
     for row in np.flatnonzero(series.is_null().to_numpy()):
         items[row] = None
     if dtype in (nw.Categorical, nw.Enum):
-        return from_labels(items, name)
+        return from_labels(items, name, declared=True)
     return from_objects(items, name, where)
 
 
-def from_labels(items: Sequence[Any], name: Hashable = None) -> tuple[Array, Column]:
+def from_labels(
+    items: Sequence[Any], name: Hashable, *, declared: bool = False
+) -> tuple[Array, Column]:
     levels = [level for level in dict.fromkeys(items) if level is not None]
     codes: dict[Any, float] = {level: code for code, level in enumerate(levels)}
     codes[None] = np.nan
     values = np.fromiter(map(codes.__getitem__, items), np.float64, len(items))
-    return values, Column("category", name, np.fromiter(levels, object, len(levels)))
+    return values, Column("category", name, np.fromiter(levels, object, len(levels)), declared)
 
 
 def from_objects(items: Sequence[Any], name: Hashable, where: str) -> tuple[Array, Column]:

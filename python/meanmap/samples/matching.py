@@ -4,16 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from .._types import Data, NanPolicy
-from .reading import read
+from .._types import Data, Integers, NanPolicy
+from .reading import read, read_companion
 from .sample import Column, Sample
 
 
 def read_matched(nan_policy: NanPolicy = "raise", /, **arguments: Data) -> list[Sample]:
     return match([read(data, name, nan_policy) for name, data in arguments.items()])
+
+
+def read_labels(
+    given: Sequence[Data], samples: Sequence[Sample], name: str
+) -> tuple[Integers, list[Any]]:
+    """A code for each of the samples' pooled rows, and the label that each code stands for."""
+    names = [f"{name} of {sample.name}" for sample in samples] if len(samples) > 1 else [name]
+    columns = match(
+        [read_companion(*arguments) for arguments in zip(given, samples, names, strict=True)]
+    )
+    for column in columns:
+        column.require_exact()
+    values, codes = np.unique(
+        np.concatenate([column.values[:, 0] for column in columns]), return_inverse=True
+    )
+    levels = columns[0].column(0).levels
+    labels = values.tolist() if levels is None else levels[values.astype(np.intp)].tolist()
+    return codes, [int(v) if isinstance(v, float) and v.is_integer() else v for v in labels]
 
 
 def read_query(data: Data, name: str, model: Sample) -> Sample:
@@ -90,7 +109,12 @@ def _merge(samples: Sequence[Sample], j: int) -> Column:
     levels = dict.fromkeys(
         level for column in columns if column.levels is not None for level in column.levels
     )
-    return Column("category", name, np.fromiter(levels, object, len(levels)))
+    return Column(
+        "category",
+        name,
+        np.fromiter(levels, object, len(levels)),
+        any(column.declared for column in columns),
+    )
 
 
 def _contents(column: Column) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -79,23 +80,35 @@ def _without_rows(sample: Sample, missing: list[Array]) -> Sample:
     kept = np.delete(np.arange(len(sample)), np.concatenate(missing))
     if kept.size == 0:
         raise ValueError(f"{sample.name} is empty once rows with missing values are omitted")
-    return sample.take(kept)
+    return replace(sample.take(kept), omitted=len(sample) - len(kept))
 
 
-def read_weights(weights: Data, data: Data, sample: Sample, name: str) -> Floats:
-    """Weights for the rows of `data` that `sample` kept, scaled so that the largest is 1."""
-    column = read(weights, name)
-    rows = len(sample) if sample.origin is None else np.shape(data)[0]
-    if column.sparse or column.width != 1 or column.column(0).levels is not None:
-        raise ValueError(f"{name} must be one column of numbers")
+def read_companion(data: Data, sample: Sample, name: str) -> Sample:
+    """One value for each row that `sample` was given with, less the rows that it omitted."""
+    column = _read_unchecked(data, name)
+    rows = len(sample) + sample.omitted
+    if column.sparse or column.width != 1:
+        raise ValueError(f"{name} must be one dense column")
     if len(column) != rows:
         raise ValueError(f"{name} has {len(column)} values, but {sample.name} has {rows} rows")
-    values: Floats = column.values[:, 0].astype(np.float64)
+    column = column if sample.origin is None else column.take(sample.origin)
+    if (missing := ~np.isfinite(column.values[:, 0])).any():
+        raise ValueError(
+            f"{name} has a missing or infinite value in row {column.row_numbers[missing.argmax()]}"
+        )
+    return replace(column, columns=tuple(replace(c, name=None) for c in column.columns))
+
+
+def read_weights(weights: Data, sample: Sample, name: str) -> Floats:
+    """Weights for the rows of `sample`, scaled so that the largest is 1."""
+    column = read_companion(weights, sample, name)
+    if column.column(0).levels is not None:
+        raise TypeError(f"{name} must be numbers")
+    values = column.dense()[:, 0]
     if values.min() < 0:
         raise ValueError(
-            f"{name} must not be negative, but row {values.argmin()} is {values.min()}"
+            f"{name} must not be negative, but row {column.row_numbers[values.argmin()]} is {values.min()}"
         )
-    values = values if sample.origin is None else values[sample.origin]
     if values.max() == 0:
         raise ValueError(f"{name} are all zero")
     return values / float(values.max())

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from .._types import Array, Integers, Seed
+from .._types import Array, Floats, Integers, Seed
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +19,8 @@ class Column:
     name: Hashable = None
     #: A category's distinct labels, which its values index.
     levels: Array | None = None
+    #: Whether the user gave it a categorical type, as against plain strings.
+    declared: bool = False
 
     def non_numbers(self) -> list[Any]:
         """The labels that do not spell a number."""
@@ -52,6 +54,8 @@ class Sample:
     columns: tuple[Column, ...] = ()
     #: The caller's number for each row, unless they are 0, 1, 2, ...
     origin: Integers | None = None
+    #: How many of the caller's rows were dropped for their missing values.
+    omitted: int = 0
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
@@ -63,6 +67,11 @@ class Sample:
     @property
     def sparse(self) -> bool:
         return not isinstance(self.values, np.ndarray)
+
+    @property
+    def depth(self) -> float:
+        """The values that a row stores, on average."""
+        return float(self.values.nnz / len(self)) if self.sparse else self.width
 
     @property
     def names(self) -> list[Hashable]:
@@ -103,7 +112,27 @@ class Sample:
         columns = tuple(self.columns[j] for j in positions) if self.columns else ()
         (first, *others) = positions
         index = list(positions) if others else slice(first, first + 1)  # one column is a view
-        return Sample(self.values[:, index], self.name, columns, self.origin)
+        return replace(self, values=self.values[:, index], columns=columns)
+
+    def by_columns(self) -> Sample:
+        """The same rows, stored so that `column_alone` is quick. The core cannot read the result."""
+        return replace(self, values=self.values.tocsc()) if self.sparse else self
+
+    def column_alone(self, j: int) -> Sample:
+        column = self.select([j])
+        return replace(column, values=column.dense()) if self.sparse else column
+
+    def dense(self) -> Floats:
+        return np.asarray(self.values.toarray() if self.sparse else self.values, np.float64)
+
+    def require_exact(self, positions: Sequence[int] = ()) -> None:
+        """Refuse integers so long that float64 may have merged some, where equality is what counts."""
+        if self.values.dtype.itemsize == 8 and (self.columns or self.values.dtype.kind != "f"):
+            for j in positions or range(self.width):
+                if len(self) > 0 and magnitude(self.values[:, j]) >= 2**53:
+                    raise ValueError(
+                        f"column {self.label(j)!r} of {self.name} has numbers too long to compare exactly: pass them as strings"
+                    )
 
     def export(self) -> Any:
         """The rows as a user would hold them: labels are restored, and a lone column of them is 1-D."""

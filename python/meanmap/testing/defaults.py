@@ -1,36 +1,154 @@
-"""The kernels that a test uses when it is given none."""
+"""The kernels that a test uses when it is given none. Each is resolved, in the data's own units."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from .._types import Floats, Seed
-from ..kernels import Gaussian, Kernel
-from ..kernels.base import BANDWIDTH_ROWS
+from ..kernels import BagOfWords, Delta, Gaussian, Hamming, Kernel, Laplace, Spectrum
+from ..kernels.base import BANDWIDTH_ROWS, Product
+from ..kernels.radial import distance_quantiles
 from ..samples import Sample, subsample
+from .survey import NUMERIC, Survey
 
-_SPREAD_ROWS = 20_000
-
-
-def default_kernel(samples: Sequence[Sample], rng: Seed) -> Kernel:
-    """A Gaussian on standardised columns, at the median distance over √2. It ignores the labels."""
-    rows = subsample(samples, _SPREAD_ROWS, rng)
-    spreads = _spreads(rows)
-    rows = subsample([rows], BANDWIDTH_ROWS, rng)
-    median = Gaussian()._distance_quantiles(replace(rows, values=_divide(rows, spreads)), [0.5])[0]
-    kernel = Gaussian(spreads * median / math.sqrt(2))
-    return kernel
+_GRID = 6
+_TEXT_KERNELS = (Spectrum(5), BagOfWords())
 
 
-def _divide(rows: Sample, spreads: Floats):
-    return (rows.values * (1 / spreads)).tocsr() if rows.sparse else rows.values / spreads
+def two_sample_kernels(table: Survey, standardize: bool, rng: Seed) -> list[Kernel]:
+    """Gaussian and L1 Laplace kernels, from half the 1% to twice the 95% quantile of the distances."""
+    space = _Space.of(table, standardize, rng)
+    if space is None:
+        return _text_kernels(table, None)
+    low, high = space.quantiles([0.01, 0.95], "euclidean")
+    gaussians = [space.gaussian(width) for width in np.geomspace(low / 2, 2 * high, _GRID)]
+    low, high = space.quantiles([0.01, 0.95], "manhattan")
+    laplaces = [
+        space.laplace(width / math.sqrt(2)) for width in np.geomspace(low / 2, 2 * high, _GRID)
+    ]
+    return [*gaussians, *laplaces, *_text_kernels(table, gaussians[-3])]
+
+
+def independence_kernels(
+    table: Survey, scales: Sequence[float], standardize: bool, rng: Seed
+) -> list[Kernel]:
+    """Gaussians at these multiples of the median distance. With one scale there is one kernel."""
+    space = _Space.of(table, standardize, rng)
+    gaussians = []
+    if space is not None:
+        median = space.quantiles([0.5], "euclidean")[0]
+        gaussians = [space.gaussian(scale * median) for scale in scales]
+    if len(scales) == 1:
+        return [
+            sum(gaussians + [column_kernel(table, j, on=True) for j in table.positions("text")])
+        ]  # type: ignore[list-item]
+    return [
+        *gaussians,
+        *_text_kernels(table, gaussians[len(scales) // 2 - 1] if gaussians else None),
+    ]
+
+
+def column_kernel(table: Survey, j: int, scale: float = 1.0, *, on: bool = False) -> Kernel:
+    """A kernel for one column alone: for numbers, a Gaussian of `scale` interquartile ranges."""
+    kernel: Kernel = _TEXT_KERNELS[0] if table.kinds[j] == "text" else Delta()
+    if table.kinds[j] in NUMERIC:
+        column = table.rows.select([j])
+        values = np.sort(column.dense()[:, 0])
+        quarter = len(values) // 4
+        kernel = Gaussian(
+            scale * float(values[-1 - quarter] - values[quarter] or _spreads(column)[0])
+        )
+    return on_columns(kernel, table.rows, [j]) if on else kernel
+
+
+def on_columns(kernel: Kernel, rows: Sample, positions: Sequence[int]) -> Kernel:
+    """Names go with a frame's kernel, so that it fits the same columns in any order."""
+    labels = [rows.label(j) for j in positions]
+    if all(isinstance(label, str) for label in labels):
+        return kernel.on(map(str, labels))
+    return kernel if len(positions) == rows.width else kernel.on(positions)
+
+
+def _text_kernels(table: Survey, others: Kernel | None) -> list[Kernel]:
+    """Each text column alone, and with the other columns, since it may differ only given them."""
+    kernels = []
+    for j in table.positions("text"):
+        alone = [on_columns(kernel, table.rows, [j]) for kernel in _TEXT_KERNELS]
+        kernels += alone if others is None else [*alone, alone[0] * others]
+    return kernels
+
+
+@dataclass(frozen=True)
+class _Space:
+    """Numbers over their spreads, and categories as points `gaps` apart, under one distance."""
+
+    rows: Sample
+    numbers: list[int]
+    spreads: Floats
+    categories: list[int]
+    gaps: Floats
+
+    @classmethod
+    def of(cls, table: Survey, standardize: bool, rng: Seed) -> _Space | None:
+        numbers, categories = table.positions(*NUMERIC), table.positions("category")
+        if not numbers and not categories:
+            return None
+        spreads, gaps = np.ones(len(numbers)), np.full(len(categories), math.sqrt(2))
+        if standardize:
+            spreads = _spreads(table.rows.select(numbers)) if numbers else spreads
+            # Like a standardised number, each then adds 2 to the mean squared distance.
+            gaps /= np.sqrt([_chance_to_differ(table.rows.values[:, j]) for j in categories])
+        return cls(subsample([table.rows], BANDWIDTH_ROWS, rng), numbers, spreads, categories, gaps)
+
+    def gaussian(self, width: float) -> Kernel:
+        return self._product(Gaussian, width * self.spreads, 2 * width**2 / self.gaps**2)
+
+    def laplace(self, width: float) -> Kernel:
+        return self._product(
+            lambda b: Laplace(b, "manhattan"), width * self.spreads, width / self.gaps
+        )
+
+    def quantiles(self, levels: Sequence[float], metric: str) -> list[float]:
+        squared = metric == "euclidean"
+        kernel = (
+            self._product(Gaussian, self.spreads, 1 / self.gaps**2)
+            if squared
+            else self.laplace(1.0)
+        )
+        return distance_quantiles(kernel, self.rows, levels, squared=squared) or [1.0] * len(levels)
+
+    def _product(
+        self, radial: Callable[[Any], Kernel], for_numbers: Floats, for_categories: Floats
+    ) -> Kernel:
+        parts = [(radial, for_numbers, self.numbers), (Hamming, for_categories, self.categories)]
+        return Product.of(
+            *(
+                on_columns(make(b if np.ptp(b) else b[0]), self.rows, columns)
+                for make, b, columns in parts
+                if columns
+            )
+        )
+
+
+def _chance_to_differ(codes: Floats) -> float:
+    shares = np.bincount(codes.astype(np.intp)) / len(codes)
+    return float(1 - shares @ shares) or 1.0
 
 
 def _spreads(rows: Sample) -> Floats:
-    values = rows.values.toarray() if rows.sparse else rows.values
-    spreads = np.std(values, axis=0, dtype=np.float64)
+    """Each column's standard deviation, or 1 if it is constant."""
+    if rows.sparse and rows.width * len(rows) > 2**24:
+        values = rows.values.astype(np.float64)
+        spreads = np.sqrt(np.maximum(values.power(2).mean(axis=0) - values.mean(axis=0) ** 2, 0))
+    else:
+        # From the first row, a constant is exactly zero; in this unit, no square overflows.
+        values = rows.dense()
+        values = values - values[0]
+        unit = np.abs(values).max(axis=0)
+        spreads = unit * np.std(values / np.where(unit > 0, unit, 1), axis=0)
     return np.where(spreads > 0, spreads, 1.0)

@@ -1,19 +1,60 @@
-"""From resampled statistics to p-values. Column 0 is always the observed arrangement."""
+"""From resampled statistics to p-values.
+
+Every step treats the observed arrangement like the others, which is what keeps the level exact.
+"""
 
 from __future__ import annotations
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import _checks
-from .._types import Floats, Integers, Seed
+from .._types import Floats, Integers
 from ..runtime import require_memory
 
-#: Differences below this share of the null's spread count as ties. That costs no power, and
+#: Statistics tie if they differ by less than this share of a typical term of their sums.
+TIE_ROUNDING = 32 * 2.0**-52
+#: Differences below this share of the null's range count as ties. That costs no power, and
 #: absorbs the rounding that builds up in long sums.
 _TIE_SHARE = 1e-7
+
+
+class Resampled(NamedTuple):
+    #: A row for each statistic and a column for each arrangement, the observed one first.
+    statistics: Floats
+    #: For each row, how far rounding alone may set equal values apart.
+    rounding: Floats
+    enumerated: bool
+
+    @classmethod
+    def of(cls, statistics: Floats, rounding: Floats, enumerated: bool) -> Resampled:
+        """From the core's flat arrays."""
+        _checks.no_overflow(statistics, "the kernel")
+        return cls(statistics.reshape(len(rounding), -1), rounding, enumerated)
+
+    @classmethod
+    def stack(cls, parts: Sequence[Resampled]) -> Resampled:
+        statistics, rounding, enumerated = zip(*parts, strict=True)
+        return cls(np.concatenate(statistics), np.concatenate(rounding), enumerated[0])
+
+    def ranks_and_scores(self) -> tuple[Integers, Floats]:
+        """For each value, how many in its row are at least as large, and its standard score."""
+        counts = np.empty(self.statistics.shape, np.int64)
+        tied = np.empty(self.statistics.shape)
+        for i, (values, rounding) in enumerate(zip(self.statistics, self.rounding, strict=True)):
+            ordered = np.sort(values)
+            spread = ordered[-1] - ordered[0]
+            first = np.searchsorted(ordered, values - (rounding + _TIE_SHARE * spread))
+            counts[i] = len(ordered) - first
+            tied[i] = (ordered[first] - ordered[0]) / (spread or 1)
+        deviations = tied.std(axis=1, keepdims=True)
+        return counts, (tied - tied.mean(axis=1, keepdims=True)) / np.where(
+            deviations > 0, deviations, 1
+        )
 
 
 @dataclass(frozen=True)
@@ -21,9 +62,9 @@ class Verdict:
     statistic: float
     pvalue: float
     null_distribution: Floats
-    #: Which of the statistics was the most extreme.
-    strongest: int
     enumerated: bool
+    #: The row that was most extreme, counting those of the columns after those of the kernels.
+    strongest: int = 0
 
 
 def check_resamples(n_resamples: int, bytes_each: float) -> int:
@@ -37,17 +78,40 @@ def check_resamples(n_resamples: int, bytes_each: float) -> int:
     return n_resamples
 
 
-def count_as_extreme(statistics: Floats, rounding: float) -> Integers:
-    """For each statistic, how many are at least as large, up to rounding."""
-    ordered = np.sort(statistics)
-    slack = rounding + _TIE_SHARE * (ordered[-1] - ordered[0])
-    return len(ordered) - np.searchsorted(ordered, statistics - slack)
+def judge(kernels: Resampled, columns: Resampled | None = None) -> Verdict:
+    """Rank the observed arrangement among all, by one statistic or by the least p-value of several.
+
+    The best of the `columns`, by standard score, counts as one more kernel.
+    """
+    counts, scores = kernels.ranks_and_scores()
+    total = counts.shape[1]
+    values, strongest, extreme = kernels.statistics[0], 0, counts[0, 0]
+    if len(counts) > 1 or columns is not None:
+        rows = np.arange(len(counts))
+        if columns is not None:
+            column_scores = columns.ranks_and_scores()[1]
+            rows = np.append(rows, len(rows) + column_scores[:, 0].argmax())
+            best = Resampled(column_scores.max(axis=0, keepdims=True), np.zeros(1), False)
+            counts, scores = (
+                np.vstack(pair)
+                for pair in zip((counts, scores), best.ranks_and_scores(), strict=True)
+            )
+        # Several arrangements share each least p-value. The score decides among them, and adds
+        # less than the step from one p-value to the next.
+        each = np.log(total / counts) + (0.5 + np.arctan(scores) / np.pi) / (total + 1)
+        values, strongest = each.max(axis=0), rows[each[:, 0].argmax()]
+        extreme = np.count_nonzero(values >= values[0] - 1e-9 / total)
+    null = (values if kernels.enumerated else values[1:]).copy()
+    return Verdict(
+        float(values[0]), float(extreme / total), null, kernels.enumerated, int(strongest)
+    )
 
 
-def judge(statistics: Floats, rounding: Floats, enumerated: bool) -> Verdict:
-    """Rank the observed arrangement among all. There is a row of `statistics` for each kernel."""
-    values = statistics[0]
-    pvalue = count_as_extreme(values, rounding[0])[0] / len(values)
-    null = values if enumerated else values[1:]
-    null.flags.writeable = False
-    return Verdict(float(values[0]), float(pvalue), null, 0, enumerated)
+def step_down(scores: Floats) -> Floats:
+    """Westfall and Young's adjusted p-values: each row against the best of those no stronger."""
+    order = np.argsort(scores[:, 0], stable=True)
+    best = np.maximum.accumulate(scores[order], axis=0)
+    pvalues = np.mean(best >= scores[order, :1] - 1e-9, axis=1)
+    adjusted = np.empty(len(scores))
+    adjusted[order] = np.maximum.accumulate(pvalues[::-1])[::-1]
+    return adjusted

@@ -4,34 +4,47 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from .._types import Floats
-from ..kernels import Kernel
+from ..kernels import Kernel, check_kernel
+from ..samples import Sample
+from .pvalues import Verdict
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TestResult:
     """The outcome of a test. It prints as a summary, and unpacks as ``(statistic, pvalue)``.
 
     Attributes
     ----------
     statistic : float
-        Larger is more extreme.
+        Larger is more extreme. With one kernel it is the `estimator`. With several it is −log of
+        their least p-value, plus less than 1 / (B + 2) that breaks ties by standard score.
     pvalue : float
         (1 + b) / (1 + B), where b of the B resamples are at least as extreme. If `enumerated`,
         it is the share of all arrangements that are.
     null_distribution : ndarray
         The statistic under each resample.
     kernel : Kernel
-        The resolved kernel.
+        The resolved kernel, or the strongest of several.
+    n_kernels : int
+        How many were tested jointly.
     method, estimator : str
         What was computed.
+    design : str
+        What was rearranged, unless it was rows, freely.
+    exact : bool
+        Whether the test is sure to keep its level.
     enumerated : bool
         Whether every distinct arrangement was tried.
+    columns : dict
+        How each column of a table was read.
     notes : tuple of str
-        Limits that a reader of the result should know.
+        Approximations and doubts that a reader of the result should know.
 
     Examples
     --------
@@ -46,41 +59,99 @@ class TestResult:
     pvalue: float
     null_distribution: Floats
     kernel: Kernel
+    n_kernels: int
     method: str
     estimator: str
+    design: str
+    exact: bool
     enumerated: bool
+    columns: Mapping[Hashable, str]
     notes: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        self.null_distribution.flags.writeable = False
 
     def __iter__(self) -> Iterator[float]:
         return iter((self.statistic, self.pvalue))
 
-    def _summary(self, title: str, found: str, not_found: str, facts: dict[str, str]) -> str:
+    @property
+    def _statistic_name(self) -> str:
+        return (
+            self.estimator
+            if self.n_kernels == 1
+            else f"−log of the least p-value of {self.n_kernels} kernels"
+        )
+
+    def _summary(self, title: str, found: str, missed: str, facts: dict[str, str]) -> str:
         count = len(self.null_distribution)
         resamples = f"all {count:,} arrangements" if self.enumerated else f"{count:,} resamples"
-        floor = not self.enumerated and self.pvalue * (count + 1) < 1.5
-        facts = {
-            "verdict": found if self.pvalue <= 0.05 else not_found,
-            "p-value": f"{self.pvalue:.3g}: the chance of so strong a result by luck alone"
-            + (f" (the least that {resamples} can show)" if floor else ""),
-            "statistic": f"{self.statistic:.4g} ({self.estimator})",
-            "method": f"{self.method}, {resamples}",
+        resampled = self.method not in ("gamma", "conditional")
+        at_floor = resampled and not self.enumerated and self.pvalue * (count + 1) < 1.5
+        rows = {
+            "verdict": f"{found}, at the 5% level."
+            if self.pvalue <= 0.05
+            else f"{missed} at the 5% level. That does not prove that there is none.",
+            "p-value": f"{self.pvalue:.3g}: how often luck alone gives so strong a result"
+            + (f" ({resamples} cannot show less)" if at_floor else ""),
+            "statistic": f"{self.statistic:.4g} ({self._statistic_name})",
+            "method": self.method
+            + (f", {resamples}" if resampled else "")
+            + (f" of {self.design}" if self.design else ""),
             **facts,
         }
-        rows = [*facts.items(), *(("note", note) for note in self.notes)]
-        lines = [
-            textwrap.fill(text, 88, initial_indent=f"  {label:11}", subsequent_indent=" " * 13)
-            for label, text in rows
-        ]
-        return "\n".join([title, *lines])
+        return "\n".join(
+            [title, *labelled([*rows.items(), *(("note", note) for note in self.notes)])]
+        )
+
+
+def fields_of(verdict: Verdict) -> dict[str, Any]:
+    return {name: value for name, value in vars(verdict).items() if name != "strongest"}
+
+
+def labelled(rows: Iterable[tuple[str, str]]) -> list[str]:
+    return [
+        textwrap.fill(text, 88, initial_indent=f"  {label:11}", subsequent_indent=" " * 13)
+        for label, text in rows
+        if text
+    ]
 
 
 def brief(kernel: Kernel) -> str:
     """A kernel's description with short numbers and short lists."""
     text = re.sub(
-        r"(?<![\w'.])\d+\.\d{4,}(e[+-]\d+)?", lambda number: f"{float(number[0]):.3g}", repr(kernel)
+        r"(?<![\w'.])\d+\.\d{4,}(e[+-]\d+)?", lambda n: f"{float(n[0]):.3g}", repr(kernel)
     )
-    return textwrap.shorten(
-        re.sub(r"((?:[^,()\[\]]+, ){4})[^()\[\]]+, [^,()\[\]]+", r"\1...", text),
-        220,
-        placeholder=" ...",
+    text = re.sub(r"(?<=[(\[])((?:[^,()\[\]]+, ){3})[^,()\[\]]+, [^()\[\]]+", r"\1...", text)
+    return textwrap.shorten(text, 220, placeholder=" ...")
+
+
+def brief_columns(columns: Mapping[Hashable, str]) -> str:
+    by_kind = defaultdict(list)
+    for label, kind in columns.items():
+        by_kind[kind].append(str(label))
+    return "; ".join(
+        f"{kind}: {', '.join(labels[:6])}"
+        + (f" and {len(labels) - 6:,} more" if len(labels) > 6 else "")
+        for kind, labels in by_kind.items()
     )
+
+
+def kernel_notes(kernels: Sequence[Kernel], rows: Sample) -> list[str]:
+    """What the kernels that a user chose cannot see."""
+    strong = [kernel for kernel in kernels if kernel.characteristic]
+    if not strong:
+        return [
+            "The kernel is not known to be characteristic: there are effects that it may never find."
+        ]
+    if any(
+        k._reads is None or len(set(rows.positions(list(k._reads)))) == rows.width for k in strong
+    ):
+        return []
+    return [f"The kernel is characteristic only on some of the columns of {rows.name}."]
+
+
+def listed_kernels(kernel: Kernel | Sequence[Kernel], name: str) -> list[Kernel]:
+    kernels = list(kernel) if isinstance(kernel, (list, tuple)) else [kernel]
+    if not kernels:
+        raise ValueError(f"{name} must not be an empty sequence")
+    return [check_kernel(k, name) for k in kernels]

@@ -1,0 +1,140 @@
+"""The near-linear two-sample test: low-rank features, averaged over random bins of rows.
+
+Landmarks are chosen without the labels, and each side is dealt at random into bins of one size.
+If the samples agree, the bins are exchangeable, so permuting them is an exact test. It is as
+powerful as permuting rows, and its cost does not grow with them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._native import core
+from .._types import Floats, Integers
+from ..embedding import Embedding
+from ..kernels import Kernel
+from ..kernels.base import Sum
+from ..kernels.encoding import Encoder
+from ..lowrank.basis import Basis, factorise
+from ..runtime import Control, draw_seed
+from ..samples import Sample
+from ..testing.designs import Splits
+from ..testing.pvalues import Resampled
+from ..testing.screening import in_batches
+
+_BINS = 1024  # wanted in all
+_FEWEST_BINS = 128  # on the smaller side
+_MOST_BINS = 4096  # on the larger side, beyond which it adds almost no power
+_LEAST_KEPT = 0.9
+#: Beyond this the features would hold rounding, not signal.
+_TRACE_TOL = 1e-8
+
+
+@dataclass(frozen=True)
+class Bins:
+    #: For each stratum: its bins, and how many are from x. They are numbered as units are.
+    strata: list[tuple[int, int]]
+    #: For the rows of each sample. A row that is left over has −1.
+    of_rows: list[Integers]
+    #: The rows of each sample in each bin.
+    counts: Integers
+
+    @classmethod
+    def of_units(cls, design: Splits, m: int) -> Bins:
+        """A bin for each unit, so that a seed gives the same splits as it does in the full test."""
+        return cls._of(design.strata, np.arange(sum(size for size, _ in design.strata)), design, m)
+
+    @classmethod
+    def dealt(cls, design: Splits, m: int, rng: np.random.Generator) -> Bins | None:
+        """None if the strata are too small to fill bins."""
+        cells = np.array([(from_x, size - from_x) for size, from_x in design.strata])
+        totals = cells.sum(axis=0)
+        size = max(min(totals.min() // _FEWEST_BINS, totals.sum() // _BINS), 1)
+        bins = cells // size
+        if (size * bins.sum(axis=0) < _LEAST_KEPT * totals).any():
+            return None
+        larger = totals.argmax()
+        bins[:, larger] = np.ceil(bins[:, larger] * min(_MOST_BINS / bins[:, larger].sum(), 1))
+
+        bin_of_unit = np.empty(totals.sum(), np.int64)
+        cell_units = np.split(bin_of_unit, np.cumsum(cells)[:-1])
+        for units, count, end in zip(cell_units, bins.flat, np.cumsum(bins), strict=True):
+            core.shuffled_places(len(units), draw_seed(rng), 0, units, Control())
+            units //= size
+            units += end - count
+            units[units >= end] = -1
+        return cls._of([(x + y, x) for x, y in bins.tolist()], bin_of_unit, design, m)
+
+    @classmethod
+    def _of(
+        cls, strata: list[tuple[int, int]], bin_of_unit: Integers, design: Splits, m: int
+    ) -> Bins:
+        of_rows = np.split(
+            bin_of_unit if design.unit_of_row is None else bin_of_unit[design.unit_of_row], [m]
+        )
+        bins = sum(size for size, _ in strata)
+        return cls(
+            strata,
+            of_rows,
+            np.array([np.bincount(side + 1, minlength=bins + 1)[1:] for side in of_rows]),
+        )
+
+    def resample(self, features: Iterable[Floats], n_resamples: int, seed: int) -> Resampled:
+        """The unbiased MMD² between bins, for each block of features and each split."""
+        return Resampled.stack(
+            [
+                Resampled.of(
+                    *core.mmd2_feature_permutations(
+                        values, widths, (self.strata, None), n_resamples, seed, Control()
+                    )
+                )
+                for values, widths in in_batches(features)
+            ]
+        )
+
+    def witness(self, basis: Basis, features: Floats) -> Embedding:
+        x, y = self.counts / self.counts.sum(axis=1, keepdims=True)
+        difference = np.einsum("b,bj->j", x - y, features)
+        return Embedding(
+            basis.points, basis.solve(difference[None], transposed=True)[0], basis.kernel
+        )
+
+
+def bin_features(
+    kernels: Sequence[Kernel],
+    samples: Sequence[Sample],
+    rows: Sample,
+    bins: Bins,
+    rng: np.random.Generator,
+    control: Control,
+    *,
+    rank: int,
+    tol: float = _TRACE_TOL,
+) -> list[tuple[Basis, Floats]]:
+    """For each kernel, a basis drawn from `rows` and each bin's mean features in it.
+
+    The kernels share their landmarks, and so their distance tiles. Only the bins' sums of kernel
+    values are turned into features, so a row costs O(rank · d), not O(rank²).
+    """
+    shared = factorise(Sum.of(*kernels), rows, rank=rank, tol=tol, rng=rng).basis
+    sizes = bins.counts.sum(axis=0)
+    sums = np.zeros((len(kernels), len(sizes), shared.rank))
+    if shared.rank == 0:
+        return [(Basis(kernel, shared.points, shared.lower), sums[0]) for kernel in kernels]
+    encoder = Encoder(shared.points, *samples)
+    specs = [kernel._describe(encoder) for kernel in kernels]
+    landmarks, *tables = encoder.tables
+    m, n = map(len, samples)
+    for table, bin_of_row, before in zip(tables, bins.of_rows, (0, m), strict=True):
+        step = control.part(before, len(bin_of_row), m + n)
+        core.add_bin_sums(specs, landmarks, table, bin_of_row, len(sizes), sums, step)
+    sums /= sizes[:, None]
+    if len(kernels) == 1:
+        return [(shared, shared.solve(sums[0]))]
+    own = [factorise(kernel, shared.points, rank=rank, tol=tol, rng=rng) for kernel in kernels]
+    return [
+        (f.basis, f.basis.solve(means[:, f.pivots])) for f, means in zip(own, sums, strict=True)
+    ]

@@ -1,0 +1,124 @@
+"""Which columns differ between two samples."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from .._types import Data, Floats, NanPolicy, Seed
+from ..kernels import Kernel
+from ..lowrank.basis import COLUMN_RANK, COLUMN_TOL
+from ..runtime import Control, draw_seed
+from ..samples import Sample, read_matched, require_rows, subsample
+from ..testing.defaults import column_kernel
+from ..testing.designs import read_splits
+from ..testing.pvalues import Resampled, check_resamples
+from ..testing.screening import Screening
+from ..testing.series import BlockLength
+from ..testing.survey import Survey, survey
+from .binned import Bins, bin_features
+
+_PIVOT_ROWS = 2000
+_MOST_UNBINNED = 20_000
+
+
+def mmd_screen(
+    x: Data,
+    y: Data,
+    *,
+    groups: tuple[Data, Data] | None = None,
+    strata: tuple[Data, Data] | None = None,
+    block_length: BlockLength = None,
+    n_resamples: int = 999,
+    rng: Seed = None,
+    nan_policy: NanPolicy = "raise",
+    progress: bool | None = None,
+) -> Screening:
+    """Test each column alone for a difference, with p-values adjusted for looking at them all.
+
+    A numeric column gets a Gaussian kernel as wide as its interquartile range, a category `Delta`
+    and a text `Spectrum`. The statistic is the unbiased MMD² on that kernel's leading features (to
+    0.1% of its trace, and at most 64), so the cost is O((m + n) · d · B). Above 20,000 rows,
+    random bins of rows are permuted, and it is O((m + n) · d).
+
+    Parameters
+    ----------
+    x, y, groups, strata, block_length, n_resamples, rng, nan_policy, progress
+        As for `mmd_test`.
+
+    Returns
+    -------
+    Screening
+
+    Examples
+    --------
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 200, 3))
+    >>> mm.mmd_screen(x, y * [1, 3, 1], rng=0)
+    1 of 3 stand out at the 5% level, after 999 resamples
+      column  read as  unbiased MMD²  p      adjusted p
+      1       number   ...            0.001  0.001
+    ...
+    """
+    samples = read_matched(nan_policy, x=x, y=y)
+    require_rows(samples, 2, "the test")
+    m, n = map(len, samples)
+    n_resamples = check_resamples(
+        n_resamples, min(m + n, _MOST_UNBINNED) / 8 + 48 * samples[0].width
+    )
+    design = read_splits(samples, groups, strata, block_length)
+    rng = np.random.default_rng(rng)
+    table = survey(samples, rng)
+    dealt = (
+        Bins.dealt(design, m, rng)
+        if sum(size for size, _ in design.strata) > _MOST_UNBINNED
+        else None
+    )
+    notes = table.notes + (
+        [f"Rows were permuted in {dealt.counts.shape[1]:,} random bins."] if dealt else []
+    )
+    with Control("mmd_screen", progress) as control:
+        kernels, resampled = resample_columns(
+            table,
+            samples,
+            dealt or Bins.of_units(design, m),
+            n_resamples,
+            draw_seed(rng),
+            rng,
+            control,
+        )
+    labels, kinds = [table.rows.label(j) for j in kernels], [table.kinds[j] for j in kernels]
+    return Screening._of(
+        resampled, labels, list(kernels.values()), kinds, "unbiased MMD²", design, notes
+    )
+
+
+def resample_columns(
+    table: Survey,
+    samples: Sequence[Sample],
+    bins: Bins,
+    n_resamples: int,
+    seed: int,
+    rng: np.random.Generator,
+    control: Control,
+) -> tuple[dict[int, Kernel], Resampled]:
+    """The kernel of each column by position, and a row of statistics for each."""
+    kernels = {j: column_kernel(table, j) for j in table.tested}
+    rows, *samples = (s.by_columns() for s in (subsample([table.rows], _PIVOT_ROWS, rng), *samples))
+
+    def features() -> Iterator[Floats]:
+        for done, (j, kernel) in enumerate(kernels.items()):
+            stage = control.part(done, 1, len(kernels))
+            columns = [sample.column_alone(j) for sample in samples]
+            yield bin_features(
+                [kernel],
+                columns,
+                rows.column_alone(j),
+                bins,
+                rng,
+                stage,
+                rank=COLUMN_RANK,
+                tol=COLUMN_TOL,
+            )[0][1]
+
+    return kernels, bins.resample(features(), n_resamples, seed)

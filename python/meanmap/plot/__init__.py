@@ -1,0 +1,13 @@
+"""Pictures of results. Each function draws on `ax`, or on a new figure, and returns the axes."""
+
+try:
+    import matplotlib  # noqa: F401
+except ImportError as error:
+    raise ImportError(
+        "meanmap.plot needs matplotlib, the 'plot' extra: pip install matplotlib"
+    ) from error
+
+from .verdicts import null_distribution, screening
+from .witnesses import witness
+
+__all__ = ["null_distribution", "screening", "witness"]

@@ -1,0 +1,134 @@
+"""What the pictures share: colours, axes, and slices through a function of many columns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+
+from .._types import Floats
+from ..samples import Sample, subsample
+
+RED, BLUE, GREY = "#b2182b", "#2166ac", "0.7"
+DRAWN_ROWS = 2000
+_DRAWN_LEVELS = 20
+
+Columns: TypeAlias = int | str | Sequence[int | str] | None
+
+
+def axes(ax: Axes | None) -> Axes:
+    return plt.subplots(layout="constrained")[1] if ax is None else ax
+
+
+def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[object]) -> None:
+    for text in ax.legend(handles, list(map(str, labels))).get_texts():
+        text.set_parse_math(False)
+
+
+def pick_columns(rows: Sample, columns: Columns, most: int) -> tuple[int, ...]:
+    wanted = (
+        range(rows.width)
+        if columns is None
+        else [columns]
+        if isinstance(columns, (int, str))
+        else columns
+    )
+    if not 1 <= len(wanted) <= most:
+        raise ValueError(
+            f"{rows.name} can be drawn over {'one column' if most == 1 else 'one or two columns'}, not {len(wanted)}: pass columns="
+        )
+    return rows.positions(wanted)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """One column along one axis: a range of numbers, or its most common labels side by side."""
+
+    rows: Sample
+    column: int
+    #: Where a function is evaluated, as values of the column.
+    grid: Floats
+
+    @classmethod
+    def of(cls, rows: Sample, column: int, size: int) -> Scale:
+        values = rows.select([column]).dense()[:, 0]
+        if rows.column(column).levels is not None:
+            codes, counts = np.unique(values, return_counts=True)
+            return cls(rows, column, codes[np.argsort(-counts, stable=True)[:_DRAWN_LEVELS]])
+        low, high = np.quantile(values, [0.002, 0.998])
+        margin = 0.08 * (high - low) or 1.0
+        return cls(rows, column, np.linspace(low - margin, high + margin, size))
+
+    @property
+    def discrete(self) -> bool:
+        return self.rows.column(self.column).levels is not None
+
+    @property
+    def places(self) -> Floats:
+        """Where the grid lies on the axis."""
+        return np.arange(len(self.grid), dtype=float) if self.discrete else self.grid
+
+    @property
+    def edges(self) -> Floats:
+        half = 0.5 if self.discrete else (self.grid[1] - self.grid[0]) / 2
+        return np.append(self.places - half, self.places[-1] + half)
+
+    def locate(self, rows: Sample) -> Floats:
+        """Where rows lie on the axis. Labels are spread over their cell, or far off if not shown."""
+        values = rows.select([self.column]).dense()[:, 0]
+        if not self.discrete:
+            return values
+        equal = values[:, None] == self.grid
+        return np.where(equal.any(1), equal.argmax(1), -9) + np.random.default_rng(
+            [self.column, *self.rows.name.encode()]
+        ).uniform(-0.3, 0.3, len(values))
+
+    def label(self, ax: Axes, which: str) -> None:
+        axis = getattr(ax, f"{which}axis")
+        column = self.rows.column(self.column)
+        unnamed = (
+            f"column {self.column} of {self.rows.name}" if self.rows.width > 1 else self.rows.name
+        )
+        axis.set_label_text(unnamed if column.name is None else str(column.name), parse_math=False)
+        ax.set(**{f"{which}lim": self.edges[[0, -1]]})
+        if column.levels is not None:
+            axis.set_ticks(
+                self.places,
+                [str(level)[:20] for level in column.levels[self.grid.astype(int)]],
+                parse_math=False,
+            )
+        elif column.kind == "date":
+            axis.set_major_formatter(
+                lambda seconds, _: np.datetime_as_string(
+                    np.datetime64(int(seconds), "s"), "D" if np.ptp(self.grid) > 1e6 else "s"
+                )
+            )
+            axis.set_major_locator(plt.MaxNLocator(4))
+
+
+def slice_through(*scales: Scale) -> Sample:
+    """The grid of the scales, the last slowest, with each other column at a middle or common value."""
+    rows = scales[0].rows
+    values = subsample([rows], DRAWN_ROWS, 0).dense()
+    centre = np.quantile(values, 0.5, axis=0, method="lower")
+    for j, column in enumerate(rows.columns):
+        if column.levels is not None:
+            centre[j] = np.bincount(values[:, j].astype(int)).argmax()
+    mesh = np.meshgrid(*(scale.grid for scale in scales))
+    points = np.tile(centre, (mesh[0].size, 1))
+    points[:, [scale.column for scale in scales]] = np.column_stack([axis.ravel() for axis in mesh])
+    return Sample(points, "the grid", rows.columns)
+
+
+def draw_surface(ax: Axes, across: Scale, up: Scale, values: Floats, name: str) -> None:
+    reach = 1.4 * np.abs(values).max() or 1.0
+    surface = ax.pcolormesh(
+        across.edges, up.edges, values, vmin=-reach, vmax=reach, cmap="RdBu_r", rasterized=True
+    )
+    ax.figure.colorbar(surface, ax=ax, label=name, format="%.2g")
+    across.label(ax, "x")
+    up.label(ax, "y")

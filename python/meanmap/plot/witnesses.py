@@ -1,0 +1,126 @@
+"""Pictures of where two samples differ, or two variables depend on each other."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ..independence import IndependenceResult
+from ..mmd import TwoSampleResult
+from ..samples import Sample, subsample
+from .canvas import (
+    BLUE,
+    DRAWN_ROWS,
+    RED,
+    Columns,
+    Scale,
+    axes,
+    draw_surface,
+    legend,
+    pick_columns,
+    slice_through,
+)
+
+_HELD = ", with the other columns held fixed"
+
+
+def witness(
+    result: TwoSampleResult | IndependenceResult,
+    *,
+    columns: Columns = None,
+    labels: tuple[str, str] = ("x", "y"),
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the witness function over the data, from its values on a grid of at most 14,400 points.
+
+    For two samples it is red where `x` has more mass and blue where `y` has. For two variables it
+    is red at pairs that are more common than independence would make them.
+
+    Parameters
+    ----------
+    result : TwoSampleResult or IndependenceResult
+    columns : int, str or a pair of them, optional
+        For two samples, the one or two columns to draw. For two variables, a column of `x` and a
+        column of `y`. The others are held at central values, so the picture is a slice.
+    labels : pair of str
+        The names of two samples in the legend.
+    ax : matplotlib.axes.Axes, optional
+
+    Examples
+    --------
+    >>> ax = mm.plot.witness(mm.mmd_test(range(20), range(5, 25), rng=0))
+    >>> ax = mm.plot.witness(mm.hsic_test(range(20), range(20), rng=0))
+    """
+    if isinstance(result, IndependenceResult):
+        return _draw_dependence(result, columns, ax)
+    rows = result._rows
+    shown = pick_columns(rows, columns, 2)
+    sides = [
+        subsample([rows.take(side)], DRAWN_ROWS, 0)
+        for side in np.split(np.arange(len(rows)), [result._from_x])
+    ]
+    scales = [Scale.of(rows, j, 400 if len(shown) == 1 else 120) for j in shown]
+    values = result.witness._at(slice_through(*scales))
+    ax = axes(ax)
+    if len(scales) == 1:
+        legend(ax, _draw_curve(ax, scales[0], values, sides), [*labels, "witness"])
+    else:
+        across, up = scales
+        draw_surface(ax, across, up, values.reshape(-1, len(across.grid)), "witness")
+        dots = [
+            ax.scatter(across.locate(side), up.locate(side), s=8, c=colour, linewidths=0, alpha=0.7)
+            for side, colour in zip(sides, (RED, BLUE), strict=True)
+        ]
+        legend(ax, dots, labels)
+    ax.set_title("Witness" + _HELD * (rows.width > len(shown)))
+    return ax
+
+
+def _draw_curve(ax: Axes, scale: Scale, values: Any, sides: list[Sample]) -> list[Any]:
+    bins = scale.edges if scale.discrete else scale.edges[::10]
+    behind: Any = ax.twinx()
+    handles = [
+        behind.hist(
+            scale.locate(side),
+            bins,
+            weights=np.full(len(side), 1 / len(side)),
+            color=colour,
+            alpha=0.3,
+        )[2]
+        for side, colour in zip(sides, (RED, BLUE), strict=True)
+    ]
+    behind.set_ylabel("share of rows")
+    ax.set_zorder(behind.get_zorder() + 1)
+    ax.patch.set_visible(False)
+    ax.axhline(0, color="0.5", linewidth=0.8)
+    ax.set_ylabel("witness")
+    scale.label(ax, "x")
+    if scale.rows.width == 1 and not scale.rows.names:
+        ax.set_xlabel("value")
+    return [*handles, *ax.plot(scale.places, values, "ko" if scale.discrete else "k-")]
+
+
+def _draw_dependence(result: IndependenceResult, columns: Columns, ax: Axes | None) -> Axes:
+    if columns is not None and (isinstance(columns, (int, str)) or len(columns) != 2):
+        raise ValueError("columns must be a pair: a column of x, and a column of y")
+    x, y = result._rows
+    across, up = (
+        Scale.of(rows, pick_columns(rows, column, 1)[0], 120)
+        for rows, column in zip((x, y), columns or (None, None), strict=True)
+    )
+    ax = axes(ax)
+    draw_surface(
+        ax,
+        across,
+        up,
+        result.witness._grid(slice_through(across), slice_through(up)).T,
+        "joint less product of marginals",
+    )
+    step = -(-len(x) // DRAWN_ROWS)
+    ax.scatter(
+        across.locate(x)[::step], up.locate(y)[::step], s=6, c="black", linewidths=0, alpha=0.5
+    )
+    ax.set_title("Witness" + _HELD * (x.width + y.width > 2))
+    return ax

@@ -1,0 +1,118 @@
+"""What each column holds, judged from pooled rows and so without regard to any label."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._types import Array, Seed
+from ..samples import Sample, subsample
+
+NUMERIC = ("number", "boolean", "date")
+
+_SURVEYED_VALUES = 2**21
+_SURVEYED_ROWS = 1000, 20_000  # at least, and at most
+_ROWS_TO_CALL_UNIQUE = 20
+
+
+@dataclass(frozen=True)
+class Survey:
+    rows: Sample
+    #: For each column, one of NUMERIC, "category", "text", or "identifier" if it is left out.
+    kinds: list[str]
+    notes: list[str]
+
+    def positions(self, *kinds: str) -> list[int]:
+        return [j for j, kind in enumerate(self.kinds) if kind in kinds]
+
+    @cached_property
+    def tested(self) -> list[int]:
+        return self.positions(*NUMERIC, "category", "text")
+
+    def by_label(self) -> dict[Hashable, str]:
+        return {self.rows.label(j): self.kinds[j] for j in range(len(self.rows.columns))}
+
+
+def as_declared(sample: Sample, notes: list[str]) -> Survey:
+    """The columns as they were read, where the user's kernel decides what to do with them."""
+    return Survey(sample, [column.kind for column in sample.columns], notes)
+
+
+def survey(samples: Sequence[Sample], rng: Seed) -> Survey:
+    rows = subsample(
+        samples, int(np.clip(_SURVEYED_VALUES // samples[0].width, *_SURVEYED_ROWS)), rng
+    )
+    kinds, notes = ["number"] * rows.width, []
+    for j in range(len(rows.columns)):
+        kinds[j], doubt = _judge_column(rows, j)
+        if doubt:
+            notes.append(f"Column {rows.label(j)!r} {doubt}.")
+    if set(kinds) == {"identifier"}:
+        return Survey(rows, ["text"] * rows.width, [])
+    for note in notes:
+        warnings.warn(note, stacklevel=4)
+    return Survey(rows, kinds, notes)
+
+
+def _judge_column(rows: Sample, j: int) -> tuple[str, str]:
+    column = rows.column(j)
+    if rows.sparse or column.kind in ("boolean", "date"):
+        return column.kind, ""
+    values = np.unique(rows.values[:, j])
+    unique = len(values) == len(rows) >= _ROWS_TO_CALL_UNIQUE
+    if column.levels is None:
+        if unique and rows.width > 1 and column.name is not None and _is_a_count(values, rows):
+            return (
+                column.kind,
+                "looks like a row number or identifier, but was used as a number: drop it if it is one",
+            )
+        return column.kind, ""
+    if not column.declared:
+        _refuse_text_among_numbers(rows, j)
+    labels = column.levels[values.astype(np.intp)]
+    if unique and all(map(_looks_like_a_code, labels)):
+        return "identifier", "holds unique identifiers, and was left out"
+    if column.declared or not isinstance(labels[0], str):
+        return "category", ""
+    if len(labels) > 10 and not column.non_numbers():
+        return (
+            "category",
+            "holds numbers written as text, and was read as categories: convert it if they are quantities",
+        )
+    # Free text seldom repeats, and if it does it has more to it than a label has.
+    long = np.mean([len(label) for label in labels]) > 30
+    return (
+        "text"
+        if (2 * len(labels) > len(rows) and (len(labels) >= 8 or long))
+        or (long and len(labels) > 50)
+        else "category"
+    ), ""
+
+
+def _is_a_count(values: Array, rows: Sample) -> bool:
+    """Whole numbers that are nearly consecutive over the whole of the data."""
+    return bool(
+        np.all(values == np.round(values))
+        and values[-1] - values[0] < 2.5 * (rows.row_numbers.max() + 1)
+    )
+
+
+def _looks_like_a_code(label: object) -> bool:
+    return not isinstance(label, str) or (
+        label.isascii() and len(label) <= 64 and len(label.split()) <= 1
+    )
+
+
+def _refuse_text_among_numbers(rows: Sample, j: int) -> None:
+    column = rows.column(j)
+    assert column.levels is not None
+    words = column.non_numbers()
+    if words and len(column.levels) >= max(5 * len(words), 10):
+        raise TypeError(
+            f"column {rows.label(j)!r} has text among numbers, such as {words[0]!r:.40}: convert it "
+            "to numbers, or give it a categorical type if they are labels"
+        )
