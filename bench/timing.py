@@ -26,7 +26,7 @@ class Row:
 
 def seconds(value):
     unit, scale = next((u, s) for u, s in (("s", 1), ("ms", 1e-3), ("µs", 0)) if value >= s)
-    return f"{value / (scale or 1e-6):.3g} {unit}"
+    return f"{float(f'{value / (scale or 1e-6):.3g}'):,g} {unit}"
 
 
 def best_times(contenders, *, calls=1):

@@ -80,6 +80,10 @@ KERNELS = {
         for p in (0.4, 1.0, 2.0)
     },
     "delta": Case(lambda d: mm.Delta(), lambda x, y: 1.0 * (differences(x, y) == 0).all(-1)),
+    "hamming": Case(
+        lambda d: mm.Hamming(widths(d)),
+        lambda x, y: np.exp(-((differences(x, y) != 0) / widths(x.shape[1])).sum(-1)),
+    ),
     "linear": Case(lambda d: mm.Linear(), dot),
     "polynomial": Case(
         lambda d: mm.Polynomial(3, 0.5, 2.0), lambda x, y: (dot(x, y) / 2 + 2) ** 3, False
@@ -119,6 +123,14 @@ def mmd2(formula, x, y):
         + off_diagonal_mean(formula(y, y))
         - 2 * formula(x, y).mean()
     )
+
+
+def centred(k):
+    return k - k.mean(0) - k.mean(1)[:, None] + k.mean()
+
+
+def hsic(k, m):
+    return float((centred(k) * m).mean())
 
 
 def assert_level(pvalues, level=0.05, *, exact=True):

@@ -92,7 +92,7 @@ def test_symmetric_and_positive_definite(case, rng):
     k = mm.gram(rng.normal(size=(200, 4)), kernel=kernel)
     assert_array_equal(k, k.T)
     if not kernel.positive_definite:
-        k = k - k.mean(0) - k.mean(1)[:, None] + k.mean()
+        k = reference.centred(k)
     assert np.linalg.eigvalsh(k)[0] >= -1e-12 * np.trace(k)
 
 
@@ -109,6 +109,33 @@ def test_every_reduction_agrees_with_the_stored_matrix(case, rng):
     assert_allclose(
         mm.gram_operator(x, kernel=kernel) @ v, mm.gram(x, kernel=kernel) @ v, atol=1e-9
     )
+
+
+def test_independence_statistics_agree_with_the_stored_matrices(case, rng):
+    x, y = rng.normal(size=(211, 5)), rng.normal(size=(211, 2))
+    kernels = {"kernel": case.make(5), "kernel_y": case.make(2)}
+    expected = reference.hsic(mm.gram(x, kernel=case.make(5)), mm.gram(y, kernel=case.make(2)))
+    assert mm.hsic(x, y, **kernels, estimator="biased") == pytest.approx(expected, abs=1e-11)
+    assert mm.hsic_test(x, y, **kernels, n_resamples=19).statistic == pytest.approx(
+        expected, abs=1e-11
+    )
+
+
+@pytest.mark.parametrize("pivoting", ["random", "greedy"])
+def test_factorisation_is_true_to_the_stored_matrix(case, pivoting, rng):
+    x = rng.normal(size=(200, 3))[rng.integers(0, 200, 260)]
+    kernel = case.make(3)
+    if not kernel.positive_definite:
+        with pytest.raises(ValueError, match="conditionally positive definite"):
+            mm.incomplete_cholesky(x, kernel=kernel, rank=40)
+        return
+    f = mm.incomplete_cholesky(x, kernel=kernel, rank=40, pivoting=pivoting, rng=0)
+    k = mm.gram(x, kernel=kernel)
+    residual = k - f.factor @ f.factor.T
+    assert f.trace_error == pytest.approx(np.trace(residual) / np.trace(k), abs=1e-13)
+    assert np.linalg.eigvalsh(residual)[0] >= -1e-12 * np.trace(k)
+    assert_allclose(residual[f.pivots], 0, atol=1e-12 * k.max())
+    assert_allclose(f.transform(x), f.factor, atol=1e-8 * np.sqrt(k.max()))
 
 
 def test_same_bits_at_any_thread_count(case, rng):

@@ -43,3 +43,24 @@ def test_a_missing_matplotlib_is_explained():
     assert (
         "pip install" in run_python("import sys; sys.modules['matplotlib'] = None; mm.plot").stderr
     )
+
+
+def test_dependence_and_screening_on_labels(rng):
+    frame = pd.DataFrame({r"$\a$": rng.choice([r"$\b$", "c"], 80), "v": rng.normal(size=80)})
+    result = mm.hsic_test(frame, frame["v"] ** 2, rng=0)
+    ax = mm.plot.witness(result, columns=(r"$\a$", 0))
+    ax.figure.savefig(io.BytesIO())
+    assert {label.get_text() for label in ax.get_xticklabels()} == {r"$\b$", "c"}
+    ax = mm.plot.screening(screened := mm.hsic_screen(frame, frame["v"] ** 2, rng=0))
+    ax.figure.savefig(io.BytesIO())
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["v", r"$\a$"]
+    assert [bar.get_width() for bar in ax.patches] == sorted(screened.scores, reverse=True)
+
+
+def test_the_surface_is_the_joint_witness(rng):
+    x = rng.normal(size=100)
+    result = mm.hsic_test(x, 5 * x**2, rng=0)
+    mesh = mm.plot.witness(result).collections[0]
+    corners = mesh.get_coordinates()
+    centres = (corners[1:, 1:] + corners[:-1, :-1]).reshape(-1, 2) / 2
+    assert_allclose(mesh.get_array().ravel(), result.witness(*centres.T), atol=1e-12)

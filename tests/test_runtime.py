@@ -13,6 +13,12 @@ from reference import peak_growth, run_python
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc or forks")
 
 LONG_CALLS = [
+    "mm.incomplete_cholesky(x[:60_000], kernel=mm.Laplace(), rank=8000)",
+    "mm.mmd2_bounds(x, x + 1, tol=1e-9)",
+    "mm.mmd_test(x, x, method='lowrank', rank=2000)",
+    "mm.hsic(x, x)",
+    "mm.hsic_test(x[:20_000], x[:20_000], method='permutation')",
+    "mm.hsic_screen(x[:100_000], n_resamples=9999)",
     "mm.mmd2(x, x)",
     "mm.mmd_test(x[:50_000], x[:50_000], method='permutation')",
     "mm.gram_operator(x, kernel=mm.Gaussian()) @ x",
@@ -100,9 +106,7 @@ def test_progress_bar(progress, terminal, shown, capsys, monkeypatch):
 
 
 @linux_only
-@pytest.mark.parametrize(
-    "call", ["mm.mmd2(x[:100], x)", "mm.mmd_test(x[:100], x[:20_000], n_resamples=99)"]
-)
+@pytest.mark.parametrize("call", ["mm.mmd2(x[:100], x)", "mm.mmd_test(x[:100], x, n_resamples=99)"])
 def test_no_square_allocation(call):
     assert peak_growth("x = np.random.default_rng(0).normal(size=(100_000, 2))", call) < 100e6
 

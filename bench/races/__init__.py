@@ -1,5 +1,5 @@
 """The rows of the comparison table. Each `race_` function yields some."""
 
-from . import engine
+from . import engine, independence, lowrank
 
-MODULES = (engine,)
+MODULES = (engine, lowrank, independence)

@@ -159,7 +159,10 @@ class PiledCovariances:
                     * np.linalg.norm(self._means[0][across])
                     * np.linalg.norm(self._means[1][down])
                 )
-                rounding.append(error * (2 * math.sqrt(np.abs(statistics[-1]).max()) + 1e3 * error))
+                rounding.append(
+                    TIE_ROUNDING * np.trace(inner)
+                    + error * (2 * math.sqrt(np.trace(inner)) + 1e3 * error)
+                )
         return Resampled.of(np.array(statistics), np.array(rounding), False)
 
     def witness(self, i: int, j: int) -> JointWitness:
