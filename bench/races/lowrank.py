@@ -106,13 +106,13 @@ def race_bounds():
     )
 
 
-def compress_then_test(x, y, kernel, seed):
+def compress_then_test(x, y, kernel, seed, g=2):
     """Whether goodpoints' test rejects at 0.05. Its Gaussian is exp(-r² / lam²)."""
     from goodpoints import ctt
 
     return bool(
         ctt.ctt(
-            x, y, g=2, B=999, lam=2**0.5 * kernel.bandwidth, null_seed=seed, statistic_seed=seed
+            x, y, g=g, B=999, lam=2**0.5 * kernel.bandwidth, null_seed=seed, statistic_seed=seed
         ).rejects
     )
 

@@ -34,15 +34,17 @@ public:
   }
 
   Cholesky run() {
+    Index last_accepted = 0;
     while (survey()) {
       const Index wanted = options_.rank - rank();
       const Proposal proposal =
           options_.greedy
-              ? propose_greedy(weights_, 2 * kCandidates)
+              ? propose_greedy(weights_, std::min(2 * kCandidates, 16 + 12 * last_accepted))
               : propose_random(weights_, run_weights_, run_,
                                std::min({kCandidates, 4 * wanted + 8, 2 * rank() + 32}), random_);
       const Accepted accepted =
           eliminate(above_noise(proposal), residual_matrix(proposal.rows).view(), wanted);
+      last_accepted = std::ssize(accepted.rows);
       if (accepted.rows.empty()) { // what the residuals showed was rounding
         std::ranges::for_each(proposal.rows, [&](Index row) { residuals_[row] = 0; });
       } else {

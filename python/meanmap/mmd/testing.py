@@ -128,7 +128,7 @@ def mmd_test(
                 f"rank={rank}",
                 "lower it",
             )
-            candidates = subsample(samples, 4 * rank + 2000, rng)
+            candidates = subsample(samples, 2 * rank + 2000, rng)
             features = bin_features(kernels, samples, candidates, bins, rng, main, rank=rank)
             resampled = bins.resample([values for _, values in features], n_resamples, seed)
             kept = [subsample([sample], _KEPT_ROWS, rng) for sample in samples]

@@ -1,0 +1,1 @@
+"""Statistical experiments. Each `experiment_` function rewrites its table in docs/."""

@@ -1,0 +1,36 @@
+"""Rerun experiments from their seeds. Arguments pick them by a part of their name."""
+
+import re
+import sys
+import time
+
+from . import independence, levels, near_linear, two_sample
+from .common import DOCS
+
+MODULES = (levels, two_sample, independence, near_linear)
+
+
+def publish(name, table):
+    """Replace what lies between the experiment's two markers, on whichever page has them."""
+    between = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    for page in DOCS.glob("*.md"):
+        if between.search(text := page.read_text()):
+            page.write_text(between.sub(lambda _: f"{table}\n", text))
+
+
+def main(wanted):
+    for module in MODULES:
+        for full_name, function in vars(module).items():
+            name = full_name.removeprefix("experiment_")
+            if name != full_name and (not wanted or any(part in f"{module.__name__}.{name}" for part in wanted)):
+                start = time.perf_counter()
+                try:
+                    table = function()
+                except FileNotFoundError as error:
+                    print(f"\n{name}: skipped, since {error}")
+                    continue
+                publish(name, table)
+                print(f"\n{name} ({time.perf_counter() - start:.0f} s)\n{table}", flush=True)
+
+
+main(sys.argv[1:])

@@ -1,0 +1,40 @@
+"""Repetitions, tables and figures."""
+
+from pathlib import Path
+
+import numpy as np
+
+DOCS = Path(__file__).parents[2] / "docs"
+LEVEL = 0.05
+
+
+def rejections(draw, tests, repetitions, level=LEVEL):
+    """How often each test rejects. Repetition i draws its data from seed i, and all tests see it."""
+    rejected = np.zeros(len(tests))
+    for seed in range(repetitions):
+        samples = draw(np.random.default_rng(seed))
+        rejected += [test(*samples, rng=np.random.default_rng([seed, 1])) <= level for test in tests]
+    return rejected / repetitions
+
+
+def pvalue_of(test, **options):
+    return lambda *samples, rng: test(*samples, rng=rng, **options).pvalue
+
+
+def markdown(header, rows):
+    def line(cells):
+        return "| " + " | ".join(f"{c:.3f}" if isinstance(c, float) else str(c) for c in cells) + " |"
+
+    return "\n".join([line(header), "|---" * len(header) + "|", *map(line, rows)])
+
+
+def save(figure, name):
+    (DOCS / "images").mkdir(exist_ok=True)
+    figure.savefig(DOCS / "images" / f"{name}.png", dpi=90)
+    return f"![{name.replace('_', ' ')}](images/{name}.png)"
+
+
+def disjoint(rows, sizes, rng):
+    """Samples of these sizes without a row in common."""
+    picks = rng.choice(len(rows), sum(sizes), replace=False)
+    return np.split(np.asarray(rows)[picks], np.cumsum(sizes)[:-1])
