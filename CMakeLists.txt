@@ -38,6 +38,10 @@ foreach(isa IN LISTS instruction_sets)
   endif()
   add_library(meanmap_${isa} STATIC
     cpp/src/build.cpp
+    cpp/src/conditional/covariance.cpp
+    cpp/src/conditional/ridge.cpp
+    cpp/src/embedding/cumulative.cpp
+    cpp/src/embedding/herding.cpp
     cpp/src/gram/moments.cpp
     cpp/src/gram/product.cpp
     cpp/src/gram/quantiles.cpp
@@ -46,7 +50,7 @@ foreach(isa IN LISTS instruction_sets)
     cpp/src/hsic/features.cpp
     cpp/src/hsic/permutations.cpp
     cpp/src/linalg/linalg.cpp
-    cpp/src/linalg/products.cpp
+    cpp/src/linalg/threaded.cpp
     cpp/src/lowrank/bins.cpp
     cpp/src/lowrank/cholesky.cpp
     cpp/src/lowrank/features.cpp

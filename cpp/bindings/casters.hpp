@@ -59,6 +59,8 @@ inline auto as_tuple(Resampled result) {
                     result.enumerated);
 }
 
+void bind_conditional(py::module_& module);
+void bind_dense(py::module_& module);
 void bind_gram(py::module_& module);
 void bind_hsic(py::module_& module);
 void bind_lowrank(py::module_& module);

@@ -19,6 +19,12 @@ void bind_gram(py::module_& module) {
   module.def("gram", &store<double>, WithoutGil());
   module.def("gram", &store<float>, WithoutGil());
   module.def(
+      "gram_diagonal",
+      [](const Kernel& kernel, const Sample& x, const Control& control) {
+        return Array{gram_diagonal(kernel, x, control)};
+      },
+      WithoutGil());
+  module.def(
       "gram_product",
       [](const Kernel& kernel, const Sample& x, const std::optional<Sample>& y,
          Span<const double> v, Index width, Span<double> out, bool single, const Control& control) {

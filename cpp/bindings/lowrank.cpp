@@ -1,7 +1,6 @@
 #include "meanmap/lowrank.hpp"
 
 #include "casters.hpp"
-#include "meanmap/products.hpp"
 
 namespace meanmap::python {
 
@@ -27,11 +26,6 @@ void bind_lowrank(py::module_& module) {
       "solve_rows",
       [](Span<const double> lower, Index rank, bool transposed, Span<double> values,
          const Control& control) { solve_rows(lower, rank, transposed, values, control); },
-      WithoutGil());
-  module.def(
-      "add_cross_product",
-      [](Span<const double> a, Span<const double> b, Index rows, Span<double> out,
-         const Control& control) { add_cross_product(a, b, rows, out, control); },
       WithoutGil());
   module.def(
       "project_mean",

@@ -11,6 +11,10 @@ template <class T>
 void gram(const Kernel& kernel, const Sample& x, const Sample* y, std::span<T> out,
           const Control& control = {});
 
+/// k(x_i, x_i) for every row.
+std::vector<double> gram_diagonal(const Kernel& kernel, const Sample& x,
+                                  const Control& control = {});
+
 /// out = K(x, y) v without storing K, where v has `width` columns. A null `y` means x.
 void gram_product(const Kernel& kernel, const Sample& x, const Sample* y, std::span<const double> v,
                   Index width, std::span<double> out, Precision precision = Precision::float64,

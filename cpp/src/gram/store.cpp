@@ -66,6 +66,10 @@ void gram(const Kernel& kernel, const Sample& x, const Sample* y, std::span<T> o
   }
 }
 
+std::vector<double> gram_diagonal(const Kernel& kernel, const Sample& x, const Control& control) {
+  return Engine<double>(kernel, x, x, control, 1).paired(Rows::all(x), Rows::all(x));
+}
+
 template void store(const Block&, Tiler<double>&, Out, Index, Index);
 template void store_symmetric(Engine<double>&, Rows, Out, Index);
 template void gram(const Kernel&, const Sample&, const Sample*, std::span<float>, const Control&);

@@ -2,6 +2,7 @@
 
 #include <Eigen/Cholesky>
 #include <Eigen/Core>
+#include <Eigen/Eigenvalues>
 
 namespace meanmap {
 namespace {
@@ -46,6 +47,19 @@ void add_product(Out c, In a, In b, double alpha) {
   with_eigen(a, [&](const auto& left) {
     with_eigen(b, [&](const auto& right) { stored<Columns>(c).noalias() += alpha * left * right; });
   });
+}
+
+void add_square(Out c, In a, double alpha) {
+  stored<Columns>(c).selfadjointView<Eigen::Upper>().rankUpdate(stored<ConstColumns>(a).transpose(),
+                                                                alpha);
+}
+
+void copy(In from, Out to) { stored<Columns>(to) = stored<ConstColumns>(from); }
+
+std::vector<double> diagonalise(Out a) {
+  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(stored<Columns>(a));
+  stored<Columns>(a) = solver.eigenvectors();
+  return {solver.eigenvalues().begin(), solver.eigenvalues().end()};
 }
 
 void solve_lower(In t, Out b) { solve<Eigen::Lower>(t, b); }

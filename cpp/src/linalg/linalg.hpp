@@ -41,6 +41,15 @@ using Out = View<double>;
 /// c += alpha a b, on one thread.
 void add_product(Out c, In a, In b, double alpha = 1);
 
+/// c += alpha a aᵀ in the lower triangle, for row-major matrices, on one thread.
+void add_square(Out c, In a, double alpha = 1);
+
+/// Between row-major matrices of one shape.
+void copy(In from, Out to);
+
+/// The eigenvalues of a symmetric row-major matrix, ascending. Its rows become the eigenvectors.
+std::vector<double> diagonalise(Out a);
+
 /// b = t⁻¹ b for the lower or upper triangle of t, on one thread.
 void solve_lower(In t, Out b);
 void solve_upper(In t, Out b);

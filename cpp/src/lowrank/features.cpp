@@ -1,26 +1,11 @@
 // Rows streamed through the feature map of some pivots, L⁻¹ k(pivots, ·).
+#include "lowrank/features.hpp"
+
 #include "gram/store.hpp"
 #include "meanmap/lowrank.hpp"
 
 namespace meanmap {
 namespace {
-
-constexpr Index kRun = 576;
-
-/// The features of `rows` in scratch space, a column each.
-Out features(Tiler<double>& tiler, const Sample& pivots, In lower, Rows rows,
-             Buffer<double>& scratch) {
-  const Out block{scratch.reserve(lower.rows * (kRun + 8)), lower.rows, rows.count, kRun + 8};
-  if (lower.rows > 0) {
-    store({Rows::all(pivots), rows}, tiler, block, 0, rows.first);
-    solve_lower(lower, block);
-  }
-  return block;
-}
-
-double nanoseconds(const Engine<double>& engine, Index rows, Index rank) {
-  return engine.nanoseconds(real(rows) * real(rank + 16), 0.03 * real(rank));
-}
 
 Projection project(In block, std::span<const double> diagonal, double rounding) {
   Projection sums{std::vector<double>(block.rows)};
@@ -46,6 +31,21 @@ Projection project(In block, std::span<const double> diagonal, double rounding) 
 
 } // namespace
 
+Out features(Tiler<double>& tiler, const Sample& pivots, In lower, Rows rows,
+             Buffer<double>& scratch) {
+  const Out block{scratch.reserve(lower.rows * (kFeatureRun + 8)), lower.rows, rows.count,
+                  kFeatureRun + 8};
+  if (lower.rows > 0) {
+    store({Rows::all(pivots), rows}, tiler, block, 0, rows.first);
+    solve_lower(lower, block);
+  }
+  return block;
+}
+
+double feature_nanoseconds(const Engine<double>& engine, Index rows, Index rank) {
+  return engine.nanoseconds(real(rows) * real(rank + 16), 0.03 * real(rank));
+}
+
 void pivot_features(const Kernel& kernel, const Sample& pivots, std::span<const double> lower,
                     const Sample& z, bool as_weights, std::span<double> out,
                     const Control& control) {
@@ -56,20 +56,21 @@ void pivot_features(const Kernel& kernel, const Sample& pivots, std::span<const 
   Engine<double> engine(kernel, pivots, z, control, real(z.rows()));
   engine.keep_last_digits();
   std::vector<Buffer<double>> scratch(engine.job().threads());
-  engine.job().for_each(
-      ceil_div(z.rows(), kRun), nanoseconds(engine, z.rows(), rank), [&](Index run, int worker) {
-        const Rows rows = Rows::all(z).part(run * kRun, kRun);
-        const Out block = features(engine.tiler(worker), pivots, triangle, rows, scratch[worker]);
-        if (as_weights) {
-          solve_upper(triangle.transposed(), block);
-        }
-        for (Index i = 0; i < rows.count; ++i) {
-          for (Index j = 0; j < rank; ++j) {
-            out[rows[i] * rank + j] = block(j, i);
-          }
-        }
-        engine.job().advance(real(rows.count));
-      });
+  engine.job().for_each(ceil_div(z.rows(), kFeatureRun),
+                        feature_nanoseconds(engine, z.rows(), rank), [&](Index run, int worker) {
+                          const Rows rows = Rows::all(z).part(run * kFeatureRun, kFeatureRun);
+                          const Out block = features(engine.tiler(worker), pivots, triangle, rows,
+                                                     scratch[worker]);
+                          if (as_weights) {
+                            solve_upper(triangle.transposed(), block);
+                          }
+                          for (Index i = 0; i < rows.count; ++i) {
+                            for (Index j = 0; j < rank; ++j) {
+                              out[rows[i] * rank + j] = block(j, i);
+                            }
+                          }
+                          engine.job().advance(real(rows.count));
+                        });
 }
 
 void solve_rows(std::span<const double> lower, Index rank, bool transposed,
@@ -103,9 +104,9 @@ Projection project_mean(const Kernel& kernel, const Sample& pivots, const Sample
   Projection whole{std::vector<double>(rank)};
   std::vector<Buffer<double>> scratch(engine.job().threads());
   engine.job().reduce(
-      ceil_div(x.rows(), kRun), nanoseconds(engine, x.rows(), rank),
+      ceil_div(x.rows(), kFeatureRun), feature_nanoseconds(engine, x.rows(), rank),
       [&](Index run, int worker) {
-        const Rows rows = Rows::all(x).part(run * kRun, kRun);
+        const Rows rows = Rows::all(x).part(run * kFeatureRun, kFeatureRun);
         std::vector<double> diagonal(rows.count);
         engine.tiler(worker).paired(rows, rows, diagonal.data());
         engine.job().advance(real(rows.count));
