@@ -22,7 +22,9 @@ def main(wanted):
     for module in MODULES:
         for full_name, function in vars(module).items():
             name = full_name.removeprefix("experiment_")
-            if name != full_name and (not wanted or any(part in f"{module.__name__}.{name}" for part in wanted)):
+            if name != full_name and (
+                not wanted or any(part in f"{module.__name__}.{name}" for part in wanted)
+            ):
                 start = time.perf_counter()
                 try:
                     table = function()

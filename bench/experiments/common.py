@@ -13,7 +13,9 @@ def rejections(draw, tests, repetitions, level=LEVEL):
     rejected = np.zeros(len(tests))
     for seed in range(repetitions):
         samples = draw(np.random.default_rng(seed))
-        rejected += [test(*samples, rng=np.random.default_rng([seed, 1])) <= level for test in tests]
+        rejected += [
+            test(*samples, rng=np.random.default_rng([seed, 1])) <= level for test in tests
+        ]
     return rejected / repetitions
 
 
@@ -23,7 +25,9 @@ def pvalue_of(test, **options):
 
 def markdown(header, rows):
     def line(cells):
-        return "| " + " | ".join(f"{c:.3f}" if isinstance(c, float) else str(c) for c in cells) + " |"
+        return (
+            "| " + " | ".join(f"{c:.3f}" if isinstance(c, float) else str(c) for c in cells) + " |"
+        )
 
     return "\n".join([line(header), "|---" * len(header) + "|", *map(line, rows)])
 

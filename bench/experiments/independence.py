@@ -37,17 +37,27 @@ def rotated_pair(rng, angle, laws):
 def rotated_sources(angle):
     def draw(rng):
         pair = rotated_pair(rng, angle, rng.integers(0, len(SOURCES), 2))
-        return [np.c_[z, rng.normal(size=(N, 3))] @ stats.ortho_group.rvs(4, random_state=rng) for z in pair]
+        return [
+            np.c_[z, rng.normal(size=(N, 3))] @ stats.ortho_group.rvs(4, random_state=rng)
+            for z in pair
+        ]
 
     return draw
 
 
 def power_divergences(x, y, orders):
     """The Cressie–Read statistic on three bins an axis, for each order of y, and its degrees of freedom."""
-    a, b = (np.unique(3 * z.argsort(0).argsort(0) // len(z), axis=0, return_inverse=True)[1].ravel() for z in (x, y))
+    a, b = (
+        np.unique(3 * z.argsort(0).argsort(0) // len(z), axis=0, return_inverse=True)[1].ravel()
+        for z in (x, y)
+    )
     expected = np.outer(np.bincount(a), np.bincount(b)).ravel() / len(a)
-    counts = np.array([np.bincount(a * (b.max() + 1) + b[order], minlength=expected.size) for order in orders])
-    return stats.power_divergence(counts, expected, axis=1, lambda_=2 / 3).statistic, a.max() * b.max()
+    counts = np.array(
+        [np.bincount(a * (b.max() + 1) + b[order], minlength=expected.size) for order in orders]
+    )
+    return stats.power_divergence(
+        counts, expected, axis=1, lambda_=2 / 3
+    ).statistic, a.max() * b.max()
 
 
 def binned_by_threshold(x, y, rng):
@@ -56,24 +66,35 @@ def binned_by_threshold(x, y, rng):
 
 
 def binned_by_permutation(x, y, rng):
-    values, _ = power_divergences(x, y, [np.arange(len(x)), *(rng.permutation(len(x)) for _ in range(99))])
+    values, _ = power_divergences(
+        x, y, [np.arange(len(x)), *(rng.permutation(len(x)) for _ in range(99))]
+    )
     return np.mean(values >= values[0])
 
 
 def experiment_rotated_sources():
     tests = {
         "**meanmap, no options**": pvalue_of(mm.hsic_test),
-        "one Gaussian at the median distance": pvalue_of(mm.hsic_test, kernel=mm.Gaussian(), n_resamples=99),
-        "`method=\"gamma\"`": pvalue_of(mm.hsic_test, method="gamma"),
+        "one Gaussian at the median distance": pvalue_of(
+            mm.hsic_test, kernel=mm.Gaussian(), n_resamples=99
+        ),
+        '`method="gamma"`': pvalue_of(mm.hsic_test, method="gamma"),
         "binned power divergence, 99 permutations": binned_by_permutation,
         "binned power divergence, χ² threshold": binned_by_threshold,
     }
-    columns = [rejections(rotated_sources(angle), list(tests.values()), 200) for angle in (0, np.pi / 8, np.pi / 4)]
-    return markdown(["Test", "θ = 0 (independent)", "π/8", "π/4"], zip(tests, *columns, strict=True))
+    columns = [
+        rejections(rotated_sources(angle), list(tests.values()), 200)
+        for angle in (0, np.pi / 8, np.pi / 4)
+    ]
+    return markdown(
+        ["Test", "θ = 0 (independent)", "π/8", "π/4"], zip(tests, *columns, strict=True)
+    )
 
 
 def experiment_translations():
-    english, french = (np.array(data.extracts("agriculture", language), object) for language in ("en", "fr"))
+    english, french = (
+        np.array(data.extracts("agriculture", language), object) for language in ("en", "fr")
+    )
 
     def draw(related):
         def extracts(rng):
@@ -82,10 +103,17 @@ def experiment_translations():
 
         return extracts
 
-    kernels = {"`Spectrum(10)`": mm.Spectrum(10), "`BagOfWords()`": mm.BagOfWords(), "no options": None}
+    kernels = {
+        "`Spectrum(10)`": mm.Spectrum(10),
+        "`BagOfWords()`": mm.BagOfWords(),
+        "no options": None,
+    }
     tests = [pvalue_of(mm.hsic_test, kernel=kernel) for kernel in kernels.values()]
     missed, false = 1 - rejections(draw(True), tests, 300), rejections(draw(False), tests, 300)
-    return markdown(["Kernel", "Type II error", "Level, on unrelated extracts"], zip(kernels, missed, false, strict=True))
+    return markdown(
+        ["Kernel", "Type II error", "Level, on unrelated extracts"],
+        zip(kernels, missed, false, strict=True),
+    )
 
 
 def experiment_dependence_pictures():

@@ -39,8 +39,18 @@ SCENARIOS = {
     "ties: Poisson(1), 64 rows": lambda rng: (*rng.poisson(1, (2, 64)), {}, {}),
     "heavy tails: Cauchy, 64 × 3": lambda rng: (*rng.standard_cauchy((2, 64, 3)), {}, {}),
     "tiny: 8 rows": lambda rng: (*rng.normal(size=(2, 8, 2)), {}, {}),
-    "unequal: 5 against 200": lambda rng: (rng.normal(size=(5, 2)), rng.normal(size=(200, 2)), {}, None),
-    "sorted, in bins: 700 against 4,000": lambda rng: (np.sort(rng.poisson(2, 700)), np.sort(rng.poisson(2, 4000)), {}, None),
+    "unequal: 5 against 200": lambda rng: (
+        rng.normal(size=(5, 2)),
+        rng.normal(size=(200, 2)),
+        {},
+        None,
+    ),
+    "sorted, in bins: 700 against 4,000": lambda rng: (
+        np.sort(rng.poisson(2, 700)),
+        np.sort(rng.poisson(2, 4000)),
+        {},
+        None,
+    ),
     "mixed table, 32 rows": lambda rng: (mixed_table(32, rng), mixed_table(32, rng), {}, {}),
     "groups: 48 subjects": subjects,
     "strata: 3 confounded batches": batches,
@@ -56,38 +66,61 @@ def experiment_levels():
             for method in ("permutation", "lowrank"):
 
                 def pvalue(x, y, *options, rng, test=test, which=which, method=method):
-                    return test(x, y, method=method, n_resamples=RESAMPLES, rank=8, rng=rng, **options[which]).pvalue
+                    return test(
+                        x,
+                        y,
+                        method=method,
+                        n_resamples=RESAMPLES,
+                        rank=8,
+                        rng=rng,
+                        **options[which],
+                    ).pvalue
 
-                skipped = (which == 1 and paired is None) or (method == "permutation" and len(y) > 1000)
+                skipped = (which == 1 and paired is None) or (
+                    method == "permutation" and len(y) > 1000
+                )
                 rates.append("–" if skipped else rejections(draw, [pvalue], 1000)[0])
         rows.append([name, *rates])
-    return markdown(["Data", "MMD, permutation", "MMD, lowrank", "HSIC, permutation", "HSIC, lowrank"], rows)
+    return markdown(
+        ["Data", "MMD, permutation", "MMD, lowrank", "HSIC, permutation", "HSIC, lowrank"], rows
+    )
 
 
 def experiment_time_series():
     def draw(shift):
         def series(rng):
-            x, y = signal.lfilter([0.6], [1, -0.8], rng.normal(size=(2, 600)))[:, 100:]  # of variance 1
+            x, y = signal.lfilter([0.6], [1, -0.8], rng.normal(size=(2, 600)))[
+                :, 100:
+            ]  # of variance 1
             return x, y + shift
 
         return series
 
     settings = {
-        "default kernels, `block_length=\"auto\"`": {"block_length": "auto"},
-        "one Gaussian, `block_length=\"auto\"`": {"block_length": "auto", "kernel": mm.Gaussian()},
+        'default kernels, `block_length="auto"`': {"block_length": "auto"},
+        'one Gaussian, `block_length="auto"`': {"block_length": "auto", "kernel": mm.Gaussian()},
         "one Gaussian, rows permuted freely": {"kernel": mm.Gaussian()},
     }
     cases = ((mm.mmd_test, 0, 1000), (mm.hsic_test, 0, 1000), (mm.mmd_test, 0.5, 500))
     columns = [
-        rejections(draw(shift), [pvalue_of(test, n_resamples=RESAMPLES, **options) for options in settings.values()], repetitions)
+        rejections(
+            draw(shift),
+            [pvalue_of(test, n_resamples=RESAMPLES, **options) for options in settings.values()],
+            repetitions,
+        )
         for test, shift, repetitions in cases
     ]
-    return markdown(["Test", "Two-sample level", "Independence level", "Two-sample power"], zip(settings, *columns, strict=True))
+    return markdown(
+        ["Test", "Two-sample level", "Independence level", "Two-sample power"],
+        zip(settings, *columns, strict=True),
+    )
 
 
 def experiment_gvhd():
     cells = data.table("gvhd/gvhd.csv")
-    control, positive = (rows.drop(columns="sample").to_numpy() for _, rows in cells.groupby("sample"))
+    control, positive = (
+        rows.drop(columns="sample").to_numpy() for _, rows in cells.groupby("sample")
+    )
     single = pvalue_of(mm.mmd_test, kernel=mm.Gaussian(), n_resamples=RESAMPLES)
     default = pvalue_of(mm.mmd_test, n_resamples=RESAMPLES)
     return markdown(["Comparison", "Result"], [

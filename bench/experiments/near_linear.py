@@ -49,7 +49,9 @@ def fine(n, d):
 
     def draw(rng):
         first, second = rng.integers(0, 64, (2, n))
-        return 30 * centres[first] + rng.normal(size=(n, d)), 30 * centres[second] + moves[second] + rng.normal(size=(n, d))
+        return 30 * centres[first] + rng.normal(size=(n, d)), 30 * centres[second] + moves[
+            second
+        ] + rng.normal(size=(n, d))
 
     return draw, mm.Gaussian(np.sqrt(2 * d))
 
@@ -73,7 +75,12 @@ def compare(n, contenders, repetitions):
         for d in (2, 10, 100):
             draw, kernel = problem(n, d)
             tests = contenders(kernel)
-            rows.append([f"{problem.__name__}, d = {d}", *(power_and_time(draw, test, repetitions) for test in tests.values())])
+            rows.append(
+                [
+                    f"{problem.__name__}, d = {d}",
+                    *(power_and_time(draw, test, repetitions) for test in tests.values()),
+                ]
+            )
     return markdown(["Difference", *tests], rows)
 
 
@@ -93,7 +100,9 @@ def experiment_kinds_of_features():
 
 
 def experiment_methods():
-    return compare(8192, lambda k: {f"`{m}`": ours(k, method=m) for m in ("permutation", "lowrank")}, 40)
+    return compare(
+        8192, lambda k: {f"`{m}`": ours(k, method=m) for m in ("permutation", "lowrank")}, 40
+    )
 
 
 def experiment_large_samples():

@@ -25,14 +25,23 @@ def standardised(test):
 
 def distances(x, y):
     """The non-zero pooled distances of each metric, with the kernel that takes a width in it."""
-    families = {"euclidean": mm.Gaussian, "cityblock": lambda w: mm.Laplace(w / 2**0.5, "manhattan")}
-    return [(values[values > 0], make) for metric, make in families.items() for values in [pdist(np.vstack([x, y]), metric)]]
+    families = {
+        "euclidean": mm.Gaussian,
+        "cityblock": lambda w: mm.Laplace(w / 2**0.5, "manhattan"),
+    }
+    return [
+        (values[values > 0], make)
+        for metric, make in families.items()
+        for values in [pdist(np.vstack([x, y]), metric)]
+    ]
 
 
 def fuse(x, y, rng):
     """MMD-FUSE (Biggs et al. 2023): a soft maximum over 20 kernels, each scaled by its norm."""
     seed, n, scaled = rng.integers(2**32), len(x), []
-    for (values, make), profile in zip(distances(x, y), (lambda r: r**2, lambda r: 2 * 2**0.5 * r), strict=True):
+    for (values, make), profile in zip(
+        distances(x, y), (lambda r: r**2, lambda r: 2 * 2**0.5 * r), strict=True
+    ):
         low, high = np.quantile(values, [0.05, 0.95])
         for width in np.linspace(low / 2, 2 * high, 10):
             result = mm.mmd_test(x, y, kernel=make(width), n_resamples=RESAMPLES, rng=seed)
@@ -44,7 +53,11 @@ def fuse(x, y, rng):
 
 def grids_alone(x, y, rng):
     """The default's twelve kernels without its look at single columns."""
-    kernels = [make(width) for values, make in distances(x, y) for width in np.geomspace(*np.quantile(values, [0.01, 0.95]) * [0.5, 2], 6)]
+    kernels = [
+        make(width)
+        for values, make in distances(x, y)
+        for width in np.geomspace(*np.quantile(values, [0.01, 0.95]) * [0.5, 2], 6)
+    ]
     return mm.mmd_test(x, y, kernel=kernels, n_resamples=RESAMPLES, rng=rng).pvalue
 
 
@@ -59,9 +72,13 @@ TESTS = {
     "MMD-FUSE's recipe": fuse,
     "MMD-FUSE's recipe, standardised": standardised(fuse),
     "median heuristic": pvalue_of(mm.mmd_test, kernel=mm.Gaussian(), n_resamples=RESAMPLES),
-    "median heuristic, standardised": standardised(pvalue_of(mm.mmd_test, kernel=mm.Gaussian(), n_resamples=RESAMPLES)),
+    "median heuristic, standardised": standardised(
+        pvalue_of(mm.mmd_test, kernel=mm.Gaussian(), n_resamples=RESAMPLES)
+    ),
     "energy": pvalue_of(mm.mmd_test, kernel=mm.Energy(), n_resamples=RESAMPLES),
-    "energy, standardised": standardised(pvalue_of(mm.mmd_test, kernel=mm.Energy(), n_resamples=RESAMPLES)),
+    "energy, standardised": standardised(
+        pvalue_of(mm.mmd_test, kernel=mm.Energy(), n_resamples=RESAMPLES)
+    ),
     "t-tests, Bonferroni": t_tests,
 }
 
@@ -79,7 +96,10 @@ def correlated(y, rho):
 
 
 def blobs(n, side):
-    return lambda rng: [z + 10 * rng.integers(0, side, z.shape) for z in normals(n, 2, lambda y: correlated(y, 0.9))(rng)]
+    return lambda rng: [
+        z + 10 * rng.integers(0, side, z.shape)
+        for z in normals(n, 2, lambda y: correlated(y, 0.9))(rng)
+    ]
 
 
 def two_tables(first, second, n):
@@ -131,8 +151,13 @@ def further_problems():
 
 
 def power_table(problems):
-    powers = np.array([rejections(draw, list(TESTS.values()), REPETITIONS) for draw in problems.values()]).T
-    return markdown(["Test", *problems, "Mean"], [[name, *row, row.mean()] for name, row in zip(TESTS, powers, strict=True)])
+    powers = np.array(
+        [rejections(draw, list(TESTS.values()), REPETITIONS) for draw in problems.values()]
+    ).T
+    return markdown(
+        ["Test", *problems, "Mean"],
+        [[name, *row, row.mean()] for name, row in zip(TESTS, powers, strict=True)],
+    )
 
 
 def experiment_standard_problems():
@@ -145,9 +170,14 @@ def experiment_further_problems():
 
 def experiment_witnesses():
     rng = np.random.default_rng(0)
-    others = {"variance 2": rng.normal(0, 2**0.5, 2000), "Laplace, variance 1": rng.laplace(0, 0.5**0.5, 2000)}
+    others = {
+        "variance 2": rng.normal(0, 2**0.5, 2000),
+        "Laplace, variance 1": rng.laplace(0, 0.5**0.5, 2000),
+    }
     figure, axes = plt.subplots(1, 2, figsize=(11, 3.6), layout="constrained")
     for (name, y), ax in zip(others.items(), axes, strict=True):
         result = mm.mmd_test(rng.normal(size=2000), y, rng=rng)
-        mm.plot.witness(result, labels=("standard normal", name), ax=ax).set_title(f"p = {result.pvalue}")
+        mm.plot.witness(result, labels=("standard normal", name), ax=ax).set_title(
+            f"p = {result.pvalue}"
+        )
     return save(figure, "two_sample_witnesses")

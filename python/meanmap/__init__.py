@@ -6,7 +6,8 @@ The public API is the names below and `meanmap.plot`. Other modules are its inne
 from importlib import import_module
 from typing import Any
 
-from .embedding import Embedding
+from .conditional import ConditionalEmbedding, conditional_embedding
+from .embedding import CovarianceOperator, Embedding, covariance_operator, embed
 from .independence import IndependenceResult, JointWitness, hsic, hsic_screen, hsic_test
 from .kernels import (
     BagOfWords,
@@ -35,6 +36,8 @@ from .testing.screening import Screening
 
 __all__ = [
     "BagOfWords",
+    "ConditionalEmbedding",
+    "CovarianceOperator",
     "Custom",
     "Delta",
     "Embedding",
@@ -59,6 +62,9 @@ __all__ = [
     "Spectrum",
     "TestResult",
     "TwoSampleResult",
+    "conditional_embedding",
+    "covariance_operator",
+    "embed",
     "gram",
     "gram_operator",
     "hsic",

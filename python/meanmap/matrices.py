@@ -101,13 +101,15 @@ def _read(x: Data, y: Data, kernel: Kernel, nan_policy: NanPolicy) -> tuple[Any,
 class GramMatrix:
     """The Gram matrix of a resolved kernel on one sample, or on two matched ones."""
 
-    def __init__(self, kernel: Kernel, *samples: Sample) -> None:
+    def __init__(self, kernel: Kernel, *samples: Sample, double: bool = False) -> None:
         encoder = Encoder(*samples)
         self.shape = len(samples[0]), len(samples[-1])
         self._spec = kernel._describe(encoder)
         self._tables = encoder.tables
-        self._single = encoder.single
-        self._dtype = np.dtype(np.float32 if Encoder(*samples).single else np.float64)
+        self._single = encoder.single and not double
+        self._dtype = np.dtype(
+            np.float32 if Encoder(*samples).single and not double else np.float64
+        )
 
     def store(self, control: Control) -> Array:
         dtype = np.dtype(np.float32 if self._single else np.float64)
@@ -122,11 +124,14 @@ class GramMatrix:
         core.gram(self._spec, x, y[0] if y else None, out, control)
         return out.astype(self._dtype, copy=False)
 
+    def diagonal(self) -> Floats:
+        return core.gram_diagonal(self._spec, self._tables[0], Control())
+
     def multiply(self, v: Array, control: Control, *, transpose: bool = False) -> Floats:
         """The product with the columns of `v`."""
         x, *y = self._tables[::-1] if transpose else self._tables
-        out = np.empty((self.shape[transpose], v.shape[1]))
-        if out.size > 0:
+        out = np.zeros((self.shape[transpose], v.shape[1]))
+        if out.size > 0 and v.size > 0:
             v = np.ascontiguousarray(v, np.float64)
             core.gram_product(
                 self._spec, x, y[0] if y else None, v, v.shape[1], out, self._single, control

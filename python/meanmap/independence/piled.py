@@ -15,13 +15,13 @@ import numpy as np
 
 from .._native import core
 from .._types import Floats, Integers
+from ..embedding import CovarianceOperator
 from ..kernels import Kernel
-from ..lowrank.basis import Basis, factorise
+from ..lowrank.basis import Basis, sampled_basis
 from ..runtime import Control, require_memory
-from ..samples import Sample, subsample
+from ..samples import Sample
 from ..testing.designs import Shuffles
 from ..testing.pvalues import TIE_ROUNDING, Resampled
-from .witness import JointWitness
 
 _PILES = range(16, 7, -1)  # in order of preference
 _LEAST_KEPT = 0.9
@@ -77,10 +77,7 @@ class _Variable:
     def of(
         cls, kernels: Sequence[Kernel], sample: Sample, rank: int, rng: np.random.Generator
     ) -> _Variable:
-        rows = subsample([sample], 4 * rank + 2000, rng)
-        return cls(
-            sample, [factorise(k, rows, rank=rank, tol=_TRACE_TOL, rng=rng).basis for k in kernels]
-        )
+        return cls(sample, [sampled_basis(k, sample, rank, _TRACE_TOL, rng) for k in kernels])
 
     @property
     def spans(self) -> list[slice]:
@@ -89,9 +86,7 @@ class _Variable:
 
     def features(self, rows: Integers) -> Floats:
         taken = self.sample.take(rows.ravel())
-        blocks = [np.empty((len(taken), basis.rank)) for basis in self.bases]
-        for basis, block in zip(self.bases, blocks, strict=True):
-            basis.write_features(taken, block, Control())
+        blocks = [basis.features(taken) for basis in self.bases]
         return np.hstack(blocks).reshape(*rows.shape, self.spans[-1].stop)
 
 
@@ -165,8 +160,6 @@ class PiledCovariances:
                 )
         return Resampled.of(np.array(statistics), np.array(rounding), False)
 
-    def witness(self, i: int, j: int) -> JointWitness:
-        left, right = self._x.bases[i], self._y.bases[j]
+    def operator(self, i: int, j: int) -> CovarianceOperator:
         covariance = np.einsum("aiaj->ij", self._products[:, self._x.spans[i], :, self._y.spans[j]])
-        weights = left.solve(right.solve(covariance, transposed=True).T, transposed=True).T
-        return JointWitness(left.kernel, right.kernel, left.points, right.points, weights)
+        return CovarianceOperator._on_bases(self._x.bases[i], self._y.bases[j], covariance)

@@ -41,9 +41,10 @@ class IndependenceResult(TestResult):
     _rows: tuple[Sample, Sample]
 
     def __repr__(self) -> str:
+        conditional = self.method == "conditional"
         return self._summary(
-            f"Independence test (HSIC) of {self.size:,} pairs of rows",
-            "The variables depend on each other",
+            f"{'Conditional i' if conditional else 'I'}ndependence test (HSIC) of {self.size:,} pairs of rows",
+            "The variables depend on each other" + " beyond what is given" * conditional,
             "No dependence was found",
             {
                 "x kernel": brief(self.kernel),

@@ -9,10 +9,10 @@ import numpy as np
 from .._native import core
 from .._types import Data, Floats, NanPolicy, Seed
 from ..kernels import Kernel, check_kernel
-from ..lowrank.basis import COLUMN_RANK, COLUMN_TOL, factorise
+from ..lowrank.basis import COLUMN_RANK, COLUMN_TOL, centred, factorise
 from ..runtime import Control, draw_seed, require_memory
 from ..samples import Sample, read_paired, require_rows
-from ..testing.defaults import column_kernel, independence_kernels
+from ..testing.defaults import Scalable, column_kernel
 from ..testing.designs import Shuffles, read_shuffles
 from ..testing.pvalues import TIE_ROUNDING, Resampled, check_resamples
 from ..testing.screening import Screening, in_batches
@@ -93,7 +93,7 @@ def hsic_screen(
             kernel_y = (
                 chosen._resolve_on(target)
                 if chosen
-                else independence_kernels(survey(target, rng), [_SCALE], True, rng)[0]
+                else Scalable.of(survey(target, rng), True, rng).at(_SCALE)
             )
             moved = _centred_features(kernel_y, target[0], rng)
             resampled = _resample(
@@ -125,11 +125,7 @@ def hsic_screen(
 
 
 def _centred_features(kernel: Kernel, sample: Sample, rng: np.random.Generator) -> Floats:
-    factor = factorise(kernel, sample, rank=COLUMN_RANK, tol=COLUMN_TOL, rng=rng).factor
-    centred = np.subtract(factor, factor.mean(axis=0), order="C")
-    # What is left of a constant is rounding, which must not pass for a pattern.
-    varies = np.abs(centred).max(axis=0) > 1e3 * TIE_ROUNDING * np.abs(factor).max(axis=0)
-    return np.ascontiguousarray(centred[:, varies]) if varies.any() else np.zeros((len(sample), 1))
+    return centred(factorise(kernel, sample, rank=COLUMN_RANK, tol=COLUMN_TOL, rng=rng).factor)
 
 
 def _resample(

@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from .. import _checks
 from .._native import core
 from .._types import Data, Integers, NanPolicy, Seed
+from ..conditional.variable import Variable
+from ..embedding import CovarianceOperator
 from ..kernels import Kernel
 from ..kernels.base import resolve_together
 from ..runtime import Control, draw_seed, require_memory
@@ -19,16 +21,22 @@ from ..samples import Sample, pool, read_paired, require_rows
 from ..testing.defaults import independence_kernels
 from ..testing.designs import Shuffles, read_shuffles
 from ..testing.pvalues import Resampled, Verdict, check_resamples, judge
-from ..testing.result import fields_of, kernel_notes, listed_kernels
+from ..testing.result import brief, fields_of, kernel_notes, listed_kernels
 from ..testing.series import BlockLength
 from ..testing.survey import Survey, as_declared, survey
+from .conditional import ResidualCovariances
 from .estimators import encode_pair, moments
 from .piled import PiledCovariances, deal
 from .result import IndependenceResult
 from .witness import JointWitness
 
 #: The default Gaussians' widths, over the median distance.
-_SCALES = {"permutation": (1.4, 0.6, 0.25, 0.1), "lowrank": (1.0, 0.35), "gamma": (0.5,)}
+_SCALES = {
+    "permutation": (1.4, 0.6, 0.25, 0.1),
+    "lowrank": (1.0, 0.35),
+    "gamma": (0.5,),
+    "conditional": (1.0, 0.4),
+}
 _PATIENCE_SECONDS = 10
 _GAMMA_ROWS = 100  # below which its tail is too light
 _KEPT_ROWS = 5000  # for plots
@@ -38,8 +46,10 @@ def hsic_test(
     x: Data,
     y: Data,
     *,
+    given: Data = None,
     kernel: Kernel | Sequence[Kernel] | None = None,
     kernel_y: Kernel | Sequence[Kernel] | None = None,
+    kernel_given: Kernel | None = None,
     method: Literal["auto", "permutation", "lowrank", "gamma"] = "auto",
     n_resamples: int = 999,
     rng: Seed = None,
@@ -51,19 +61,25 @@ def hsic_test(
     nan_policy: NanPolicy = "raise",
     progress: bool | None = None,
 ) -> IndependenceResult:
-    """Test whether two variables are independent.
+    """Test whether two variables are independent, or independent given a third.
 
     The statistic is the biased HSIC, tr(KHLH) / n², and the p-value is its rank as the rows of one
-    variable are permuted. The level is exact, except with ``method="gamma"`` or `block_length`.
+    variable are permuted. The level is exact, except with ``method="gamma"``, `block_length` or `given`.
 
     Parameters
     ----------
     x, y : sample
         Paired rows. The two may differ in width and type.
+    given : sample, optional
+        Paired rows to condition on. Up to 24 features of `x` and of `y` are regressed on them, with
+        a tuned kernel ridge, and the residuals' covariance is tested by flipping signs. It takes
+        O(n · rank²) time and O(n · rank) memory. For a few discrete values, `strata` is exact.
     kernel, kernel_y : Kernel or sequence of Kernel, optional
         For `x` and for `y`, which by default takes the same. Every kernel on `x` is tested with
         every kernel on `y`, by their least p-value, recalibrated. The default takes four Gaussian
         widths over the numbers and categories, and kernels on any text.
+    kernel_given : Kernel, optional
+        For `given`. The default is a Gaussian on standardised columns, of tuned width.
     method : {"auto", "permutation", "lowrank", "gamma"}
         ``"permutation"`` takes O(n² (d + B)) time, and O(n (d + B)) memory plus up to 256 MB.
         ``"lowrank"`` uses features on `rank` landmarks and permutes 16 random piles of rows, in
@@ -86,7 +102,7 @@ def hsic_test(
         Whether the default kernels divide each column by its spread.
     rank : int, optional
         The most landmarks for each kernel of ``"lowrank"``. By default a variable's kernels share
-        from 64 to 192, fewer as the rows grow.
+        from 64 to 192, fewer as the rows grow. With `given` it is that of the regression.
     nan_policy : {"raise", "omit"}
         Whether a pair of rows with a missing value is an error or is dropped.
     progress : bool, optional
@@ -101,61 +117,95 @@ def hsic_test(
     >>> mm.hsic_test(np.cos(angle), np.sin(angle), rng=0).pvalue
     0.001
     """
-    _checks.one_of(method, "method", ("auto", *_SCALES))
-    a, b = read_paired(nan_policy, "the test", x=x, y=y)
-    require_rows([a], 4 if method == "gamma" else 2, "the test")
-    n_resamples = check_resamples(n_resamples, 4096)
+    _checks.one_of(method, "method", ("auto", "permutation", "lowrank", "gamma"))
+    a, b, *z = read_paired(
+        nan_policy, "the test", x=x, y=y, **({} if given is None else {"given": given})
+    )
+    require_rows([a], 10 if z else 4 if method == "gamma" else 2, "the test")
+    n_resamples = check_resamples(n_resamples, 32_768 if z else 4096)
     rank = None if rank is None else _checks.count(rank, "rank")
     design = read_shuffles(a, b, groups, strata, block_length)
+    if z and (method != "auto" or design.description):
+        raise ValueError("given cannot be combined with a method, groups, strata or block_length")
+    if kernel_given is not None and not z:
+        raise ValueError("kernel_given needs given")
     rng = np.random.default_rng(rng)
     chosen = [
         None if k is None else listed_kernels(k, name)
         for k, name in ((kernel, "kernel"), (kernel if kernel_y is None else kernel_y, "kernel_y"))
     ]
-    piles = _choose_piles(method, chosen, a, b, design, n_resamples, rng)
-    used = "gamma" if method == "gamma" else "permutation" if piles is None else "lowrank"
+    piles = None if z else _choose_piles(method, chosen, a, b, design, n_resamples, rng)
+    used = (
+        "conditional"
+        if z
+        else "gamma"
+        if method == "gamma"
+        else "permutation"
+        if piles is None
+        else "lowrank"
+    )
     table_x, kernels_x = _kernels_for(a, chosen[0], _SCALES[used], standardize, rng)
     table_y, kernels_y = _kernels_for(b, chosen[1], _SCALES[used], standardize, rng)
-    notes = list(dict.fromkeys(table_x.notes + table_y.notes))
+    pair = _Pair(kernels_x, a, kernels_y, b)
 
     with Control("hsic_test", progress) as control:
-        if piles is not None:
-            covariances = PiledCovariances(kernels_x, a, kernels_y, b, piles, rank, rng, control)
-            verdict = judge(covariances.resample(n_resamples, rng))
-        elif used == "gamma":
-            verdict = _fit_gamma(kernels_x, a, kernels_y, b, design, n_resamples, control)
-            notes.append("The p-value is approximate: it comes from a gamma distribution.")
-        else:
-            verdict = judge(
-                _resample_all_pairs(
-                    kernels_x, a, kernels_y, b, design, n_resamples, draw_seed(rng), control
-                )
+        if z:
+            verdict, operator, note = _test_residuals(
+                pair,
+                Variable.of(z[0], kernel_given, "kernel_given", rng),
+                rank,
+                n_resamples,
+                rng,
+                control,
             )
-    i, j = divmod(verdict.strongest, len(kernels_y))
-    if piles is None:
-        witness = JointWitness(kernels_x[i], kernels_y[j], pool([a]), pool([b]))
-    else:
-        witness = covariances.witness(i, j)
-        notes.append(
-            f"The statistic uses features on {len(witness._x):,} and {len(witness._y):,} landmarks, and permutes {piles.shape[1]} random piles of rows. The level is unaffected."
-        )
+        elif piles is not None:
+            verdict, operator, note = _test_piles(pair, piles, rank, n_resamples, rng, control)
+        elif method == "gamma":
+            verdict, operator, note = _test_by_gamma(pair, design, n_resamples, control)
+        else:
+            verdict, operator, note = _test_all_pairs(
+                pair, design, n_resamples, draw_seed(rng), control
+            )
+    notes = [
+        *table_x.notes,
+        *table_y.notes,
+        note,
+        *design.notes(len(verdict.null_distribution), verdict.enumerated),
+    ]
     kept = np.sort(rng.choice(len(a), min(len(a), _KEPT_ROWS), replace=False))
     return IndependenceResult(
         **fields_of(verdict),
-        kernel=kernels_x[i],
-        kernel_y=kernels_y[j],
-        n_kernels=len(kernels_x) * len(kernels_y),
+        kernel=operator.kernel,
+        kernel_y=operator.kernel_y,
+        n_kernels=len(kernels_x) * len(kernels_y) + len(z),
         method=used,
-        estimator="biased HSIC",
+        estimator="HSIC of the residuals" if z else "biased HSIC",
         design=design.description,
-        exact=design.exact and used != "gamma",
+        exact=design.exact and used in ("permutation", "lowrank"),
         columns=table_x.by_label(),
         columns_y=table_y.by_label(),
-        notes=(*notes, *design.notes(len(verdict.null_distribution), verdict.enumerated)),
+        notes=tuple(filter(None, dict.fromkeys(notes))),
         size=len(a) if piles is None else piles.size,
-        witness=witness,
+        witness=JointWitness(operator),
         _rows=(a.take(kept), b.take(kept)),
     )
+
+
+class _Pair(NamedTuple):
+    kernels_x: list[Kernel]
+    x: Sample
+    kernels_y: list[Kernel]
+    y: Sample
+
+    def operator(self, row: int) -> CovarianceOperator:
+        i, j = divmod(row, len(self.kernels_y))
+        return CovarianceOperator(
+            self.kernels_x[i], self.kernels_y[j], True, pool([self.x]), pool([self.y])
+        )
+
+
+#: The verdict, the strongest kernels' operator, and a note on any approximation.
+_Outcome = tuple[Verdict, CovarianceOperator, str]
 
 
 def _kernels_for(
@@ -199,54 +249,84 @@ def _choose_piles(
     return piles
 
 
-def _resample_all_pairs(
-    kernels_x: list[Kernel],
-    x: Sample,
-    kernels_y: list[Kernel],
-    y: Sample,
-    design: Shuffles,
-    n_resamples: int,
-    seed: int,
-    control: Control,
-) -> Resampled:
+def _test_all_pairs(
+    pair: _Pair, design: Shuffles, n_resamples: int, seed: int, control: Control
+) -> _Outcome:
     require_memory(
-        4 * n_resamples * len(x),
-        f"n_resamples={n_resamples} on {len(x):,} rows",
+        4 * n_resamples * len(pair.x),
+        f"n_resamples={n_resamples} on {len(pair.x):,} rows",
         "use method='lowrank'",
     )
-    specs_x, specs_y, tables, _ = encode_pair(kernels_x, x, kernels_y, y)
+    specs_x, specs_y, tables, _ = encode_pair(*pair)
     fixed, moved = (specs_y, specs_x) if design.moves_x else (specs_x, specs_y)
     result = Resampled.of(
         *core.hsic_permutations(fixed, moved, tables, design.arrays, n_resamples, seed, control)
     )
-    pairs = np.arange(len(fixed) * len(moved)).reshape(len(fixed), -1)
-    order = (pairs.T if design.moves_x else pairs).ravel()
-    return Resampled(result.statistics[order], result.rounding[order], result.enumerated)
+    rows = np.arange(len(fixed) * len(moved)).reshape(len(fixed), -1)
+    order = (rows.T if design.moves_x else rows).ravel()
+    verdict = judge(Resampled(result.statistics[order], result.rounding[order], result.enumerated))
+    return verdict, pair.operator(verdict.strongest), ""
 
 
-def _fit_gamma(
-    kernels_x: list[Kernel],
-    x: Sample,
-    kernels_y: list[Kernel],
-    y: Sample,
-    design: Shuffles,
-    points: int,
+def _test_piles(
+    pair: _Pair,
+    piles: Integers,
+    rank: int | None,
+    n_resamples: int,
+    rng: np.random.Generator,
     control: Control,
-) -> Verdict:
+) -> _Outcome:
+    covariances = PiledCovariances(*pair, piles, rank, rng, control)
+    verdict = judge(covariances.resample(n_resamples, rng))
+    operator = covariances.operator(*divmod(verdict.strongest, len(pair.kernels_y)))
+    note = (
+        f"The statistic uses features on {len(operator._x):,} and {len(operator._y):,} landmarks, and "
+        f"permutes {piles.shape[1]} random piles of rows. The level is unaffected."
+    )
+    return verdict, operator, note
+
+
+def _test_residuals(
+    pair: _Pair,
+    z: Variable,
+    rank: int | None,
+    n_resamples: int,
+    rng: np.random.Generator,
+    control: Control,
+) -> _Outcome:
+    covariances = ResidualCovariances(*pair, z, rank, rng)
+    verdict = judge(covariances.resample(n_resamples, rng, control))
+    note = (
+        "The p-value is approximate: it trusts a regression to remove all that the given rows "
+        f"explain, here with {brief(covariances.kernel)} at rank {covariances.rank}."
+    )
+    return verdict, covariances.operator(*covariances.pairs()[verdict.strongest]), note
+
+
+def _test_by_gamma(pair: _Pair, design: Shuffles, points: int, control: Control) -> _Outcome:
     from scipy import special
 
-    if len(kernels_x) * len(kernels_y) > 1 or design.description:
+    if len(pair.kernels_x) * len(pair.kernels_y) > 1 or design.description:
         raise ValueError(
             "method='gamma' takes one kernel for each variable, and no groups, strata or block_length"
         )
-    if len(x) < _GAMMA_ROWS:
+    if len(pair.x) < _GAMMA_ROWS:
         warnings.warn(
-            f"on {len(x)} rows the gamma approximation can reject too often; method='permutation' is exact",
+            f"on {len(pair.x)} rows the gamma approximation can reject too often; method='permutation' is exact",
             stacklevel=3,
         )
-    value, _, _, mean, variance = moments(kernels_x[0], x, kernels_y[0], y, control, single=False)
-    if variance <= 1e-12 * mean**2 or mean <= 0:  # every permutation gives the same value
-        return Verdict(value, 1.0, np.full(points, value), False)
-    shape, scale = mean**2 / variance, variance / mean
-    quantiles = scale * special.gammaincinv(shape, (np.arange(points) + 0.5) / points)
-    return Verdict(value, float(special.gammaincc(shape, max(value, 0) / scale)), quantiles, False)
+    value, _, _, mean, variance = moments(
+        pair.kernels_x[0], pair.x, pair.kernels_y[0], pair.y, control, single=False
+    )
+    verdict = Verdict(value, 1.0, np.full(points, value), False)
+    if variance > 1e-12 * mean**2 and mean > 0:  # or else every permutation gives the same value
+        shape, scale = mean**2 / variance, variance / mean
+        quantiles = scale * special.gammaincinv(shape, (np.arange(points) + 0.5) / points)
+        verdict = Verdict(
+            value, float(special.gammaincc(shape, max(value, 0) / scale)), quantiles, False
+        )
+    return (
+        verdict,
+        pair.operator(0),
+        "The p-value is approximate: it comes from a gamma distribution.",
+    )

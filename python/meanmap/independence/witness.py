@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from .._types import Data, Floats
-from ..kernels import Kernel
+from .._types import Data, Floats, Integers
+from ..embedding import CovarianceOperator, Embedding
+from ..embedding.operators import joint_space
 from ..matrices import GramMatrix
 from ..runtime import Control, require_memory
 from ..samples import Sample, match, read_query
@@ -16,44 +16,72 @@ from ..samples import Sample, match, read_query
 _CHUNK_VALUES = 2**22
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class JointWitness:
-    """The function w(a, b) = Cov(k(X, a), l(Y, b)): the joint's embedding less the marginals' product.
+class JointWitness(Embedding):
+    """The `Embedding` of the joint distribution less that of the product of its marginals.
 
-    It is positive at pairs that are more common than independence would make them, and negative at
-    those that are rarer. Nothing is computed until it is called.
+    Its value at (a, b) is Cov(k(X, a), l(Y, b)): positive at pairs that are more common than
+    independence would make them. Its rows are those of `x` and `y` side by side, and its kernel is
+    the product of theirs. Nothing is computed until it is used. Its points are all n² pairs, or all
+    pairs of pivots, but only `points`, `weights` and arithmetic list them.
 
     Attributes
     ----------
-    kernel, kernel_y : Kernel
-        k and l.
+    operator : CovarianceOperator
+        The same function as an operator. Its `singular_functions` are those that covary most.
 
     Examples
     --------
     >>> x = np.linspace(-1, 1, 50)
     >>> witness = mm.hsic_test(x, x, kernel=mm.Gaussian(0.5), rng=0).witness
-    >>> np.sign(witness([1, 1], [1, -1]))
+    >>> np.sign(witness([[1, 1], [1, -1]]))
     array([ 1., -1.])
     """
 
-    kernel: Kernel
-    kernel_y: Kernel
-    _x: Sample
-    _y: Sample
-    #: W in w(a, b) = k(a, x) W l(y, b). None stands for H / n, on paired rows.
-    _weights: Floats | None = None
+    operator: CovarianceOperator
+    _model: Sample
 
-    def __call__(self, x: Data, y: Data) -> Floats:
-        """The value at each pair of rows, in O(len(x) · n · d) time."""
-        a, b = read_query(x, "x", self._x), read_query(y, "y", self._y)
-        if len(a) != len(b):
-            raise ValueError(f"x has {len(a)} rows and y has {len(b)}; grid(x, y) takes all pairs")
-        return np.concatenate(
-            [
-                np.einsum("ij,ij->i", self._left(a.take(rows)), self._right(b.take(rows)))
-                for rows in self._chunks(len(a))
-            ]
+    def __init__(self, operator: CovarianceOperator) -> None:
+        none = np.arange(0)
+        model, kernel = joint_space(
+            operator.kernel, operator._x.take(none), operator.kernel_y, operator._y.take(none)
         )
+        self.__dict__.update(operator=operator, kernel=kernel, _model=model)
+
+    @cached_property
+    def _sample(self) -> Sample:  # type: ignore[override]
+        c = self.operator
+        m, n = len(c._x), len(c._y)
+        require_memory(
+            32 * m * n * (self._model.width + 2), f"listing {m * n:,} pairs", "use method='lowrank'"
+        )
+        i, j = np.divmod(np.arange(m * n), n)
+        return joint_space(c.kernel, c._x.take(i), c.kernel_y, c._y.take(j))[0]
+
+    @cached_property
+    def weights(self) -> Floats:  # type: ignore[override]
+        return self.operator._weigh(np.eye(len(self._sample) // len(self.operator._y))).ravel()
+
+    def __call__(self, z: Data, y: Data = None, *, progress: bool | None = None) -> Floats:
+        """The value at each row of `z`, or at each row of `z` paired with that of `y`, in O(n d) each."""
+        if y is None:
+            return self._at(read_query(z, "z", self._model), progress)
+        a, b = read_query(z, "z", self.operator._x), read_query(y, "y", self.operator._y)
+        if len(a) != len(b):
+            raise ValueError(f"z has {len(a)} rows and y has {len(b)}; grid(x, y) takes all pairs")
+        return self._at_pairs(a, b, progress)
+
+    def _at(self, z: Sample, progress: bool | None = None) -> Floats:
+        z, split = match([self._model, z])[1], self.operator._x.width
+        return self._at_pairs(z.select(range(split)), z.select(range(split, z.width)), progress)
+
+    def _at_pairs(self, a: Sample, b: Sample, progress: bool | None) -> Floats:
+        values = np.empty(len(a))
+        with Control("witness", progress) as control:
+            for rows in self._chunks(a):
+                right = self._right(b.take(rows)).store(Control())
+                values[rows] = np.einsum("ij,ji->i", self._left(a.take(rows)), right)
+                control.poll((rows[-1] + 1) / len(a))
+        return values
 
     def grid(self, x: Data, y: Data) -> Floats:
         """The value at every row of `x` with every row of `y`, as a matrix.
@@ -65,37 +93,33 @@ class JointWitness:
         array([[ 0.25, -0.25],
                [-0.25,  0.25]])
         """
-        return self._grid(read_query(x, "x", self._x), read_query(y, "y", self._y))
+        return self._grid(
+            read_query(x, "x", self.operator._x), read_query(y, "y", self.operator._y)
+        )
 
     def _grid(self, a: Sample, b: Sample) -> Floats:
         require_memory(16 * len(a) * len(b), f"a {len(a):,} × {len(b):,} grid", "take fewer points")
-        right = GramMatrix(self.kernel_y, *match([self._y, b]))
+        right = self._right(b)
         return np.concatenate(
             [
                 right.multiply(self._left(a.take(rows)).T, Control(), transpose=True).T
-                for rows in self._chunks(len(a))
+                for rows in self._chunks(a)
             ]
         )
 
-    def _chunks(self, count: int) -> Iterator[np.ndarray[tuple[int], np.dtype[np.int64]]]:
-        step = max(_CHUNK_VALUES // max(len(self._x), len(self._y), 1), 1)
-        return (np.arange(first, min(first + step, count)) for first in range(0, count, step))
+    def norm(self) -> float:
+        """The root of the biased HSIC, in O(n² d) time."""
+        return self.operator.norm()
+
+    def _chunks(self, a: Sample) -> list[Integers]:
+        return list(a.chunks(_CHUNK_VALUES // max(len(self.operator._x), len(self.operator._y), 1)))
 
     def _left(self, a: Sample) -> Floats:
-        k = (
-            GramMatrix(self.kernel, *match([self._x, a]))
-            .store(Control())
-            .T.astype(np.float64, copy=False)
-        )
-        weighted: Floats = (
-            (k - k.mean(axis=1, keepdims=True)) / len(self._x)
-            if self._weights is None
-            else k @ self._weights
-        )
-        return weighted
+        c = self.operator
+        return c._weigh(GramMatrix(c.kernel, *match([c._x, a]), double=True).store(Control()).T)
 
-    def _right(self, b: Sample) -> Floats:
-        return GramMatrix(self.kernel_y, *match([self._y, b])).store(Control()).T
+    def _right(self, b: Sample) -> GramMatrix:
+        return GramMatrix(self.operator.kernel_y, *match([self.operator._y, b]), double=True)
 
     def __repr__(self) -> str:
-        return f"JointWitness(kernel={self.kernel!r}, kernel_y={self.kernel_y!r})"
+        return f"JointWitness(kernel={self.kernel!r})"

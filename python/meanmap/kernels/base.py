@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar
+
+import numpy as np
 
 from .. import _checks
 from .._types import Data, NanPolicy, Seed
@@ -113,6 +116,15 @@ class Kernel(ABC):
         return bool(self._parts) and all(part._stationary for part in self._parts)
 
     @property
+    def _bound(self) -> float:
+        """An upper bound on k(x, x), which is infinite where none is known."""
+        return 1.0 if self._stationary else math.inf
+
+    def _check_fits(self, sample: Sample) -> None:
+        """Refuse at once a sample that the kernel cannot read."""
+        self._describe(Encoder(sample.take(np.arange(1))))
+
+    @property
     def _given(self) -> bool:
         """Whether a user supplies some of its values, which may then be indefinite."""
         return any(part._given for part in self._parts)
@@ -191,6 +203,10 @@ class Sum(_Combination):
     _form = SUM
 
     @property
+    def _bound(self) -> float:
+        return sum(part._bound for part in self.parts)
+
+    @property
     def characteristic(self) -> bool:
         return any(part.characteristic and part._reads == self._reads for part in self.parts)
 
@@ -216,6 +232,10 @@ class Product(_Combination):
             p.characteristic or p._stationary for p in self.parts
         )
 
+    @property
+    def _bound(self) -> float:
+        return math.prod(part._bound for part in self.parts)
+
     def __repr__(self) -> str:
         return " * ".join(_operand(part, Sum) for part in self.parts)
 
@@ -237,6 +257,10 @@ class _Wrapper(Kernel):
 class Scaled(_Wrapper):
     factor: float
 
+    @property
+    def _bound(self) -> float:
+        return self.factor * self.kernel._bound
+
     def _resolve(self, rows: Sample) -> Kernel:
         return replace(self, kernel=self.kernel._resolve(rows))
 
@@ -251,6 +275,10 @@ class Scaled(_Wrapper):
 @dataclass(frozen=True, repr=False)
 class On(_Wrapper):
     columns: tuple[int | str, ...]
+
+    @property
+    def _bound(self) -> float:
+        return self.kernel._bound
 
     @property
     def _reads(self) -> frozenset[int | str] | None:

@@ -65,6 +65,10 @@ class Precomputed(_Given):
                 )
         return leaf(metric._replace(given=self.matrix), "identity")
 
+    @property
+    def _bound(self) -> float:
+        return float(self.matrix.diagonal().max())
+
     def __eq__(self, other: object) -> bool:
         return self is other or (
             isinstance(other, Precomputed) and np.array_equal(self.matrix, other.matrix)

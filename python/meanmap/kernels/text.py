@@ -18,6 +18,12 @@ from .encoding import DOT, Encoder, Metric, Positions, Spec, leaf
 
 
 class _Counting(Kernel):
+    normalize: bool
+
+    @property
+    def _bound(self) -> float:
+        return 1.0 if self.normalize else np.inf
+
     @abstractmethod
     def _count(self, texts: list[str]) -> tuple[Floats, Integers, Integers, int]:
         """A sparse row for each text, as values, indices, offsets and width."""

@@ -12,9 +12,10 @@ from .._native import core
 from .._types import Floats, Integers, Seed
 from ..kernels import Kernel
 from ..kernels.encoding import Encoder
+from ..linalg import solve_rows
 from ..matrices import GramMatrix
 from ..runtime import Control, draw_seed
-from ..samples import Sample, match
+from ..samples import Sample, match, subsample
 
 Stop = Literal["rank", "tol", "exhausted", "memory"]
 
@@ -48,12 +49,14 @@ class Basis:
             points, rows = encoder.tables
             core.pivot_features(spec, points, self.lower, rows, as_weights, out, control)
 
+    def features(self, z: Sample) -> Floats:
+        out = np.empty((len(z), self.rank))
+        self.write_features(z, out, Control())
+        return out
+
     def solve(self, rows: Floats, *, transposed: bool = False) -> Floats:
         """L⁻¹ v for each row v: kernel values become features. L⁻ᵀ turns features into weights."""
-        solved = np.array(rows, np.float64, order="C")
-        if self.rank > 0:
-            core.solve_rows(self.lower, self.rank, transposed, solved, Control())
-        return solved
+        return solve_rows(self.lower, rows, transposed=transposed)
 
 
 class Factorisation(NamedTuple):
@@ -102,6 +105,25 @@ def factorise(
         )
     basis = Basis(kernel, sample.take(pivots), np.ascontiguousarray(factor[pivots]))
     return Factorisation(basis, factor, pivots, error, _STOPS[stop])
+
+
+def sampled_basis(
+    kernel: Kernel, sample: Sample, rank: int, tol: float, rng: np.random.Generator
+) -> Basis:
+    """A basis from a subsample, for rows that will be streamed through it."""
+    return factorise(
+        kernel, subsample([sample], 6 * rank + 2000, rng), rank=rank, tol=tol, rng=rng
+    ).basis
+
+
+def centred(factor: Floats) -> Floats:
+    """Features less their means, with at least one column.
+
+    What is left of a constant is rounding, which must not pass for a pattern: it becomes zero.
+    """
+    features = np.subtract(factor, factor.mean(axis=0), order="C")
+    features[:, np.abs(features).max(axis=0) <= 1e-11 * np.abs(factor).max(axis=0)] = 0
+    return features if features.size else np.zeros((len(factor), 1))
 
 
 def require_positive_definite(kernel: Kernel) -> None:

@@ -86,14 +86,11 @@ class _Factors:
             if out.dtype == np.float64 and out.flags.c_contiguous and out.flags.aligned:
                 self._basis.write_features(rows, out, control, as_weights=as_weights)
                 return out
-            step = max(_CHUNK_VALUES // max(self.rank, 1), 1)
-            for first in range(0, len(rows), step):
-                part = rows.take(np.arange(first, min(first + step, len(rows))))
-                block = np.empty((len(part), self.rank))
-                self._basis.write_features(
-                    part, block, control.part(first, len(part), len(rows)), as_weights=as_weights
-                )
-                out[first : first + step] = block
+            for chunk in rows.chunks(_CHUNK_VALUES // max(self.rank, 1)):
+                block = np.empty((len(chunk), self.rank))
+                step = control.part(chunk[0], len(chunk), len(rows))
+                self._basis.write_features(rows.take(chunk), block, step, as_weights=as_weights)
+                out[chunk[0] : chunk[-1] + 1] = block
         return out
 
     def __repr__(self) -> str:

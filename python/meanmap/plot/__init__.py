@@ -7,7 +7,8 @@ except ImportError as error:
         "meanmap.plot needs matplotlib, the 'plot' extra: pip install matplotlib"
     ) from error
 
+from .distributions import conditional, embedding
 from .verdicts import null_distribution, screening
 from .witnesses import witness
 
-__all__ = ["null_distribution", "screening", "witness"]
+__all__ = ["conditional", "embedding", "null_distribution", "screening", "witness"]

@@ -54,13 +54,13 @@ class Scale:
     grid: Floats
 
     @classmethod
-    def of(cls, rows: Sample, column: int, size: int) -> Scale:
+    def of(cls, rows: Sample, column: int, size: int, margin: float = 0.08) -> Scale:
         values = rows.select([column]).dense()[:, 0]
         if rows.column(column).levels is not None:
             codes, counts = np.unique(values, return_counts=True)
             return cls(rows, column, codes[np.argsort(-counts, stable=True)[:_DRAWN_LEVELS]])
         low, high = np.quantile(values, [0.002, 0.998])
-        margin = 0.08 * (high - low) or 1.0
+        margin = margin * (high - low) if high > low else 1.0
         return cls(rows, column, np.linspace(low - margin, high + margin, size))
 
     @property

@@ -2,11 +2,12 @@
 
 from .matching import match, read_labels, read_matched, read_query
 from .reading import read, read_paired, read_weights, require_rows
-from .sample import Column, Sample, magnitude, pool, subsample
+from .sample import Column, Sample, beside, magnitude, pool, subsample
 
 __all__ = [
     "Column",
     "Sample",
+    "beside",
     "magnitude",
     "match",
     "pool",

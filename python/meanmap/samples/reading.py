@@ -99,19 +99,19 @@ def read_companion(data: Data, sample: Sample, name: str) -> Sample:
     return replace(column, columns=tuple(replace(c, name=None) for c in column.columns))
 
 
-def read_weights(weights: Data, sample: Sample, name: str) -> Floats:
-    """Weights for the rows of `sample`, scaled so that the largest is 1."""
+def read_weights(weights: Data, sample: Sample, name: str, *, signed: bool = False) -> Floats:
+    """Weights for the rows of `sample`: scaled so that the largest is 1, unless they may be signed."""
     column = read_companion(weights, sample, name)
     if column.column(0).levels is not None:
         raise TypeError(f"{name} must be numbers")
     values = column.dense()[:, 0]
-    if values.min() < 0:
+    if values.min() < 0 and not signed:
         raise ValueError(
             f"{name} must not be negative, but row {column.row_numbers[values.argmin()]} is {values.min()}"
         )
-    if values.max() == 0:
+    if not values.any():
         raise ValueError(f"{name} are all zero")
-    return values / float(values.max())
+    return values.copy() if signed else values / float(values.max())
 
 
 def _non_finite(block: Any) -> tuple[Array, Array, Array]:
@@ -139,7 +139,7 @@ def _convert(data: Data, name: str) -> Sample:
     if isinstance(table, nw.LazyFrame):
         raise TypeError(f"{name} is a lazy frame: collect it first")
     if isinstance(table, nw.Series):
-        return _from_columns([from_series(table, None, name)], name)
+        return replace(_from_columns([from_series(table, None, name)], name), flat=True)
     if isinstance(table, nw.DataFrame):
         return _from_columns(
             [from_series(s, s.name, f"column {s.name!r} of {name}") for s in table.iter_columns()],
@@ -178,8 +178,8 @@ def _from_array(array: Array, name: str) -> Sample:
         if isinstance(array, np.ma.MaskedArray) and array.mask.any():
             array = np.where(array.mask, np.nan if array.dtype.kind in "fiub" else None, array.data)
         array = np.asarray(array)
-    if array.ndim == 1:
-        array = array[:, None]
+    if array.ndim == 1 and not array.dtype.names:
+        return replace(_from_array(array[:, None], name), flat=True)
     if array.dtype.char in "dfbBhHiIlLqQ?" and array.dtype.isnative:
         return Sample(array, name)
     if array.dtype.kind in "fiu":
@@ -189,7 +189,10 @@ def _from_array(array: Array, name: str) -> Sample:
 
     if array.dtype.names:
         return _from_columns(
-            [from_array(array[f][:, 0], f, f"column {f!r} of {name}") for f in array.dtype.names],
+            [
+                from_array(array[f].reshape(len(array)), f, f"column {f!r} of {name}")
+                for f in array.dtype.names
+            ],
             name,
         )
     return _from_columns(

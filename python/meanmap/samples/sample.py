@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -56,6 +56,8 @@ class Sample:
     origin: Integers | None = None
     #: How many of the caller's rows were dropped for their missing values.
     omitted: int = 0
+    #: Whether it was given in one dimension, as results about it then are.
+    flat: bool = False
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
@@ -106,7 +108,14 @@ class Sample:
 
     def take(self, rows: Integers) -> Sample:
         origin = rows if self.origin is None else self.origin[rows]
-        return Sample(self.values[rows], self.name, self.columns, origin)
+        return Sample(self.values[rows], self.name, self.columns, origin, flat=self.flat)
+
+    def chunks(self, size: int) -> Iterator[Integers]:
+        """The row numbers, `size` at a time, or one if that is zero."""
+        size = max(size, 1)
+        return (
+            np.arange(first, min(first + size, len(self))) for first in range(0, len(self), size)
+        )
 
     def select(self, positions: Sequence[int]) -> Sample:
         columns = tuple(self.columns[j] for j in positions) if self.columns else ()
@@ -144,6 +153,11 @@ class Sample:
                 rows[:, j] = column.levels[self.values[:, j].astype(np.intp)]
         return rows[:, 0] if self.width == 1 else rows
 
+    def as_given(self) -> Any:
+        """`export`, in one dimension if the rows were given so."""
+        rows = self.export()
+        return rows.ravel() if self.flat and not self.sparse else rows
+
 
 def magnitude(values: Any) -> float:
     """The largest absolute value, without a copy."""
@@ -161,7 +175,23 @@ def pool(samples: Sequence[Sample]) -> Sample:
         values = np.concatenate(parts)
         values.flags.writeable = False
     origin = np.concatenate([sample.row_numbers for sample in samples])
-    return Sample(values, samples[0].name, samples[0].columns, origin)
+    return Sample(values, samples[0].name, samples[0].columns, origin, flat=samples[0].flat)
+
+
+def beside(x: Sample, y: Sample) -> Sample:
+    """Paired rows as one sample, with the columns of `x` first."""
+    columns = (
+        tuple(s.column(j) for s in (x, y) for j in range(s.width)) if x.columns or y.columns else ()
+    )
+    if (x.sparse or y.sparse) and all(column.levels is None for column in columns):
+        from scipy.sparse import csr_array, hstack
+
+        return Sample(
+            hstack([csr_array(x.values), csr_array(y.values)], format="csr"),
+            f"({x.name}, {y.name})",
+            columns,
+        )
+    return Sample(np.hstack([x.dense(), y.dense()]), f"({x.name}, {y.name})", columns)
 
 
 def subsample(samples: Sequence[Sample], size: int, rng: Seed) -> Sample:

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._types import Floats, Seed
 from ..kernels import BagOfWords, Delta, Gaussian, Hamming, Kernel, Laplace, Spectrum
-from ..kernels.base import BANDWIDTH_ROWS, Product
+from ..kernels.base import BANDWIDTH_ROWS, Product, Sum
 from ..kernels.radial import distance_quantiles
 from ..samples import Sample, subsample
 from .survey import NUMERIC, Survey
@@ -38,22 +38,41 @@ def independence_kernels(
     table: Survey, scales: Sequence[float], standardize: bool, rng: Seed
 ) -> list[Kernel]:
     """Gaussians at these multiples of the median distance. With one scale there is one kernel."""
-    space = _Space.of(table, standardize, rng)
-    gaussians = []
-    if space is not None:
-        median = space.quantiles([0.5], "euclidean")[0]
-        gaussians = [space.gaussian(scale * median) for scale in scales]
+    family = Scalable.of(table, standardize, rng)
     if len(scales) == 1:
-        return [
-            sum(gaussians + [column_kernel(table, j, on=True) for j in table.positions("text")])
-        ]  # type: ignore[list-item]
+        return [family.at(scales[0])]
+    gaussians = (
+        [family.space.gaussian(scale * family.median) for scale in scales] if family.space else []
+    )
     return [
         *gaussians,
         *_text_kernels(table, gaussians[len(scales) // 2 - 1] if gaussians else None),
     ]
 
 
-def column_kernel(table: Survey, j: int, scale: float = 1.0, *, on: bool = False) -> Kernel:
+@dataclass(frozen=True, eq=False)
+class Scalable:
+    """One kernel on a whole table, at any multiple of the median distance."""
+
+    space: _Space | None
+    median: float
+    texts: tuple[Kernel, ...]
+
+    @classmethod
+    def of(cls, table: Survey, standardize: bool, rng: Seed) -> Scalable:
+        space = _Space.of(table, standardize, rng)
+        texts = tuple(
+            on_columns(_TEXT_KERNELS[0], table.rows, [j]) for j in table.positions("text")
+        )
+        return cls(space, space.quantiles([0.5], "euclidean")[0] if space else 1.0, texts)
+
+    def at(self, scale: float) -> Kernel:
+        return Sum.of(
+            *([self.space.gaussian(scale * self.median)] if self.space else []), *self.texts
+        )
+
+
+def column_kernel(table: Survey, j: int, scale: float = 1.0) -> Kernel:
     """A kernel for one column alone: for numbers, a Gaussian of `scale` interquartile ranges."""
     kernel: Kernel = _TEXT_KERNELS[0] if table.kinds[j] == "text" else Delta()
     if table.kinds[j] in NUMERIC:
@@ -63,7 +82,7 @@ def column_kernel(table: Survey, j: int, scale: float = 1.0, *, on: bool = False
         kernel = Gaussian(
             scale * float(values[-1 - quarter] - values[quarter] or _spreads(column)[0])
         )
-    return on_columns(kernel, table.rows, [j]) if on else kernel
+    return kernel
 
 
 def on_columns(kernel: Kernel, rows: Sample, positions: Sequence[int]) -> Kernel:

@@ -85,7 +85,7 @@ class TestResult:
     def _summary(self, title: str, found: str, missed: str, facts: dict[str, str]) -> str:
         count = len(self.null_distribution)
         resamples = f"all {count:,} arrangements" if self.enumerated else f"{count:,} resamples"
-        resampled = self.method not in ("gamma", "conditional")
+        resampled = self.method != "gamma"
         at_floor = resampled and not self.enumerated and self.pvalue * (count + 1) < 1.5
         rows = {
             "verdict": f"{found}, at the 5% level."

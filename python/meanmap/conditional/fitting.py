@@ -1,0 +1,88 @@
+"""Learning a conditional distribution from pairs of rows."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+
+from .. import _checks
+from .._types import Data, NanPolicy, Seed
+from ..kernels import Kernel
+from ..lowrank.basis import require_positive_definite
+from ..runtime import Control, draw_seed, require_memory
+from ..samples import read_paired, require_rows
+from .model import ConditionalEmbedding
+from .problem import Problem, check_ridge
+from .smoother import require_exact_memory
+from .variable import Variable
+
+
+def conditional_embedding(
+    x: Data,
+    y: Data,
+    *,
+    kernel: Kernel | None = None,
+    kernel_y: Kernel | None = None,
+    ridge: float | Literal["auto"] = "auto",
+    rank: int | Literal["auto"] | None = "auto",
+    rng: Seed = None,
+    nan_policy: NanPolicy = "raise",
+    progress: bool | None = None,
+) -> ConditionalEmbedding:
+    """The distribution of Y given X, as the operator C_YX (C_XX + λI)⁻¹.
+
+    At x the training rows get the weights a = (K + nλI)⁻¹ k(x), and share what those leave of 1
+    equally. So a conditional mean is kernel ridge regression around the mean of `y`.
+
+    Whatever is not given is chosen by the leave-one-out error of predicting `y` and its kernel's
+    features, on at most 20,000 rows. The result reports the choices.
+
+    Parameters
+    ----------
+    x, y : sample
+        Paired rows: numbers, categories, text or mixed tables. They are copied, unless one holds
+        over 2²⁵ values: leave that one unchanged.
+    kernel, kernel_y : Kernel, optional
+        For `x` and for `y`. The default is a Gaussian on standardised columns, `Delta` for one
+        column of labels and `Spectrum` for text. Only the default's bandwidth is tuned.
+    ridge : float or "auto"
+        λ. scikit-learn's ``alpha`` is nλ.
+    rank : int, "auto" or None
+        The most pivots: a fit takes O(n · rank · (rank + d)) time, and stores no n × rank array.
+        ``"auto"`` takes up to 2,048. None solves exactly, in O(n³) time and O(n²) memory.
+        Tuning above rank 500 uses LAPACK, so it agrees only to rounding across thread counts.
+    rng : int or numpy.random.Generator, optional
+    nan_policy : {"raise", "omit"}
+    progress : bool, optional
+
+    Returns
+    -------
+    ConditionalEmbedding
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> x = rng.uniform(0, 6, 2000)
+    >>> c = mm.conditional_embedding(x, np.sin(x) + rng.normal(0, 0.1, 2000), rng=rng)
+    >>> c.mean([1.5, 4.7]).round(1)
+    array([ 1., -1.])
+    """
+    a, b = read_paired(nan_policy, "conditioning", x=x, y=y)
+    require_rows([a], 2, "conditioning")
+    if rank is None:
+        require_exact_memory(len(a))
+    elif rank != "auto":
+        rank = min(_checks.count(rank, "rank (a number, 'auto' or None)"), len(a))
+        require_memory(8 * rank * (4 * rank + min(len(a), 10 * rank)), f"rank={rank}", "lower it")
+    rng = np.random.default_rng(rng)
+    problem = Problem(
+        Variable.of(a, kernel, "kernel", rng),
+        Variable.of(b, kernel_y, "kernel_y", rng),
+        check_ridge(ridge),
+        rank,
+        draw_seed(rng),
+    )
+    require_positive_definite(problem.x.kernel)
+    with Control("conditional_embedding", progress) as control:
+        return ConditionalEmbedding._fit(problem, control)

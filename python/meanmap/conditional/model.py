@@ -1,0 +1,372 @@
+"""A learnt conditional distribution, and what can be asked of it."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, TypeVar, cast
+
+import numpy as np
+
+from .. import _checks
+from .._types import Array, Data, Floats
+from ..embedding import Embedding, distribution
+from ..embedding.distribution import Cells
+from ..embedding.operators import joint_space
+from ..embedding.value import values_of
+from ..kernels import Kernel
+from ..lowrank.basis import require_positive_definite
+from ..runtime import Control
+from ..samples import Sample, match, read_query
+from ..testing.result import brief
+from .novelty import Support
+from .problem import Problem, Ridge
+from .smoother import Smoother
+
+Form = Literal["weighted", "original"]
+
+T = TypeVar("T")
+
+_QUANTILE_CELLS = 2048
+_CHUNK_VALUES = 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class _Regression:
+    """Targets predicted around their means."""
+
+    smoother: Smoother
+    coefficients: Floats
+    means: Floats
+
+    @classmethod
+    def of(cls, smoother: Smoother, targets: Floats) -> _Regression:
+        means = np.einsum("i,ij->j", smoother.shares, targets)
+        return cls(smoother, smoother.coefficients(targets - means), means)
+
+    @classmethod
+    def of_cells(cls, smoother: Smoother, cells: Cells, *, cumulative: bool) -> _Regression:
+        means = cells.totals(smoother.shares)
+        coefficients = smoother.cell_coefficients(cells.of_row, len(means))
+        coefficients -= np.outer(coefficients.sum(axis=1), means)
+        return (
+            cls(smoother, np.cumsum(coefficients, axis=1), np.cumsum(means))
+            if cumulative
+            else cls(smoother, coefficients, means)
+        )
+
+    def __call__(
+        self,
+        queries: Sample,
+        progress: bool | None,
+        finish: Callable[[Floats], Floats] = np.asarray,
+    ) -> Floats:
+        parts = []
+        with Control("prediction", progress) as control:
+            for rows in queries.chunks(_CHUNK_VALUES // (len(self.means) + queries.width)):
+                step = control.part(rows[0], len(rows), len(queries))
+                parts.append(
+                    finish(
+                        self.smoother.predict(self.coefficients, queries.take(rows), step)
+                        + self.means
+                    )
+                )
+        values = np.concatenate(parts)
+        _checks.no_overflow(values, self.smoother.kernel)
+        return values
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ConditionalEmbedding:
+    """The distribution of Y given X, as `conditional_embedding` returns it.
+
+    ``c(x0)`` is the `Embedding` of Y given one row. The other questions take many rows, at
+    O(rank · d) each. A query far outside the training rows gets a warning, and an answer that
+    tends to the marginal distribution.
+
+    Attributes
+    ----------
+    kernel, kernel_y : Kernel
+        Resolved, in the units of the data.
+    ridge : float
+    rank : int or None
+        The pivots, or None if the solve is exact.
+    held_out_error : float or None
+        The leave-one-out squared error as a share of the variance, if anything was tuned. Near 1,
+        `x` says nothing about `y`.
+
+    Examples
+    --------
+    >>> weather = ["rain", "rain", "rain", "rain", "dry", "dry", "dry", "dry"]
+    >>> ground = ["wet", "wet", "wet", "dry", "wet", "dry", "dry", "dry"]
+    >>> c = mm.conditional_embedding(weather, ground, ridge=1e-9)
+    >>> prior = mm.embed(["rain", "dry"], kernel=mm.Delta(), weights=[0.2, 0.8])
+    >>> round(c.marginal(prior).probabilities()["wet"], 4)
+    0.35
+    >>> round(c.posterior(prior, "wet").probabilities()["rain"], 4)
+    0.4286
+    """
+
+    kernel: Kernel
+    kernel_y: Kernel
+    ridge: float
+    rank: int | None
+    held_out_error: float | None
+    _problem: Problem
+    _smoother: Smoother
+    _power: int
+    #: Regressions that were made on first use.
+    _kept: dict[Any, Any] = field(default_factory=dict)
+
+    @classmethod
+    def _fit(
+        cls, problem: Problem, control: Control, kernel_y: Kernel | None = None
+    ) -> ConditionalEmbedding:
+        smoother, trial = problem.for_means(control)
+        rank = None if smoother.basis is None else smoother.basis.rank
+        error, power = (float(trial.error), trial.power) if trial else (None, 0)
+        return cls(
+            smoother.kernel,
+            kernel_y or problem.y.kernel,
+            smoother.ridge,
+            rank,
+            error,
+            problem,
+            smoother,
+            power,
+        )
+
+    def __call__(self, x0: Data) -> Embedding:
+        """The embedding of Y given the one row `x0`, in O(n · rank · d) time."""
+        return self._given(x0, "x0")
+
+    def mean(
+        self, xs: Data, *, columns: Sequence[int | str] | None = None, progress: bool | None = None
+    ) -> Floats:
+        """E[Y | X = x] for each row of `xs`, in all columns of `y` or some. A 1-D `y` gives a 1-D result."""
+        means = self._means(columns)(self._read(xs, "xs"), progress)
+        return means[:, 0] if self._y.flat else means
+
+    def _means(self, columns: Sequence[int | str] | None) -> _Regression:
+        y = self._y if columns is None else self._y.select(self._y.positions(columns))
+        distribution.require_numbers(y, "a mean")
+        return self._once(
+            ("mean", *(columns or ())), lambda: _Regression.of(self._smoother, y.dense())
+        )
+
+    def expect(self, f: Callable[[Any], Any], xs: Data, *, progress: bool | None = None) -> Floats:
+        """E[f(Y) | X = x] for each row of `xs`. `f` is called once, on all the rows of `y`."""
+        queries, values = self._read(xs, "xs"), values_of(f, self._y)
+        return _Regression.of(self._smoother, values.reshape(len(values), -1))(
+            queries, progress
+        ).reshape(len(queries), *values.shape[1:])
+
+    def quantile(
+        self, q: Any, xs: Data, *, column: int | str | None = None, progress: bool | None = None
+    ) -> Floats:
+        """Quantiles of one column of Y: a row for each row of `xs`, with a value for each `q`.
+
+        The first call tunes a model of its own, on the conditional distribution function, since
+        settings that suit a mean make intervals far too wide. The quantiles never cross. They are
+        values of `y`, from at most 2,048 spread evenly by rank.
+
+        Examples
+        --------
+        >>> rng = np.random.default_rng(0)
+        >>> x = rng.uniform(1, 3, 5000)
+        >>> c = mm.conditional_embedding(x, x * rng.uniform(-1, 1, 5000), rng=rng)
+        >>> c.quantile([0.25, 0.75], [2]).round()
+        array([[-1.,  1.]])
+        """
+        levels = distribution.check_levels(q)
+        return self._quantiles(levels, self._read(xs, "xs"), column, progress)
+
+    def _quantiles(
+        self, levels: Floats, queries: Sample, column: int | str | None, progress: bool | None
+    ) -> Floats:
+        def make() -> tuple[Floats, _Regression]:
+            cells = Cells.ordered(self._y, column, _QUANTILE_CELLS)
+            with Control("quantile", progress) as control:
+                tuned = self.held_out_error is not None
+                smoother = (
+                    self._problem.for_quantiles(cells.of_row, control) if tuned else self._smoother
+                )
+            return cells.values, _Regression.of_cells(smoother, cells, cumulative=True)
+
+        values, regression = self._once(("quantile", column), make)
+        return regression(
+            queries,
+            progress,
+            lambda signed: distribution.quantiles(
+                distribution.nearest_cumulative(signed), values, levels
+            ),
+        )  # type: ignore[no-any-return]
+
+    def classes(self, *, column: int | str | None = None) -> Array:
+        """The distinct values of one column of Y, in the order that `probabilities` uses."""
+        return Cells.classes(self._y, column).values
+
+    def probabilities(
+        self, xs: Data, *, column: int | str | None = None, progress: bool | None = None
+    ) -> Floats:
+        """The probability of each of the `classes`, in a row for each row of `xs`.
+
+        Examples
+        --------
+        >>> c = mm.conditional_embedding([1, 1, 2, 2], ["a", "b", "b", "b"], kernel=mm.Delta(), ridge=0)
+        >>> c.probabilities([1, 2]).round(6)
+        array([[0.5, 0.5],
+               [0. , 1. ]])
+        """
+        regression = self._once(
+            ("classes", column),
+            lambda: _Regression.of_cells(
+                self._smoother, Cells.classes(self._y, column), cumulative=False
+            ),
+        )
+        return regression(self._read(xs, "xs"), progress, distribution.onto_simplex)  # type: ignore[no-any-return]
+
+    def outside(self, xs: Data) -> Array:
+        """Whether each row is far from every training row, or has a label that was never seen.
+
+        Far is about 2.4 times the median distance, or the bandwidth of a kernel that you gave.
+        """
+        return self._support.outside(read_query(xs, "xs", self._x))
+
+    def marginal(self, prior: Embedding) -> Embedding:
+        """The sum rule: the embedding of Y when X follows `prior`, in O((n + m) · rank · d) time.
+
+        The rules use only the m points of a prior and their weights, so its kernel is free.
+        """
+        return Embedding(self._y, self._under(prior), self.kernel_y)
+
+    def joint(self, prior: Embedding) -> Embedding:
+        """The product rule: the embedding of (X, Y) when X follows `prior`.
+
+        Its rows are those of `x` and `y` side by side, under the product of their kernels.
+        """
+        rows, kernel = joint_space(self.kernel, self._x, self.kernel_y, self._y)
+        return Embedding(rows, self._under(prior), kernel)
+
+    def posterior(
+        self, prior: Embedding, y0: Data, *, form: Form = "weighted", ridge: Ridge | None = None
+    ) -> Embedding:
+        """Bayes' rule: the embedding of X given the one row `y0`, when X follows `prior`.
+
+        It is ``reverse(prior)(y0)``, and can be the next prior. For many observations under one
+        prior, call `reverse` once.
+        """
+        return self.reverse(prior, form=form, ridge=ridge)._given(y0, "y0")
+
+    def reverse(
+        self, prior: Embedding, *, form: Form = "weighted", ridge: Ridge | None = None
+    ) -> ConditionalEmbedding:
+        """Bayes' rule for every observation: the distribution of X given Y, when X follows `prior`.
+
+        The product rule gives the training pairs weights β, under which X is regressed on Y. It
+        costs one more fit, exact or low-rank as this one is.
+
+        Parameters
+        ----------
+        prior : Embedding
+        form : {"weighted", "original"}
+            ``"weighted"`` cuts β off at zero and inverts C + λ (Xu et al., 2022), which is the
+            safer when applied again and again. ``"original"`` keeps its signs and applies
+            (C² + λ²)⁻¹ C (Fukumizu et al., 2013).
+        ridge : float or "auto", optional
+            λ. By default it is tuned if this model's was, and is otherwise the same.
+
+        Examples
+        --------
+        >>> rng = np.random.default_rng(0)
+        >>> x = rng.normal(size=2000)
+        >>> c = mm.conditional_embedding(x, x + rng.normal(0, 0.5, 2000), rng=rng)
+        >>> prior = mm.embed(rng.normal(1, 0.5, 2000), kernel=c.kernel)
+        >>> c.reverse(prior).mean([0, 1]).round(1)
+        array([0.5, 1. ])
+        """
+        _checks.one_of(form, "form", ("weighted", "original"))
+        weights = self._under(prior, normalise=True)
+        weights = np.maximum(weights, 0) if form == "weighted" else weights
+        require_positive_definite(self.kernel_y)
+        problem = self._problem.reversed(weights / weights.mean(), ridge, form == "original")
+        with Control("Bayes' rule", None) as control:
+            return self._fit(problem, control, self.kernel)
+
+    @property
+    def _x(self) -> Sample:
+        return self._problem.x.rows
+
+    @property
+    def _y(self) -> Sample:
+        return self._problem.y.rows
+
+    @cached_property
+    def _support(self) -> Support:
+        return self._problem.x.support()
+
+    def _once(self, key: Any, make: Callable[[], T]) -> T:
+        if key not in self._kept:
+            self._kept[key] = make()
+        return cast("T", self._kept[key])
+
+    def _read(self, data: Data, name: str, stacklevel: int = 3) -> Sample:
+        queries = read_query(data, name, self._x)
+        if (far := self._support.outside(queries)).any():
+            which = (
+                name
+                if len(far) == 1
+                else f"{name}, in {far.sum()} of its rows (the first is {far.argmax()}),"
+            )
+            warnings.warn(
+                f"{which} lies far outside the training data, which say little about it",
+                stacklevel=stacklevel,
+            )
+        return queries
+
+    def _given(self, data: Data, name: str) -> Embedding:
+        if (rows := len(match([self._x, read_query(data, name, self._x)])[1])) != 1:
+            raise ValueError(f"{name} must be one row of {self._x.width} columns, not {rows} rows")
+        return Embedding(
+            self._y,
+            _completed(self._smoother, self._read(data, name, 4), np.ones(1)),
+            self.kernel_y,
+        )
+
+    def _under(self, prior: Embedding, *, normalise: bool = False) -> Floats:
+        """The weights on the training pairs that make x follow the prior."""
+        if not isinstance(prior, Embedding):
+            raise TypeError(
+                f"prior must be an Embedding, such as embed(draws, kernel=c.kernel), not {type(prior).__name__}"
+            )
+        points = replace(prior._sample, name="the prior")
+        shares = prior._normalised("Bayes' rule") if normalise else prior.weights
+        far = np.abs(shares)[self._support.outside(points)].sum() / (np.abs(shares).sum() or 1)
+        if far > 0.5:
+            raise ValueError(
+                f"the prior lies outside the data: {far:.0%} of its weight is far from every training row"
+            )
+        if far > 0.05:
+            warnings.warn(
+                f"{far:.0%} of the prior's weight lies far outside the training data", stacklevel=3
+            )
+        tuned = self.held_out_error is not None and (
+            self._problem.ridge == "auto" or self._power > 0
+        )
+        smoother = self._once(
+            "priors", lambda: self._problem.for_priors(self._power) if tuned else self._smoother
+        )
+        return _completed(smoother, points, shares)
+
+    def __repr__(self) -> str:
+        error = "" if self.held_out_error is None else f", held_out_error={self.held_out_error:.3g}"
+        return f"ConditionalEmbedding(rows={len(self._x)}, kernel={brief(self.kernel)}, kernel_y={brief(self.kernel_y)}, ridge={self.ridge:.3g}, rank={self.rank}{error})"
+
+
+def _completed(smoother: Smoother, points: Sample, shares: Floats) -> Floats:
+    """The smoother's weights, with what they leave of the total spread as the marginal is."""
+    weights = smoother.weights(points, shares)
+    _checks.no_overflow(weights, smoother.kernel)
+    return weights + float(shares.sum() - weights.sum()) * smoother.shares

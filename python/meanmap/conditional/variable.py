@@ -1,0 +1,51 @@
+"""One side of a conditional distribution: its rows, its kernel and their extent."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..kernels import Delta, Kernel, check_kernel
+from ..samples import Sample, pool
+from ..testing.defaults import Scalable, on_columns
+from ..testing.survey import survey
+from .novelty import Support
+
+_LARGEST_COPY = 2**25  # values
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    rows: Sample
+    #: The user's kernel, or the default one at any width.
+    family: Kernel | Scalable
+
+    @classmethod
+    def of(
+        cls, sample: Sample, kernel: Kernel | None, name: str, rng: np.random.Generator
+    ) -> Variable:
+        rows = pool([sample]) if len(sample) * sample.depth <= _LARGEST_COPY else sample
+        if kernel is not None:
+            kernel = check_kernel(kernel, name)._resolve_on([rows])
+            kernel._check_fits(rows)
+            return cls(rows, kernel)
+        table = survey([rows], rng)
+        if table.tested == table.positions("category") and len(table.tested) == 1:
+            return cls(rows, on_columns(Delta(), rows, table.tested))
+        family = Scalable.of(table, True, rng)
+        return cls(rows, family if family.space is not None else family.at(1))
+
+    @property
+    def kernel(self) -> Kernel:
+        """At the median width, if the width is free."""
+        return self.family.at(1) if isinstance(self.family, Scalable) else self.family
+
+    def support(self) -> Support:
+        if isinstance(self.family, Scalable) and (space := self.family.space) is not None:
+            return Support(self.rows, space.gaussian(self.family.median), tuple(space.categories))
+        if self.kernel._stationary:
+            return Support(self.rows, self.kernel, ())
+        if self.kernel._given or any(column.levels is not None for column in self.rows.columns):
+            return Support(self.rows, None, ())
+        return Variable.of(self.rows, None, "", np.random.default_rng(0)).support()

@@ -1,0 +1,42 @@
+"""Dense linear algebra on the core's threads, which NumPy's BLAS threads would spin against."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ._native import core
+from ._types import Array, Floats
+from .runtime import Control
+
+_LARGEST_OWN_EIGENPROBLEM = 500
+
+
+def contiguous(values: Array) -> Floats:
+    return np.ascontiguousarray(values, np.float64)
+
+
+def product(a: Array, b: Array) -> Floats:
+    """The matrix a b."""
+    out = np.zeros((len(a), b.shape[1]))
+    if a.size and b.size:
+        if a.T.flags.c_contiguous:
+            core.add_cross_product(contiguous(a.T), contiguous(b), len(b), out, Control())
+        else:
+            core.add_matrix_product(contiguous(a), contiguous(b), len(b), out, Control())
+    return out
+
+
+def solve_rows(lower: Floats, rows: Array, *, transposed: bool = False) -> Floats:
+    """L⁻¹ v, or L⁻ᵀ v, for each row v. Only the lower triangle of `lower` is read."""
+    solved = np.array(rows, np.float64, order="C")
+    if solved.size:
+        core.solve_rows(lower, len(lower), transposed, solved, Control())
+    return solved
+
+
+def eigh(matrix: Floats) -> tuple[Floats, Floats]:
+    """Ascending eigenvalues, and eigenvectors as columns. Large problems go to LAPACK."""
+    if not 0 < len(matrix) <= _LARGEST_OWN_EIGENPROBLEM:
+        return np.linalg.eigh(matrix)
+    vectors = np.array(matrix, order="C")
+    return core.diagonalise(vectors, len(vectors)), vectors.T
