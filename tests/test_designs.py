@@ -3,6 +3,7 @@
 from itertools import combinations, permutations, product
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import signal, stats
@@ -38,7 +39,7 @@ class TestTwoSample:
         assert result.statistic == pytest.approx(reference.mmd2(gaussian, z[:7], z[7:]))
 
     def test_rows_move_within_strata(self, rng):
-        strata = np.array([1, 0, 1, 0, 2] + [0, 1, 1, 0, 0, 3])
+        strata = np.array([1, 0, 1, 0, 2, 0, 1, 1, 0, 0, 3])
         z = rng.normal(size=(11, 2))
         ways = product(*(combinations(np.flatnonzero(strata == s), 2) for s in (0, 1)))
         result = mm.mmd_test(z[:5], z[5:], kernel=UNIT, strata=(strata[:5], strata[5:]))
@@ -48,7 +49,7 @@ class TestTwoSample:
 
     def test_level_with_subjects_under_the_default(self, rng):
         def pvalue(grouped):
-            groups = rng.integers(0, 8, (2, 40)) + [[0], [8]]
+            groups = rng.integers(0, 8, (2, 40)) + np.c_[[0, 8]]
             x, y = rng.normal(size=(16, 2))[groups] + 0.3 * rng.normal(size=(2, 40, 2))
             return mm.mmd_test(
                 x, y, groups=tuple(groups) if grouped else None, n_resamples=99, rng=rng
@@ -126,7 +127,7 @@ class TestTimeSeries:
 
 def test_too_few_swaps_are_reported(rng):
     x, y = rng.normal(size=(2, 30))
-    with pytest.warns(UserWarning, match="Only 20 arrangements"):
+    with pytest.warns(UserWarning, match="Distinct arrangements: 20"):
         mm.mmd_test(x, y, groups=(np.arange(30) % 3, np.arange(30) % 3 + 3))
     with pytest.warns(UserWarning, match="too few swaps"):
         assert mm.hsic_test(x[:10], y[:10], groups=np.repeat(range(4), range(1, 5))).pvalue == 1
@@ -162,3 +163,46 @@ def test_too_few_swaps_are_reported(rng):
 def test_bad_designs(test, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         test([0, 1, 2, 3], [1, 5, 2, 7], **options)
+
+
+@pytest.mark.parametrize("method", ["permutation", "lowrank"])
+def test_an_effect_that_opposes_the_batch_effect_is_found(method, rng):
+    first, second = np.repeat([0, 1], [160, 40]), np.repeat([0, 1], [40, 160])
+    x, y = 3 * first + rng.normal(size=200), 3 * second + rng.normal(-0.9, 1, 200)
+    assert mm.mmd_test(x, y, strata=(first, second), method=method, rng=0).pvalue <= 0.01
+    assert mm.mmd_screen(x, y, strata=(first, second), rng=0).pvalues <= 0.01
+    strata, noise = np.repeat(range(4), 64), rng.normal(size=256)
+    x, y = 2 * strata + noise, 2 * strata - 0.7 * noise + rng.normal(size=256)
+    assert mm.hsic_test(x, y, strata=strata, method=method, rng=0).pvalue <= 0.01
+    assert mm.hsic_screen(x, y, strata=strata, rng=0).pvalues <= 0.01
+
+
+def test_rows_that_cannot_move_are_reported(rng):
+    groups = np.r_[np.repeat(range(20), range(10, 30)), 20:27]
+    with pytest.warns(UserWarning, match="98% of the rows have nothing to swap with"):
+        mm.hsic_test(*rng.normal(size=(2, 397)), groups=groups)
+
+
+def test_screening_a_column_that_is_constant_within_groups(rng):
+    groups = np.repeat(range(20), range(5, 25))
+    x = rng.normal(size=20)[groups]
+    assert mm.hsic_screen(x, x + rng.normal(0, 0.2, len(x)), groups=groups, rng=0).pvalues == 0.001
+
+
+def test_seasons_lengthen_the_blocks(rng):
+    x, y = signal.lfilter([1], np.r_[1, np.zeros(11), -0.9], rng.normal(size=(2, 3000)))
+    assert (
+        int(mm.mmd_test(x, y, kernel=UNIT, block_length="auto", n_resamples=19).design.split()[-2])
+        > 100
+    )
+
+
+def test_labels_may_be_any_objects_or_several_columns(rng):
+    x, y = rng.normal(size=(2, 60))
+    months = pd.period_range("2024-01", periods=6, freq="M").repeat(10)
+    both = pd.DataFrame({"half": np.arange(60) // 30, "third": np.arange(60) // 10 % 3})
+    pvalues = {
+        mm.hsic_test(x, y, strata=s, rng=0).pvalue
+        for s in (np.arange(60) // 10, pd.Series(months), both)
+    }
+    assert len(pvalues) == 1

@@ -1,5 +1,6 @@
 import io
 
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
@@ -64,3 +65,17 @@ def test_the_surface_is_the_joint_witness(rng):
     corners = mesh.get_coordinates()
     centres = (corners[1:, 1:] + corners[:-1, :-1]).reshape(-1, 2) / 2
     assert_allclose(mesh.get_array().ravel(), result.witness(*centres.T), atol=1e-12)
+
+
+def test_a_conditional_and_its_embedding(rng):
+    x = rng.normal(size=300)
+    c = mm.conditional_embedding(x, x + rng.normal(size=300), rng=0)
+    ax = mm.plot.conditional(c, coverage=[0.8])
+    grid, means = ax.lines[0].get_data()
+    assert_allclose(means, c.mean(grid))
+    assert_allclose(
+        np.unique(ax.collections[1].get_paths()[0].vertices[:, 1]),
+        np.unique(c.quantile([0.1, 0.9], grid)),
+    )
+    grid, values = mm.plot.embedding(c(0.5)).lines[0].get_data()
+    assert_allclose(values, c(0.5)(grid))

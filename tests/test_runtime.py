@@ -13,6 +13,8 @@ from reference import peak_growth, run_python
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc or forks")
 
 LONG_CALLS = [
+    "mm.conditional_embedding(x[:20_000], x[:20_000], ridge=1e-3, kernel=mm.Gaussian(), rank=None)",
+    "mm.embed(x[:9], kernel=mm.Gaussian()).herd(10**6, candidates=x)",
     "mm.incomplete_cholesky(x[:60_000], kernel=mm.Laplace(), rank=8000)",
     "mm.mmd2_bounds(x, x + 1, tol=1e-9)",
     "mm.mmd_test(x, x, method='lowrank', rank=2000)",
@@ -106,7 +108,9 @@ def test_progress_bar(progress, terminal, shown, capsys, monkeypatch):
 
 
 @linux_only
-@pytest.mark.parametrize("call", ["mm.mmd2(x[:100], x)", "mm.mmd_test(x[:100], x, n_resamples=99)"])
+@pytest.mark.parametrize(
+    "call", ["mm.mmd2(x[:100], x)", "mm.mmd_test(x[:100], x, kernel=mm.Gaussian(), n_resamples=99)"]
+)
 def test_no_square_allocation(call):
     assert peak_growth("x = np.random.default_rng(0).normal(size=(100_000, 2))", call) < 100e6
 

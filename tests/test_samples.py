@@ -112,7 +112,7 @@ def test_inputs_are_not_modified():
         (np.ones((3, 2)), "x has 2 columns, but y has 1"), (np.ones((2, 2, 2)), "one or two dimensions"),
         ([1, np.inf], "x has an infinite value in row 1"), ([1j, 2], "x is complex"),
         ([1, 2, "n/a"], "text among numbers: 1 in row 0 and 'n/a' in row 2"),
-        (pd.DataFrame({"a": ["1", "2", "n/a"]}), r"column 'a' holds text \(such as 'n/a'\) in x"),
+        (pd.DataFrame({"a": ["1", "2", "n/a"]}), r"column 'a' holds labels \(such as 'n/a'\) in x"),
         (pd.DataFrame({"b": [1, 2]}), "only x has 'b'; only y has 'a'"),
         (pd.DataFrame({"a": [1, None]}), "row 1, column 'a'"),
         (3.0, "x must hold rows"), ("file.csv", "x must hold rows"), (None, "x must hold rows"),

@@ -150,3 +150,39 @@ class TestScreening:
         result = mm.mmd_screen(x, y * [1, 1.06, 1], rng=0)
         assert result.significant(0.01) == [1]
         assert "bins" in str(result)
+
+
+def test_one_wild_value_does_not_hide_a_column(rng):
+    x = rng.normal(size=(300, 2))
+    y = x[:, 0] + rng.normal(0, 0.5, 300)
+    x[0, 0] = -9999
+    assert mm.hsic_test(x, y, rng=0).pvalue == 0.001
+
+
+def test_columns_as_a_csv_file_gives_them(rng):
+    rows = table(80, rng)[["price", "day"]]
+    written = rows.assign(day=rows.day.astype(str))
+    result = mm.mmd_test(written[:40], written[40:], rng=0)
+    assert (result.columns["day"], result.pvalue) == (
+        "date",
+        mm.mmd_test(rows[:40], rows[40:], rng=0).pvalue,
+    )
+    with pytest.raises(TypeError, match="'price' holds numbers written as text"):
+        mm.mmd_test(rows.astype(str)[:40], rows.astype(str)[40:])
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [[f"Patient {i}" for i in range(80)], [f"P{i or 1}" for i in range(80)], range(0, 800, 10)],
+)
+def test_identifiers_of_other_forms(ids, rng):
+    rows = pd.DataFrame({"id": ids, "value": rng.normal(size=80)})
+    with pytest.warns(UserWarning, match="identifier"):
+        mm.mmd_test(rows[:40], rows[40:])
+
+
+def test_the_summary_names_a_series_and_counts_omitted_rows():
+    age = pd.Series([1, 2, np.nan, 4, 5, 6, 7, 9], name="age")
+    summary = " ".join(str(mm.hsic_test(age, range(8), nan_policy="omit")).split())
+    assert "number: age" in summary
+    assert "missing values: 1 of x" in summary

@@ -240,7 +240,7 @@ class ConditionalEmbedding:
 
         The rules use only the m points of a prior and their weights, so its kernel is free.
         """
-        return Embedding(self._y, self._under(prior), self.kernel_y)
+        return Embedding(self._y, _completed(*self._for_prior(prior), prior.weights), self.kernel_y)
 
     def joint(self, prior: Embedding) -> Embedding:
         """The product rule: the embedding of (X, Y) when X follows `prior`.
@@ -248,7 +248,7 @@ class ConditionalEmbedding:
         Its rows are those of `x` and `y` side by side, under the product of their kernels.
         """
         rows, kernel = joint_space(self.kernel, self._x, self.kernel_y, self._y)
-        return Embedding(rows, self._under(prior), kernel)
+        return Embedding(rows, _completed(*self._for_prior(prior), prior.weights), kernel)
 
     def posterior(
         self, prior: Embedding, y0: Data, *, form: Form = "weighted", ridge: Ridge | None = None
@@ -272,7 +272,7 @@ class ConditionalEmbedding:
         ----------
         prior : Embedding
         form : {"weighted", "original"}
-            ``"weighted"`` cuts β off at zero and inverts C + λ (Xu et al., 2022), which is the
+            ``"weighted"`` keeps β from being negative and inverts C + λ (Xu et al., 2022). It is the
             safer when applied again and again. ``"original"`` keeps its signs and applies
             (C² + λ²)⁻¹ C (Fukumizu et al., 2013).
         ridge : float or "auto", optional
@@ -288,8 +288,16 @@ class ConditionalEmbedding:
         array([0.5, 1. ])
         """
         _checks.one_of(form, "form", ("weighted", "original"))
-        weights = self._under(prior, normalise=True)
-        weights = np.maximum(weights, 0) if form == "weighted" else weights
+        smoother, points = self._for_prior(prior)
+        shares = prior._normalised("Bayes' rule")
+        if form == "original":
+            weights = _completed(smoother, points, shares)
+        elif self._problem.ridge == "auto" and not self._problem.squared:
+            weights = smoother.positive_weights(points, shares)
+        else:
+            weights = np.maximum(_completed(smoother, points, shares), 0)
+        if not weights.sum() > 0:
+            raise ValueError("the prior lies outside the data: it gives no training row any weight")
         require_positive_definite(self.kernel_y)
         problem = self._problem.reversed(weights / weights.mean(), ridge, form == "original")
         with Control("Bayes' rule", None) as control:
@@ -335,15 +343,15 @@ class ConditionalEmbedding:
             self.kernel_y,
         )
 
-    def _under(self, prior: Embedding, *, normalise: bool = False) -> Floats:
-        """The weights on the training pairs that make x follow the prior."""
+    def _for_prior(self, prior: Embedding) -> tuple[Smoother, Sample]:
+        """The smoother that carries a prior onto the training rows, and the prior's checked points."""
         if not isinstance(prior, Embedding):
             raise TypeError(
                 f"prior must be an Embedding, such as embed(draws, kernel=c.kernel), not {type(prior).__name__}"
             )
         points = replace(prior._sample, name="the prior")
-        shares = prior._normalised("Bayes' rule") if normalise else prior.weights
-        far = np.abs(shares)[self._support.outside(points)].sum() / (np.abs(shares).sum() or 1)
+        sizes = np.abs(prior.weights)
+        far = sizes[self._support.outside(points)].sum() / (sizes.sum() or 1)
         if far > 0.5:
             raise ValueError(
                 f"the prior lies outside the data: {far:.0%} of its weight is far from every training row"
@@ -358,7 +366,7 @@ class ConditionalEmbedding:
         smoother = self._once(
             "priors", lambda: self._problem.for_priors(self._power) if tuned else self._smoother
         )
-        return _completed(smoother, points, shares)
+        return smoother, points
 
     def __repr__(self) -> str:
         error = "" if self.held_out_error is None else f", held_out_error={self.held_out_error:.3g}"

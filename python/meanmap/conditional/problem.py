@@ -18,7 +18,7 @@ from .variable import Variable
 
 Ridge = float | Literal["auto"]
 
-_RATIO_RIDGE = 1e-4
+_RATIO_RIDGE = 1e-5
 _RATIO_RANK = 512
 _LEVELS = np.array([0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975])
 
@@ -59,13 +59,15 @@ class Problem:
             else self.ridge
         )
         rank = _RATIO_RANK if self.rank == "auto" and self.ridge == "auto" else self.rank
+        importance = np.ones(len(self.x.rows)) if self.importance is None else self.importance
+        rng = np.random.default_rng(self.seed)
         return fit(
             Choices(kernel, ridge, rank),
             self.x.rows,
             None,
-            np.random.default_rng(self.seed),
+            rng,
             Control(),
-            self.importance,
+            importance,
             squared=self.squared,
         )
 

@@ -22,6 +22,7 @@ from ..matrices import GramMatrix
 from ..runtime import Control, require_memory
 from ..samples import Sample, match
 
+_NEWTON_STEPS = 12
 _CHUNK_VALUES = 2**22
 
 
@@ -123,6 +124,25 @@ class Smoother:
         if self.basis is not None:
             weights = self.predict(weights, self.x, Control())
         return weights[:, 0] if self.importance is None else self.importance * weights[:, 0]
+
+    def positive_weights(self, queries: Sample, shares: Floats) -> Floats:
+        """`weights`, solved for under the constraint that none is negative. It needs a basis.
+
+        Cutting negative weights off afterwards would leave the ripples that they cancel. This is
+        Newton's method on the dual: each step refits on the rows whose weight came out positive.
+        """
+        assert self.basis is not None
+        sums = self._gram(queries).multiply(shares[:, None], Control()).T
+        smoother, base = self, len(self.x) * self.shares
+        for _ in range(_NEWTON_STEPS):
+            weights = base * self.predict(smoother._solve(sums).T, self.x, Control())[:, 0]
+            if -weights[weights < 0].sum() < 1e-3 and smoother is self:
+                break
+            active = base * (weights > 0)
+            if smoother is not self and np.abs(weights[active != smoother.importance]).sum() < 0.02:
+                break
+            smoother = Smoother.low_rank(self.basis, self.x, self.ridge, Control(), active)
+        return np.maximum(weights, 0)
 
     def _gram(self, rows: Sample) -> GramMatrix:
         return GramMatrix(self.kernel, *match([self.centres, rows]), double=True)

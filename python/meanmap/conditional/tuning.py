@@ -109,12 +109,12 @@ class Tuner:
     def best(self, most_rank: int = _MOST_RANK) -> Trial:
         fixed = self._choices.rank if isinstance(self._choices.rank, int) else None
         rank = fixed or _FIRST_RANK
-        best = self._try(0, rank)
+        best = self.attempt(0, rank)
         best = self._walk(best, -1, rank)
         best = self._walk(best, 1, rank) if best.power == 0 else best
         while not fixed and best.rank_limited and rank < min(most_rank, len(self._rows)):
             rank *= 2
-            richer = self._walk(self._try(best.power, rank), -1, rank, patient=False)
+            richer = self._walk(self.attempt(best.power, rank), -1, rank, patient=False)
             if richer.error > 0.995 * best.error:
                 break
             best = richer
@@ -124,7 +124,7 @@ class Tuner:
         """Halve or double the bandwidth until the error rises. While nothing is learnt, go on."""
         power = best.power + step
         while isinstance(self._choices.kernel, Scalable) and _NARROWEST <= power <= _WIDEST:
-            trial = self._try(power, rank)
+            trial = self.attempt(power, rank)
             if trial.error < best.error * (0.9995 if step < 0 else 1):
                 best = trial
             elif not (patient and step < 0 and best.error > 0.9 and trial.error < 1.05):
@@ -132,7 +132,7 @@ class Tuner:
             power += step
         return best
 
-    def _try(self, power: int, rank: int) -> Trial:
+    def attempt(self, power: int, rank: int) -> Trial:
         basis, factor, _, _, stop = factorise(
             self._choices.kernel_at(power), self._rows, rank=rank, tol=TRACE_TOL, rng=self._rng
         )

@@ -12,6 +12,7 @@ from itertools import product as combinations
 import numpy as np
 
 from .._types import Floats
+from ..conditional.metric import stretched
 from ..conditional.tuning import Choices, Tuner, principal_features, tuning_rows
 from ..conditional.variable import Variable
 from ..embedding import CovarianceOperator
@@ -23,7 +24,6 @@ from ..samples import Sample
 from ..testing.pvalues import TIE_ROUNDING, Resampled
 
 _FEATURES, _WEIGHTS = 24, 5
-_MOST_RANK = 512
 _BINS = 1024
 #: Bias in the residuals makes false findings, and noise does not: so smooth less than predicts best.
 _UNDERSMOOTHING = 4
@@ -41,20 +41,19 @@ class ResidualCovariances:
         rng: np.random.Generator,
     ) -> None:
         n = len(x)
-        require_memory(24 * n * (rank or 128), f"conditioning {n:,} rows", "pass a lower rank")
+        require_memory(24 * n * (rank or 512), f"conditioning {n:,} rows", "pass a lower rank")
         self._bases_x, features_x = _features(kernels_x, x, rng)
         self._bases_y, features_y = _features(kernels_y, y, rng)
 
         rows = tuning_rows(n, None, rng)
-        trials = [
-            Tuner(
-                Choices(z.family, "auto", rank or "auto"), z.rows.take(rows), side[0][rows], n, rng
-            ).best(int(np.clip(2**25 // n, 128, _MOST_RANK)))
-            for side in (features_x, features_y)
-        ]
-        # The bias is the product of the two regressions' errors, so serve the harder one.
-        trial = min(trials, key=lambda t: (t.error > 0.99, t.power, t.penalty))
-        self.kernel = trial.basis.kernel
+        targets = np.hstack(
+            [f[rows] / (np.linalg.norm(f[rows]) or 1) for f in (features_x[0], features_y[0])]
+        )
+        z = stretched(z, rows, targets, rng)
+        most_rank = 256 if n <= 4000 else 512  # a larger sample shows a smaller bias
+        trial = Tuner(
+            Choices(z.family, "auto", rank or "auto"), z.rows.take(rows), targets, n, rng
+        ).best(most_rank)
         self.rank = trial.basis.rank
         features = trial.basis.features(z.rows)
         axes, norms = principal_features(features - features.mean(axis=0))

@@ -100,6 +100,7 @@ class PiledCovariances:
         kernels_y: Sequence[Kernel],
         y: Sample,
         piles: Integers,
+        stratified: bool,
         rank: int | None,
         rng: np.random.Generator,
         control: Control,
@@ -121,6 +122,8 @@ class PiledCovariances:
         for first in range(0, len(piles), _BATCH_ROWS):
             rows = piles[first : first + _BATCH_ROWS]
             f, g = self._x.features(rows), self._y.features(rows)
+            if stratified:  # the rows that may swap share a stratum, whose mean this takes out
+                f, g = (side - side.mean(axis=1, keepdims=True) for side in (f, g))
             core.add_cross_product(f, g, len(rows), self._products, Control())
             mean_x += f.sum(axis=(0, 1)) / self.size
             mean_y += g.sum(axis=(0, 1)) / self.size

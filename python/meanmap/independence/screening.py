@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
-from .._native import core
 from .._types import Data, Floats, NanPolicy, Seed
 from ..kernels import Kernel, check_kernel
-from ..lowrank.basis import COLUMN_RANK, COLUMN_TOL, centred, factorise
 from ..runtime import Control, draw_seed, require_memory
-from ..samples import Sample, read_paired, require_rows
+from ..samples import read_paired, require_rows
 from ..testing.defaults import Scalable, column_kernel
 from ..testing.designs import Shuffles, read_shuffles
-from ..testing.pvalues import TIE_ROUNDING, Resampled, check_resamples
-from ..testing.screening import Screening, in_batches
+from ..testing.pvalues import Resampled, check_resamples
+from ..testing.result import omission_notes
+from ..testing.screening import Screening
 from ..testing.series import BlockLength
 from ..testing.survey import survey
+from .features import centred_features, resample_features
 
 _SCALE = 0.5  # of a column's interquartile range, or of the target's median distance
 
@@ -69,21 +69,15 @@ def hsic_screen(
     rows, *target = read_paired(nan_policy, "screening", x=x, **({} if y is None else {"y": y}))
     require_rows([rows], 2, "screening")
     n_resamples = check_resamples(n_resamples, 48 * (rows.width if target else rows.width**2 / 2))
-    design = read_shuffles(
-        rows, target[0] if target else None, groups, strata, block_length, fixed_x=True
-    )
+    design = read_shuffles(rows, target[0] if target else None, groups, strata, block_length)
     rng = np.random.default_rng(rng)
     table = survey([rows], rng)
     rows = rows.by_columns()
-    kernels = [
-        column_kernel(table, j, _SCALE)
-        if kernel is None
-        else check_kernel(kernel)._resolve_on([rows.column_alone(j)])
-        for j in table.tested
-    ]
-    labels, kinds = [rows.label(j) for j in table.tested], [table.kinds[j] for j in table.tested]
+    kernels = [column_kernel(table, j, _SCALE, chosen=kernel) for j in table.tested]
+    notes = table.notes + omission_notes(rows)
+    labels, kinds = [rows.title(j) for j in table.tested], [table.kinds[j] for j in table.tested]
     features = (
-        _centred_features(k, rows.column_alone(j), rng)
+        centred_features(k, rows.column_alone(j), design, rng)
         for j, k in zip(table.tested, kernels, strict=True)
     )
 
@@ -95,9 +89,9 @@ def hsic_screen(
                 if chosen
                 else Scalable.of(survey(target, rng), True, rng).at(_SCALE)
             )
-            moved = _centred_features(kernel_y, target[0], rng)
-            resampled = _resample(
-                features, len(kernels), moved, design, n_resamples, draw_seed(rng), control
+            other = centred_features(kernel_y, target[0], design, rng)
+            resampled = resample_features(
+                features, len(kernels), other, design, n_resamples, draw_seed(rng), control
             )
             return Screening._of(
                 resampled,
@@ -106,7 +100,7 @@ def hsic_screen(
                 kinds,
                 "biased HSIC",
                 design,
-                table.notes,
+                notes,
             )
         if len(kernels) < 2:
             raise ValueError("screening all pairs needs two columns of x, or else pass y")
@@ -121,36 +115,7 @@ def hsic_screen(
     pairs = [(i, j) for j in range(len(kernels)) for i in range(j)]
     note = "Each pair's p-value is exact. The adjustment across pairs holds as the rows grow."
     by_pair = [[(values[i], values[j]) for i, j in pairs] for values in (labels, kernels, kinds)]
-    return Screening._of(resampled, *by_pair, "biased HSIC", design, [*table.notes, note])
-
-
-def _centred_features(kernel: Kernel, sample: Sample, rng: np.random.Generator) -> Floats:
-    return centred(factorise(kernel, sample, rank=COLUMN_RANK, tol=COLUMN_TOL, rng=rng).factor)
-
-
-def _resample(
-    fixed: Iterable[Floats],
-    count: int,
-    moved: Floats,
-    design: Shuffles,
-    n_resamples: int,
-    seed: int,
-    control: Control,
-) -> Resampled:
-    parts, done = [], 0
-    for values, widths in in_batches(fixed):
-        stage = control.part(done, len(widths), count)
-        statistics, _, enumerated = core.hsic_feature_permutations(
-            values, widths, moved, design.arrays, n_resamples, seed, stage
-        )
-        squares = np.add.reduceat(np.mean(values**2, axis=0), np.cumsum(widths) - widths)
-        parts.append(
-            Resampled.of(
-                statistics, TIE_ROUNDING * squares * np.sum(moved**2) / len(moved), enumerated
-            )
-        )
-        done += len(widths)
-    return Resampled.stack(parts)
+    return Screening._of(resampled, *by_pair, "biased HSIC", design, [*notes, note])
 
 
 def _resample_pairs(
@@ -164,4 +129,6 @@ def _resample_pairs(
     pairs = len(features) * (len(features) - 1) // 2
     for j in range(1, len(features)):
         stage = control.part(j * (j - 1) // 2, j, pairs)
-        yield _resample(features[:j], j, features[j], design, n_resamples, draw_seed(rng), stage)
+        yield resample_features(
+            features[:j], j, features[j], design, n_resamples, draw_seed(rng), stage
+        )

@@ -21,11 +21,19 @@ from ..samples import Sample, pool, read_paired, require_rows
 from ..testing.defaults import independence_kernels
 from ..testing.designs import Shuffles, read_shuffles
 from ..testing.pvalues import Resampled, Verdict, check_resamples, judge
-from ..testing.result import brief, fields_of, kernel_notes, listed_kernels
+from ..testing.result import (
+    fields_of,
+    kernel_notes,
+    listed_kernels,
+    omission_notes,
+    stratum_notes,
+    warn_of_quadratic_time,
+)
 from ..testing.series import BlockLength
 from ..testing.survey import Survey, as_declared, survey
 from .conditional import ResidualCovariances
 from .estimators import encode_pair, moments
+from .features import centred_features, resample_features
 from .piled import PiledCovariances, deal
 from .result import IndependenceResult
 from .witness import JointWitness
@@ -33,7 +41,7 @@ from .witness import JointWitness
 #: The default Gaussians' widths, over the median distance.
 _SCALES = {
     "permutation": (1.4, 0.6, 0.25, 0.1),
-    "lowrank": (1.0, 0.35),
+    "lowrank": (1.0, 0.35, 0.1),
     "gamma": (0.5,),
     "conditional": (1.0, 0.4),
 }
@@ -79,7 +87,8 @@ def hsic_test(
         every kernel on `y`, by their least p-value, recalibrated. The default takes four Gaussian
         widths over the numbers and categories, and kernels on any text.
     kernel_given : Kernel, optional
-        For `given`. The default is a Gaussian on standardised columns, of tuned width.
+        For `given`. The default is a Gaussian of tuned width, on columns that are standardised and
+        then stretched along the directions in which the regression changes.
     method : {"auto", "permutation", "lowrank", "gamma"}
         ``"permutation"`` takes O(n² (d + B)) time, and O(n (d + B)) memory plus up to 256 MB.
         ``"lowrank"`` uses features on `rank` landmarks and permutes 16 random piles of rows, in
@@ -146,6 +155,8 @@ def hsic_test(
     )
     table_x, kernels_x = _kernels_for(a, chosen[0], _SCALES[used], standardize, rng)
     table_y, kernels_y = _kernels_for(b, chosen[1], _SCALES[used], standardize, rng)
+    stratified = design.stratum_of_row is not None and used == "permutation"
+    within = stratified and kernel is None and kernel_y is None
     pair = _Pair(kernels_x, a, kernels_y, b)
 
     with Control("hsic_test", progress) as control:
@@ -159,16 +170,20 @@ def hsic_test(
                 control,
             )
         elif piles is not None:
-            verdict, operator, note = _test_piles(pair, piles, rank, n_resamples, rng, control)
+            verdict, operator, note = _test_piles(
+                pair, piles, design, rank, n_resamples, rng, control
+            )
         elif method == "gamma":
             verdict, operator, note = _test_by_gamma(pair, design, n_resamples, control)
         else:
             verdict, operator, note = _test_all_pairs(
-                pair, design, n_resamples, draw_seed(rng), control
+                pair, design, within, n_resamples, rng, control
             )
     notes = [
         *table_x.notes,
         *table_y.notes,
+        *omission_notes(a),
+        *stratum_notes(stratified, not within),
         note,
         *design.notes(len(verdict.null_distribution), verdict.enumerated),
     ]
@@ -177,7 +192,7 @@ def hsic_test(
         **fields_of(verdict),
         kernel=operator.kernel,
         kernel_y=operator.kernel_y,
-        n_kernels=len(kernels_x) * len(kernels_y) + len(z),
+        n_kernels=len(kernels_x) * len(kernels_y) * (1 + within) + len(z),
         method=used,
         estimator="HSIC of the residuals" if z else "biased HSIC",
         design=design.description,
@@ -239,7 +254,15 @@ def _choose_piles(
         nanoseconds_a_pair = 0.2 * passes * n_resamples + 0.1 * (x.depth + y.depth)
         slow = len(x) ** 2 / 2 * nanoseconds_a_pair > 1e9 * _PATIENCE_SECONDS
         definite = all(k.positive_definite for kernels in chosen for k in kernels or ())
-        return deal(design, rng) if slow and definite else None
+        piles = deal(design, rng) if slow and definite else None
+        if slow and piles is None:
+            warn_of_quadratic_time(
+                len(x),
+                "too few groups can swap to fill piles"
+                if definite
+                else "Energy has no low-rank features",
+            )
+        return piles
     if method != "lowrank":
         return None
     if (piles := deal(design, rng)) is None:
@@ -250,8 +273,15 @@ def _choose_piles(
 
 
 def _test_all_pairs(
-    pair: _Pair, design: Shuffles, n_resamples: int, seed: int, control: Control
+    pair: _Pair,
+    design: Shuffles,
+    within: bool,
+    n_resamples: int,
+    rng: np.random.Generator,
+    control: Control,
 ) -> _Outcome:
+    """With `within`, each pair of kernels is also tested on features centred within strata."""
+    seed = draw_seed(rng)
     require_memory(
         4 * n_resamples * len(pair.x),
         f"n_resamples={n_resamples} on {len(pair.x):,} rows",
@@ -264,23 +294,35 @@ def _test_all_pairs(
     )
     rows = np.arange(len(fixed) * len(moved)).reshape(len(fixed), -1)
     order = (rows.T if design.moves_x else rows).ravel()
-    verdict = judge(Resampled(result.statistics[order], result.rounding[order], result.enumerated))
-    return verdict, pair.operator(verdict.strongest), ""
+    parts = [Resampled(result.statistics[order], result.rounding[order], result.enumerated)]
+    if within:
+        of_x = [centred_features(k, pair.x, design, rng) for k in pair.kernels_x]
+        of_y = [centred_features(k, pair.y, design, rng) for k in pair.kernels_y]
+        parts += [
+            resample_features([f], 1, g, design, n_resamples, seed, Control())
+            for f in of_x
+            for g in of_y
+        ]
+    verdict = judge(Resampled.stack(parts))
+    return verdict, pair.operator(verdict.strongest % len(order)), ""
 
 
 def _test_piles(
     pair: _Pair,
     piles: Integers,
+    design: Shuffles,
     rank: int | None,
     n_resamples: int,
     rng: np.random.Generator,
     control: Control,
 ) -> _Outcome:
-    covariances = PiledCovariances(*pair, piles, rank, rng, control)
+    covariances = PiledCovariances(
+        *pair, piles, design.stratum_of_row is not None, rank, rng, control
+    )
     verdict = judge(covariances.resample(n_resamples, rng))
     operator = covariances.operator(*divmod(verdict.strongest, len(pair.kernels_y)))
     note = (
-        f"The statistic uses features on {len(operator._x):,} and {len(operator._y):,} landmarks, and "
+        f"The statistic uses low-rank features (landmarks: {len(operator._x):,} and {len(operator._y):,}), and "
         f"permutes {piles.shape[1]} random piles of rows. The level is unaffected."
     )
     return verdict, operator, note
@@ -298,7 +340,7 @@ def _test_residuals(
     verdict = judge(covariances.resample(n_resamples, rng, control))
     note = (
         "The p-value is approximate: it trusts a regression to remove all that the given rows "
-        f"explain, here with {brief(covariances.kernel)} at rank {covariances.rank}."
+        f"explain, here at rank {covariances.rank}."
     )
     return verdict, covariances.operator(*covariances.pairs()[verdict.strongest]), note
 

@@ -21,7 +21,7 @@ from ..kernels.encoding import Encoder
 from ..lowrank.basis import Basis, factorise
 from ..runtime import Control, draw_seed
 from ..samples import Sample
-from ..testing.designs import Splits
+from ..testing.designs import Splits, centre_within
 from ..testing.pvalues import Resampled
 from ..testing.screening import in_batches
 
@@ -91,13 +91,19 @@ class Bins:
                         values, widths, (self.strata, None), n_resamples, seed, Control()
                     )
                 )
-                for values, widths in in_batches(features)
+                for values, widths in in_batches(map(self._within_strata, features))
             ]
+        )
+
+    def _within_strata(self, features: Floats) -> Floats:
+        sizes = [size for size, _ in self.strata]
+        return centre_within(
+            features, np.repeat(np.arange(len(sizes)), sizes) if len(sizes) > 1 else None
         )
 
     def witness(self, basis: Basis, features: Floats) -> Embedding:
         x, y = self.counts / self.counts.sum(axis=1, keepdims=True)
-        difference = np.einsum("b,bj->j", x - y, features)
+        difference = np.einsum("b,bj->j", x - y, self._within_strata(features))
         return Embedding(
             basis.points, basis.solve(difference[None], transposed=True)[0], basis.kernel
         )
@@ -134,7 +140,10 @@ def bin_features(
     sums /= sizes[:, None]
     if len(kernels) == 1:
         return [(shared, shared.solve(sums[0]))]
-    own = [factorise(kernel, shared.points, rank=rank, tol=tol, rng=rng) for kernel in kernels]
-    return [
-        (f.basis, f.basis.solve(means[:, f.pivots])) for f, means in zip(own, sums, strict=True)
-    ]
+    bases = []
+    for kernel, means in zip(kernels, sums, strict=True):
+        own = factorise(kernel, shared.points, rank=rank, tol=tol, rng=rng)
+        features = means[:, : own.basis.rank]  # in place, as this is the largest array
+        features[:] = own.basis.solve(means[:, own.pivots])
+        bases.append((own.basis, features))
+    return bases

@@ -14,6 +14,7 @@ from ..samples import Sample, read_matched, require_rows, subsample
 from ..testing.defaults import column_kernel
 from ..testing.designs import read_splits
 from ..testing.pvalues import Resampled, check_resamples
+from ..testing.result import omission_notes
 from ..testing.screening import Screening
 from ..testing.series import BlockLength
 from ..testing.survey import Survey, survey
@@ -27,6 +28,7 @@ def mmd_screen(
     x: Data,
     y: Data,
     *,
+    kernel: Kernel | None = None,
     groups: tuple[Data, Data] | None = None,
     strata: tuple[Data, Data] | None = None,
     block_length: BlockLength = None,
@@ -44,6 +46,8 @@ def mmd_screen(
 
     Parameters
     ----------
+    kernel : Kernel, optional
+        For each column alone, which resolves its own bandwidth, in place of those above.
     x, y, groups, strata, block_length, n_resamples, rng, nan_policy, progress
         As for `mmd_test`.
 
@@ -74,8 +78,10 @@ def mmd_screen(
         if sum(size for size, _ in design.strata) > _MOST_UNBINNED
         else None
     )
-    notes = table.notes + (
-        [f"Rows were permuted in {dealt.counts.shape[1]:,} random bins."] if dealt else []
+    notes = (
+        table.notes
+        + omission_notes(*samples)
+        + ([f"Rows were permuted in {dealt.counts.shape[1]:,} random bins."] if dealt else [])
     )
     with Control("mmd_screen", progress) as control:
         kernels, resampled = resample_columns(
@@ -86,8 +92,9 @@ def mmd_screen(
             draw_seed(rng),
             rng,
             control,
+            kernel,
         )
-    labels, kinds = [table.rows.label(j) for j in kernels], [table.kinds[j] for j in kernels]
+    labels, kinds = [table.rows.title(j) for j in kernels], [table.kinds[j] for j in kernels]
     return Screening._of(
         resampled, labels, list(kernels.values()), kinds, "unbiased MMD²", design, notes
     )
@@ -101,9 +108,10 @@ def resample_columns(
     seed: int,
     rng: np.random.Generator,
     control: Control,
+    kernel: Kernel | None = None,
 ) -> tuple[dict[int, Kernel], Resampled]:
     """The kernel of each column by position, and a row of statistics for each."""
-    kernels = {j: column_kernel(table, j) for j in table.tested}
+    kernels = {j: column_kernel(table, j, chosen=kernel) for j in table.tested}
     rows, *samples = (s.by_columns() for s in (subsample([table.rows], _PIVOT_ROWS, rng), *samples))
 
     def features() -> Iterator[Floats]:

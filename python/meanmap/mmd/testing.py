@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -15,12 +16,20 @@ from ..embedding import Embedding
 from ..kernels import Kernel
 from ..kernels.base import resolve_together
 from ..kernels.encoding import Encoder
+from ..lowrank.basis import COLUMN_RANK
 from ..runtime import Control, draw_seed, require_memory
 from ..samples import Sample, pool, read_matched, require_rows, subsample
 from ..testing.defaults import on_columns, two_sample_kernels
 from ..testing.designs import Splits, read_splits
 from ..testing.pvalues import Resampled, check_resamples, judge
-from ..testing.result import fields_of, kernel_notes, listed_kernels
+from ..testing.result import (
+    fields_of,
+    kernel_notes,
+    listed_kernels,
+    omission_notes,
+    stratum_notes,
+    warn_of_quadratic_time,
+)
 from ..testing.series import BlockLength
 from ..testing.survey import as_declared, survey
 from .binned import Bins, bin_features
@@ -100,7 +109,7 @@ def mmd_test(
     _checks.one_of(method, "method", ("auto", "permutation", "lowrank"))
     samples = read_matched(nan_policy, x=x, y=y)
     require_rows(samples, 2, "the test")
-    m, n = map(len, samples)
+    m = len(samples[0])
     n_resamples = check_resamples(n_resamples, 1024 + 48 * min(samples[0].width, _MOST_SCREENED))
     rank = None if rank is None else _checks.count(rank, "rank")
     design = read_splits(samples, groups, strata, block_length)
@@ -111,79 +120,142 @@ def mmd_test(
     else:
         kernels = resolve_together(listed_kernels(kernel, "kernel"), samples, rng)
         table = as_declared(samples[0], kernel_notes(kernels, samples[0]))
-    notes = table.notes
 
     seed = draw_seed(rng)
     bins = _choose_bins(method, kernels, samples, design, n_resamples, rng)
     screened = kernel is None and 1 < len(table.tested) <= _MOST_SCREENED
+    stratified = len(design.strata) > 1
     with Control("mmd_test", progress) as control:
         main = control.part(0, 9, 9 + screened)
         if bins is None:
-            rows, from_x = pool(samples), m
-            resampled = _resample_all_pairs(kernels, rows, design, n_resamples, seed, main)
+            test: _AllPairs | _Binned = _AllPairs(kernels, samples, design, n_resamples, seed, main)
         else:
-            rank = rank or (1024 if len(kernels) == 1 else 512)
-            require_memory(
-                8 * rank * (9 * rank + 2 * len(kernels) * bins.counts.shape[1]),
-                f"rank={rank}",
-                "lower it",
-            )
-            candidates = subsample(samples, 2 * rank + 2000, rng)
-            features = bin_features(kernels, samples, candidates, bins, rng, main, rank=rank)
-            resampled = bins.resample([values for _, values in features], n_resamples, seed)
-            kept = [subsample([sample], _KEPT_ROWS, rng) for sample in samples]
-            rows, from_x = pool(kept), len(kept[0])
-        column_kernels, columns = (
-            resample_columns(
-                table,
+            test = _Binned(
+                kernels,
                 samples,
-                bins or Bins.of_units(design, m),
+                bins,
+                rank or (1024 if len(kernels) == 1 else 512),
                 n_resamples,
                 seed,
                 rng,
-                control.part(9, 1, 10),
+                main,
             )
-            if screened
-            else ({}, None)
-        )
-        verdict = judge(resampled, columns)
-
-        if verdict.strongest < len(kernels):
-            strongest = kernels[verdict.strongest]
-        else:
-            j, alone = list(column_kernels.items())[verdict.strongest - len(kernels)]
-            strongest = on_columns(alone, table.rows, [j])
-        if bins is None:
-            witness = Embedding(rows, np.repeat([1 / m, -1 / n], [m, n]), strongest)
-        else:
-            features += (
-                []
-                if strongest in kernels
-                else bin_features([strongest], samples, candidates, bins, rng, Control(), rank=64)
+        units = bins or Bins.of_units(design, m)
+        tested, parts = list(kernels), [test.resampled]
+        if stratified and kernel is None and bins is None:
+            tested += kernels
+            parts.append(
+                _Binned(kernels, samples, units, 128, n_resamples, seed, rng, Control()).resampled
             )
-            basis, values = features[min(verdict.strongest, len(kernels))]
-            witness = bins.witness(basis, values)
-            m, n = bins.counts.sum(axis=1).tolist()
-            notes = [
-                *notes,
-                f"The statistic uses features on {basis.rank:,} landmarks, averaged over {len(values):,} random bins of rows. The level is unaffected.",
-            ]
-
+        n_kernels, columns = len(tested) + screened, None
+        if screened:
+            alone, columns = resample_columns(
+                table, samples, units, n_resamples, seed, rng, control.part(9, 1, 10)
+            )
+            tested += [on_columns(k, table.rows, [j]) for j, k in alone.items()]
+    verdict = judge(Resampled.stack(parts), columns)
+    notes = [
+        *table.notes,
+        *omission_notes(*samples),
+        *test.notes,
+        *stratum_notes(stratified, kernel is not None and bins is None),
+        *design.notes(len(verdict.null_distribution), verdict.enumerated),
+    ]
     return TwoSampleResult(
         **fields_of(verdict),
-        kernel=strongest,
-        n_kernels=len(kernels) + screened,
+        kernel=tested[verdict.strongest],
+        n_kernels=n_kernels,
         method="permutation" if bins is None else "lowrank",
         estimator="unbiased MMD²",
         design=design.description,
         exact=design.exact,
         columns=table.by_label(),
-        notes=(*notes, *design.notes(len(verdict.null_distribution), verdict.enumerated)),
-        sizes=(m, n),
-        witness=witness,
-        _rows=rows,
-        _from_x=from_x,
+        notes=tuple(notes),
+        sizes=test.sizes,
+        witness=test.witness(tested[verdict.strongest]),
+        _rows=test.rows,
+        _from_x=test.from_x,
     )
+
+
+class _AllPairs:
+    """The quadratic test."""
+
+    notes: Sequence[str] = ()
+
+    def __init__(
+        self,
+        kernels: list[Kernel],
+        samples: Sequence[Sample],
+        design: Splits,
+        n_resamples: int,
+        seed: int,
+        control: Control,
+    ) -> None:
+        self.sizes = len(samples[0]), len(samples[1])
+        require_memory(
+            n_resamples * sum(self.sizes) / 8,
+            f"n_resamples={n_resamples} on {sum(self.sizes):,} rows",
+            "use method='lowrank'",
+        )
+        self.rows, self.from_x = pool(samples), len(samples[0])
+        encoder = Encoder(self.rows)
+        specs = [kernel._describe(encoder) for kernel in kernels]
+        splits = design.strata, design.unit_of_row
+        self.resampled = Resampled.of(
+            *core.mmd2_permutations(specs, encoder.tables[0], splits, n_resamples, seed, control)
+        )
+
+    def witness(self, kernel: Kernel) -> Embedding:
+        m, n = self.sizes
+        return Embedding(self.rows, np.repeat([1 / m, -1 / n], [m, n]), kernel)
+
+
+class _Binned:
+    """The near-linear test."""
+
+    def __init__(
+        self,
+        kernels: list[Kernel],
+        samples: Sequence[Sample],
+        bins: Bins,
+        rank: int,
+        n_resamples: int,
+        seed: int,
+        rng: np.random.Generator,
+        control: Control,
+    ) -> None:
+        count = bins.counts.shape[1]
+        require_memory(8 * rank * (9 * rank + 2 * len(kernels) * count), f"rank={rank}", "lower it")
+        candidates = subsample(samples, 2 * rank + 2000, rng)
+        self._bins = bins
+        self._features_of = partial(
+            bin_features, samples=samples, rows=candidates, bins=bins, rng=rng
+        )
+        features = self._features_of(kernels, control=control, rank=rank)
+        self._features = dict(zip(kernels, features, strict=True))
+        self.resampled = bins.resample([values for _, values in features], n_resamples, seed)
+
+        kept = [subsample([sample], _KEPT_ROWS, rng) for sample in samples]
+        self.rows, self.from_x = pool(kept), len(kept[0])
+        m, n = bins.counts.sum(axis=1).tolist()
+        self.sizes = m, n
+        landmarks = max(basis.rank for basis, _ in features)
+        self.notes = [
+            f"The statistic uses low-rank features (landmarks: {landmarks:,}), averaged over {count:,} random bins of rows. The level is unaffected."
+        ]
+        self.notes += [
+            f"A random {used:,} of the {len(sample):,} rows of {sample.name} were used: more would add little power."
+            for sample, used in zip(samples, self.sizes, strict=True)
+            if used < 0.95 * len(sample)
+        ]
+
+    def witness(self, kernel: Kernel) -> Embedding:
+        features = (
+            self._features.get(kernel)
+            or self._features_of([kernel], control=Control(), rank=COLUMN_RANK)[0]
+        )
+        return self._bins.witness(*features)
 
 
 def _choose_bins(
@@ -202,11 +274,16 @@ def _choose_bins(
             + 0.025 * math.sqrt(len(kernels)) * samples[0].depth
         )
         slow = (m + n) ** 2 / 2 * nanoseconds_a_pair > 1e9 * _PATIENCE_SECONDS
-        return (
-            Bins.dealt(design, m, rng)
-            if slow and all(k.positive_definite for k in kernels)
-            else None
-        )
+        definite = all(kernel.positive_definite for kernel in kernels)
+        bins = Bins.dealt(design, m, rng) if slow and definite else None
+        if slow and bins is None:
+            warn_of_quadratic_time(
+                m + n,
+                "the strata are too small to fill bins"
+                if definite
+                else "Energy has no low-rank features",
+            )
+        return bins
     if method == "permutation":
         return None
     if (bins := Bins.dealt(design, m, rng)) is None:
@@ -214,24 +291,3 @@ def _choose_bins(
             "the strata are too small to fill the bins of method='lowrank': use 'permutation'"
         )
     return bins
-
-
-def _resample_all_pairs(
-    kernels: list[Kernel],
-    pooled: Sample,
-    design: Splits,
-    n_resamples: int,
-    seed: int,
-    control: Control,
-) -> Resampled:
-    require_memory(
-        n_resamples * len(pooled) / 8,
-        f"n_resamples={n_resamples} on {len(pooled):,} rows",
-        "use method='lowrank'",
-    )
-    encoder = Encoder(pooled)
-    specs = [kernel._describe(encoder) for kernel in kernels]
-    splits = design.strata, design.unit_of_row
-    return Resampled.of(
-        *core.mmd2_permutations(specs, encoder.tables[0], splits, n_resamples, seed, control)
-    )

@@ -34,7 +34,7 @@ def pick_columns(rows: Sample, columns: Columns, most: int) -> tuple[int, ...]:
         range(rows.width)
         if columns is None
         else [columns]
-        if isinstance(columns, (int, str))
+        if isinstance(columns, (int, np.integer, str))
         else columns
     )
     if not 1 <= len(wanted) <= most:
@@ -93,7 +93,10 @@ class Scale:
         unnamed = (
             f"column {self.column} of {self.rows.name}" if self.rows.width > 1 else self.rows.name
         )
-        axis.set_label_text(unnamed if column.name is None else str(column.name), parse_math=False)
+        axis.set_label_text(
+            unnamed if (title := self.rows.title(self.column)) == self.column else str(title),
+            parse_math=False,
+        )
         ax.set(**{f"{which}lim": self.edges[[0, -1]]})
         if column.levels is not None:
             axis.set_ticks(
@@ -101,6 +104,8 @@ class Scale:
                 [str(level)[:20] for level in column.levels[self.grid.astype(int)]],
                 parse_math=False,
             )
+            if which == "x" and len(self.grid) > 4:
+                axis.set_tick_params(labelrotation=60)
         elif column.kind == "date":
             axis.set_major_formatter(
                 lambda seconds, _: np.datetime_as_string(

@@ -55,6 +55,10 @@ def witness(
     """
     if isinstance(result, IndependenceResult):
         return _draw_dependence(result, columns, ax)
+    if not isinstance(result, TwoSampleResult):
+        raise TypeError(
+            f"only mmd_test and hsic_test give a witness, not a {type(result).__name__}"
+        )
     rows = result._rows
     shown = pick_columns(rows, columns, 2)
     sides = [
@@ -97,7 +101,7 @@ def _draw_curve(ax: Axes, scale: Scale, values: Any, sides: list[Sample]) -> lis
     ax.axhline(0, color="0.5", linewidth=0.8)
     ax.set_ylabel("witness")
     scale.label(ax, "x")
-    if scale.rows.width == 1 and not scale.rows.names:
+    if scale.rows.width == 1 and scale.rows.title(0) == 0:
         ax.set_xlabel("value")
     return [*handles, *ax.plot(scale.places, values, "ko" if scale.discrete else "k-")]
 

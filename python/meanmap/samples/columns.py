@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import datetime
+import re
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -16,9 +18,13 @@ from .sample import Column
 _KINDS: list[tuple[Any, str]] = [
     ((bool, np.bool_), "boolean"),
     ((str, bytes), "category"),
-    ((datetime.date, datetime.timedelta, np.datetime64, np.timedelta64), "date"),
+    ((datetime.date, np.datetime64), "date"),
+    ((datetime.timedelta, np.timedelta64), "duration"),
     ((Real, Decimal), "number"),
+    ((complex, tuple), "other"),
+    (Hashable, "category"),
 ]
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?")
 
 
 def from_array(values: Array, name: Hashable, where: str) -> tuple[Array, Column]:
@@ -27,9 +33,9 @@ def from_array(values: Array, name: Hashable, where: str) -> tuple[Array, Column
     if values.dtype.kind == "b":
         return values, Column("boolean", name)
     if values.dtype.kind == "M":
-        values = values - np.datetime64(0, "s")
+        return (values - np.datetime64(0, "s")) / np.timedelta64(1, "s"), Column("date", name)
     if values.dtype.kind == "m":
-        return values / np.timedelta64(1, "s"), Column("date", name)
+        return values / np.timedelta64(1, "s"), Column("duration", name)
     return from_objects(values.tolist(), name, where)
 
 
@@ -52,7 +58,13 @@ def from_series(series: Any, name: Hashable, where: str) -> tuple[Array, Column]
         items[row] = None
     if dtype in (nw.Categorical, nw.Enum):
         return from_labels(items, name, declared=True)
-    return from_objects(items, name, where)
+    values, column = from_objects(items, name, where)
+    if column.levels is not None and all(
+        isinstance(s, str) and _ISO_DATE.fullmatch(s) for s in column.levels
+    ):
+        with suppress(ValueError):  # as from a CSV file
+            return from_array(np.array(items, "M8[us]"), name, where)
+    return values, column
 
 
 def from_labels(
@@ -67,7 +79,7 @@ def from_labels(
 
 def from_objects(items: Sequence[Any], name: Hashable, where: str) -> tuple[Array, Column]:
     kind_of = {cls: _kind(cls) for cls in set(map(type, items))}
-    if set(kind_of.values()) != {"category"}:
+    if not all(issubclass(cls, str) for cls in kind_of):
         items = [None if _is_missing(item) else item for item in items]
     first_rows: dict[str, int] = {}
     for cls in set(map(type, items)) - {type(None)}:
@@ -89,7 +101,7 @@ def from_objects(items: Sequence[Any], name: Hashable, where: str) -> tuple[Arra
     if "category" in first_rows:
         return from_labels(items, name)
     kind: Any = next(iter(first_rows)) if len(first_rows) == 1 else "number"
-    convert = _seconds if kind == "date" else float
+    convert = _seconds if kind in ("date", "duration") else float
     return np.array([np.nan if item is None else convert(item) for item in items]), Column(
         kind, name
     )
@@ -106,7 +118,7 @@ def _is_missing(item: Any) -> bool:
         item is None
         or differs is True
         or differs is np.True_
-        or (differs is item and _kind(type(item)) == "other")
+        or (differs is item and not isinstance(item, (bool, np.bool_)))
     )
 
 

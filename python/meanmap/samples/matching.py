@@ -10,7 +10,7 @@ import numpy as np
 
 from .._types import Data, Integers, NanPolicy
 from .reading import read, read_companion
-from .sample import Column, Sample
+from .sample import Column, Sample, pool
 
 
 def read_matched(nan_policy: NanPolicy = "raise", /, **arguments: Data) -> list[Sample]:
@@ -27,12 +27,23 @@ def read_labels(
     )
     for column in columns:
         column.require_exact()
-    values, codes = np.unique(
-        np.concatenate([column.values[:, 0] for column in columns]), return_inverse=True
-    )
-    levels = columns[0].column(0).levels
-    labels = values.tolist() if levels is None else levels[values.astype(np.intp)].tolist()
-    return codes, [int(v) if isinstance(v, float) and v.is_integer() else v for v in labels]
+    rows = pool(columns)
+    codes = np.zeros(len(rows), np.int64)
+    for column in rows.values.T:  # several columns name their combinations
+        _, first, codes = np.unique(
+            codes * len(rows) + np.unique(column, return_inverse=True)[1],
+            return_index=True,
+            return_inverse=True,
+        )
+    labels = rows.take(first).export().reshape(len(first), -1).tolist()
+    return codes, [
+        row
+        if len(row) > 1
+        else int(row[0])
+        if isinstance(row[0], float) and row[0].is_integer()
+        else row[0]
+        for row in labels
+    ]
 
 
 def read_query(data: Data, name: str, model: Sample) -> Sample:
@@ -95,12 +106,13 @@ def _reorder(sample: Sample, model: Sample) -> Sample:
 def _merge(samples: Sequence[Sample], j: int) -> Column:
     columns = [sample.column(j) for sample in samples]
     name = next((column.name for column in columns if column.name is not None), None)
+    title = columns[0].title if len({column.title for column in columns}) == 1 else None
     kinds = {column.kind for column in columns}
     if "category" not in kinds:
         # An array of numbers may stand for dates, as `Sample.export` gives them.
         described = {sample.column(j).kind for sample in samples if sample.columns}
-        if "date" not in described or len(described) == 1:
-            return Column(described.pop() if len(described) == 1 else "number", name)
+        if len(described) == 1 or described == {"number", "boolean"}:
+            return Column(described.pop() if len(described) == 1 else "number", name, title=title)
     if len(kinds) > 1:
         found = " and ".join(
             f"{_contents(c)} in {s.name}" for c, s in zip(columns, samples, strict=True)
@@ -114,12 +126,13 @@ def _merge(samples: Sequence[Sample], j: int) -> Column:
         name,
         np.fromiter(levels, object, len(levels)),
         any(column.declared for column in columns),
+        title,
     )
 
 
 def _contents(column: Column) -> str:
     return (
-        f"{column.kind}s" if column.levels is None else f"text (such as {column.example()!r:.40})"
+        f"{column.kind}s" if column.levels is None else f"labels (such as {column.example()!r:.40})"
     )
 
 

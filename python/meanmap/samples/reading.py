@@ -64,7 +64,7 @@ def _missing_rows(sample: Sample, nan_policy: NanPolicy) -> list[Array]:
         refused = np.isinf(values) | (nan_policy == "raise")
         if refused.any():
             at = refused.argmax()
-            place = f"in row {first + rows[at]}, column {sample.label(int(columns[at]))!r}"
+            place = f"in row {first + rows[at]}, column {sample.title(int(columns[at]))!r}"
             if np.isinf(values[at]):
                 raise ValueError(f"{sample.name} has an infinite value {place}")
             raise ValueError(
@@ -84,15 +84,15 @@ def _without_rows(sample: Sample, missing: list[Array]) -> Sample:
 
 
 def read_companion(data: Data, sample: Sample, name: str) -> Sample:
-    """One value for each row that `sample` was given with, less the rows that it omitted."""
+    """A row for each row that `sample` was given with, less the rows that it omitted."""
     column = _read_unchecked(data, name)
     rows = len(sample) + sample.omitted
-    if column.sparse or column.width != 1:
-        raise ValueError(f"{name} must be one dense column")
+    if column.sparse:
+        raise ValueError(f"{name} must not be sparse")
     if len(column) != rows:
         raise ValueError(f"{name} has {len(column)} values, but {sample.name} has {rows} rows")
     column = column if sample.origin is None else column.take(sample.origin)
-    if (missing := ~np.isfinite(column.values[:, 0])).any():
+    if (missing := ~np.isfinite(column.values).all(axis=1)).any():
         raise ValueError(
             f"{name} has a missing or infinite value in row {column.row_numbers[missing.argmax()]}"
         )
@@ -102,8 +102,8 @@ def read_companion(data: Data, sample: Sample, name: str) -> Sample:
 def read_weights(weights: Data, sample: Sample, name: str, *, signed: bool = False) -> Floats:
     """Weights for the rows of `sample`: scaled so that the largest is 1, unless they may be signed."""
     column = read_companion(weights, sample, name)
-    if column.column(0).levels is not None:
-        raise TypeError(f"{name} must be numbers")
+    if column.width != 1 or column.column(0).levels is not None:
+        raise TypeError(f"{name} must be one column of numbers")
     values = column.dense()[:, 0]
     if values.min() < 0 and not signed:
         raise ValueError(
@@ -135,11 +135,17 @@ def _convert(data: Data, name: str) -> Sample:
 
     from .columns import from_series
 
-    table = nw.from_native(data, pass_through=True, allow_series=True)
+    try:
+        table = nw.from_native(data, pass_through=True, allow_series=True)
+    except nw.exceptions.DuplicateError as error:
+        raise ValueError(f"{name} has columns of the same name. {error}") from None
     if isinstance(table, nw.LazyFrame):
         raise TypeError(f"{name} is a lazy frame: collect it first")
     if isinstance(table, nw.Series):
-        return replace(_from_columns([from_series(table, None, name)], name), flat=True)
+        values, column = from_series(table, None, name)
+        return replace(
+            _from_columns([(values, replace(column, title=table.name or None))], name), flat=True
+        )
     if isinstance(table, nw.DataFrame):
         return _from_columns(
             [from_series(s, s.name, f"column {s.name!r} of {name}") for s in table.iter_columns()],

@@ -15,12 +15,14 @@ from .._types import Array, Floats, Integers, Seed
 class Column:
     """How one column of `Sample.values` is to be understood."""
 
-    kind: Literal["number", "boolean", "date", "category"] = "number"
+    kind: Literal["number", "boolean", "date", "duration", "category"] = "number"
     name: Hashable = None
     #: A category's distinct labels, which its values index.
     levels: Array | None = None
     #: Whether the user gave it a categorical type, as against plain strings.
     declared: bool = False
+    #: The name of a series, which is shown but never matched.
+    title: Hashable = None
 
     def non_numbers(self) -> list[Any]:
         """The labels that do not spell a number."""
@@ -91,6 +93,11 @@ class Sample:
         """The name of a column, or else its position."""
         name = self.column(j).name
         return j if name is None else name
+
+    def title(self, j: int) -> Hashable:
+        """What to call a column in messages and pictures."""
+        title = self.column(j).title
+        return self.label(j) if title is None else title
 
     def positions(self, wanted: Sequence[int | str], within: Sequence[int] = ()) -> tuple[int, ...]:
         """Find columns by name or position, among those `within` if there are any."""

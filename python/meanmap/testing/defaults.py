@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Floats, Seed
-from ..kernels import BagOfWords, Delta, Gaussian, Hamming, Kernel, Laplace, Spectrum
+from ..kernels import BagOfWords, Delta, Gaussian, Hamming, Kernel, Laplace, Spectrum, check_kernel
 from ..kernels.base import BANDWIDTH_ROWS, Product, Sum
 from ..kernels.radial import distance_quantiles
 from ..samples import Sample, subsample
@@ -72,8 +72,12 @@ class Scalable:
         )
 
 
-def column_kernel(table: Survey, j: int, scale: float = 1.0) -> Kernel:
+def column_kernel(
+    table: Survey, j: int, scale: float = 1.0, *, chosen: Kernel | None = None
+) -> Kernel:
     """A kernel for one column alone: for numbers, a Gaussian of `scale` interquartile ranges."""
+    if chosen is not None:
+        return check_kernel(chosen)._resolve_on([table.rows.column_alone(j)])
     kernel: Kernel = _TEXT_KERNELS[0] if table.kinds[j] == "text" else Delta()
     if table.kinds[j] in NUMERIC:
         column = table.rows.select([j])
@@ -160,7 +164,10 @@ def _chance_to_differ(codes: Floats) -> float:
 
 
 def _spreads(rows: Sample) -> Floats:
-    """Each column's standard deviation, or 1 if it is constant."""
+    """Each column's standard deviation, or 1 if it is constant.
+
+    It is at most twice that of the central 96%, so that a few wild values cannot flatten the rest.
+    """
     if rows.sparse and rows.width * len(rows) > 2**24:
         values = rows.values.astype(np.float64)
         spreads = np.sqrt(np.maximum(values.power(2).mean(axis=0) - values.mean(axis=0) ** 2, 0))
@@ -169,5 +176,12 @@ def _spreads(rows: Sample) -> Floats:
         values = rows.dense()
         values = values - values[0]
         unit = np.abs(values).max(axis=0)
-        spreads = unit * np.std(values / np.where(unit > 0, unit, 1), axis=0)
+        values /= np.where(unit > 0, unit, 1)
+        spreads = np.std(values, axis=0)
+        if len(values) >= 10:
+            tail = max(len(values) // 50, 1)
+            low, high = np.partition(values, [tail, -1 - tail], axis=0)[[tail, -1 - tail]]
+            bulk = np.std(np.clip(values, low, high), axis=0)
+            spreads = np.where(high > low, np.minimum(spreads, 2 * bulk), spreads)
+        spreads *= unit
     return np.where(spreads > 0, spreads, 1.0)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import _checks
-from .._types import Data, Integers
+from .._types import Data, Floats, Integers
 from ..samples import Sample, read_labels
 from .series import BlockLength, choose_block_length
 
@@ -21,19 +21,28 @@ class Design:
     exact: bool
 
     def notes(self, arrangements: int, enumerated: bool) -> list[str]:
-        notes = (
-            []
-            if self.exact
-            else [
-                "The p-value is approximate: blocks of a time series are only nearly independent."
-            ]
-        )
-        if self.description and enumerated and arrangements < 20 * self._ties:
+        """What limits the test. Where the user's design is the cause, it also warns."""
+        notes = []
+        if enumerated and arrangements < 20 * self._ties:
             notes.append(
-                f"Only {arrangements} arrangements exist: too few swaps for the p-value ever to reach 0.05."
+                f"Distinct arrangements: {arrangements}. That is too few swaps for the p-value ever to reach 0.05."
             )
-            warnings.warn(notes[-1], stacklevel=3)
+        elif self._unmoved > 0.25:
+            notes.append(
+                f"There are too few swaps: {self._unmoved:.0%} of the rows have nothing to swap with, so they give no evidence."
+            )
+        if notes and self.description:
+            warnings.warn(notes[0], stacklevel=3)
+        if not self.exact:
+            notes.append(
+                "The p-value is approximate: blocks of a time series are only nearly independent."
+            )
         return notes
+
+    @property
+    def _unmoved(self) -> float:
+        """The share of the rows that stay as they are in every arrangement."""
+        return 0.0
 
     @property
     def _ties(self) -> int:
@@ -66,6 +75,13 @@ class Shuffles(Design):
     class_starts: Integers
     #: Whether x is the variable to move, being the one that is constant within groups.
     moves_x: bool
+    #: For each row, if there are strata.
+    stratum_of_row: Integers | None = None
+
+    @property
+    def _unmoved(self) -> float:
+        alone = self.class_starts[:-1][np.diff(self.class_starts) == 1]
+        return float(np.diff(self.unit_starts)[alone].sum() / len(self.rows))
 
     @property
     def arrays(self) -> tuple[Integers, Integers, Integers]:
@@ -133,8 +149,6 @@ def read_shuffles(
     groups: Data,
     strata: Data,
     block_length: BlockLength,
-    *,
-    fixed_x: bool = False,
 ) -> Shuffles:
     n = len(x)
     if groups is None and strata is None and block_length is None:
@@ -152,8 +166,9 @@ def read_shuffles(
         length = choose_block_length(block_length, [x] if y is None else [x, y])
         unit, moved = np.arange(n) // length, f"blocks of {length} rows"
 
-    movable = (None if fixed_x else x, y)
-    constant = [groups is not None and s is not None and _constant_within(s, unit) for s in movable]
+    constant = [
+        groups is not None and y is not None and _constant_within(s, unit) for s in (x, y or x)
+    ]
     size = np.zeros(n, int) if any(constant) else np.bincount(unit)[unit]
     order = np.lexsort((unit, size, stratum))
     unit_starts = _starts(unit[order])
@@ -167,7 +182,23 @@ def read_shuffles(
         unit_starts,
         class_starts,
         constant[0] and not constant[1],
+        stratum if stratum.any() else None,
     )
+
+
+def centre_within(features: Floats, stratum_of_row: Integers | None) -> Floats:
+    """Features less their stratum's mean, which no rearrangement changes.
+
+    What is left is the contrast within strata. A difference between them could otherwise cancel it.
+    """
+    if stratum_of_row is None:
+        return features
+    sizes = np.maximum(np.bincount(stratum_of_row), 1)
+    centred = np.array(features, order="C")
+    for column in centred.T:
+        column -= (np.bincount(stratum_of_row, column) / sizes)[stratum_of_row]
+    centred[:, np.abs(centred).max(axis=0) <= 1e-11 * np.abs(features).max(axis=0)] = 0  # rounding
+    return centred
 
 
 def _check_combination(groups: Data, strata: Data, block_length: BlockLength) -> None:

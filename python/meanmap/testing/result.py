@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
+import warnings
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -148,6 +149,27 @@ def kernel_notes(kernels: Sequence[Kernel], rows: Sample) -> list[str]:
     ):
         return []
     return [f"The kernel is characteristic only on some of the columns of {rows.name}."]
+
+
+def omission_notes(*samples: Sample) -> list[str]:
+    counts = [f"{sample.omitted:,} of {sample.name}" for sample in samples if sample.omitted]
+    return (
+        [f"Rows omitted whole for their missing values: {' and '.join(counts)}."] if counts else []
+    )
+
+
+def stratum_notes(stratified: bool, chosen_kernel: bool) -> list[str]:
+    note = (
+        "A kernel that you choose is summed over all strata at once, so an effect within them can be "
+        "masked by a difference between them. The default kernels and method='lowrank' are not."
+    )
+    return [note] * (stratified and chosen_kernel)
+
+
+def warn_of_quadratic_time(rows: int, cause: str) -> None:
+    warnings.warn(
+        f"{cause}, so the quadratic test runs on all {rows:,} rows: it may take long", stacklevel=4
+    )
 
 
 def listed_kernels(kernel: Kernel | Sequence[Kernel], name: str) -> list[Kernel]:

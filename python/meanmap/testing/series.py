@@ -15,8 +15,8 @@ from ..samples import Sample
 
 BlockLength: TypeAlias = int | Literal["auto"] | None
 
-_STUDIED_ROWS = 100_000
-_STUDIED_COLUMNS = 64
+_STUDIED_VALUES = 2**20
+_STUDIED_COLUMNS = 2001
 _FEWEST_BLOCKS = 5
 
 
@@ -44,8 +44,10 @@ def choose_block_length(given: BlockLength, samples: Sequence[Sample]) -> int:
 
 
 def _reach(sample: Sample) -> float:
-    columns = np.unique(np.linspace(0, sample.width - 1, _STUDIED_COLUMNS).astype(int)).tolist()
-    start = sample.take(np.arange(min(len(sample), _STUDIED_ROWS)))
+    columns = range(0, sample.width, sample.width // _STUDIED_COLUMNS + 1)
+    start = sample.take(
+        np.arange(min(len(sample), max(_STUDIED_VALUES // len(columns), 2000)))
+    ).by_columns()
     reach = 0.0
     for j in columns:
         values = start.select([j]).dense()[:, 0]
@@ -73,7 +75,10 @@ def _reach_of(series: Floats) -> float:
         np.convolve(np.append(correlations, np.zeros(3)) < 2 / math.sqrt(n), np.ones(3), "valid")
         == 3
     )
-    correlations = correlations[: noise.argmax()]
+    early = noise.argmax()
+    # Later lags count where they stand well out of the noise, as seasons do (Bartlett's variance).
+    bar = 5 * math.sqrt((1 + 2 * np.sum(correlations[:early] ** 2)) / n)
+    correlations[early:] *= correlations[early:] > bar
     return float(
         2 * np.arange(1, len(correlations) + 1) @ correlations / (1 + 2 * correlations.sum())
     )

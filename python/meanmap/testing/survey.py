@@ -12,7 +12,7 @@ import numpy as np
 from .._types import Array, Seed
 from ..samples import Sample, subsample
 
-NUMERIC = ("number", "boolean", "date")
+NUMERIC = ("number", "boolean", "date", "duration")
 
 _SURVEYED_VALUES = 2**21
 _SURVEYED_ROWS = 1000, 20_000  # at least, and at most
@@ -34,7 +34,7 @@ class Survey:
         return self.positions(*NUMERIC, "category", "text")
 
     def by_label(self) -> dict[Hashable, str]:
-        return {self.rows.label(j): self.kinds[j] for j in range(len(self.rows.columns))}
+        return {self.rows.title(j): self.kinds[j] for j in range(len(self.rows.columns))}
 
 
 def as_declared(sample: Sample, notes: list[str]) -> Survey:
@@ -50,9 +50,13 @@ def survey(samples: Sequence[Sample], rng: Seed) -> Survey:
     for j in range(len(rows.columns)):
         kinds[j], doubt = _judge_column(rows, j)
         if doubt:
-            notes.append(f"Column {rows.label(j)!r} {doubt}.")
+            notes.append(f"Column {rows.title(j)!r} {doubt}.")
     if set(kinds) == {"identifier"}:
-        return Survey(rows, ["text"] * rows.width, [])
+        return Survey(
+            rows,
+            ["text"] * rows.width,
+            ["The values are nearly all different, as identifiers are. They were read as text."],
+        )
     for note in notes:
         warnings.warn(note, stacklevel=4)
     return Survey(rows, kinds, notes)
@@ -60,10 +64,10 @@ def survey(samples: Sequence[Sample], rng: Seed) -> Survey:
 
 def _judge_column(rows: Sample, j: int) -> tuple[str, str]:
     column = rows.column(j)
-    if rows.sparse or column.kind in ("boolean", "date"):
+    if rows.sparse or column.kind in NUMERIC[1:]:
         return column.kind, ""
     values = np.unique(rows.values[:, j])
-    unique = len(values) == len(rows) >= _ROWS_TO_CALL_UNIQUE
+    unique = len(values) >= max(0.95 * len(rows), _ROWS_TO_CALL_UNIQUE)
     if column.levels is None:
         if unique and rows.width > 1 and column.name is not None and _is_a_count(values, rows):
             return (
@@ -94,16 +98,21 @@ def _judge_column(rows: Sample, j: int) -> tuple[str, str]:
 
 
 def _is_a_count(values: Array, rows: Sample) -> bool:
-    """Whole numbers that are nearly consecutive over the whole of the data."""
+    """Whole numbers that rise in even steps, with few gaps over the whole of the data."""
     return bool(
         np.all(values == np.round(values))
-        and values[-1] - values[0] < 2.5 * (rows.row_numbers.max() + 1)
+        and values[-1] - values[0] < 2.5 * np.diff(values).min() * (rows.row_numbers.max() + 1)
     )
 
 
 def _looks_like_a_code(label: object) -> bool:
-    return not isinstance(label, str) or (
-        label.isascii() and len(label) <= 64 and len(label.split()) <= 1
+    """One short word, or two of which one has a digit."""
+    if not isinstance(label, str):
+        return True
+    return (
+        label.isascii()
+        and len(label) <= 64
+        and len(label.split()) <= 1 + any(map(str.isdigit, label))
     )
 
 
@@ -111,8 +120,13 @@ def _refuse_text_among_numbers(rows: Sample, j: int) -> None:
     column = rows.column(j)
     assert column.levels is not None
     words = column.non_numbers()
+    if not words and len(column.levels) > 10 and any("." in str(level) for level in column.levels):
+        raise TypeError(
+            f"column {rows.title(j)!r} holds numbers written as text, such as {column.levels[0]!r}: convert it "
+            "to numbers, or give it a categorical type if they are labels"
+        )
     if words and len(column.levels) >= max(5 * len(words), 10):
         raise TypeError(
-            f"column {rows.label(j)!r} has text among numbers, such as {words[0]!r:.40}: convert it "
+            f"column {rows.title(j)!r} has text among numbers, such as {words[0]!r:.40}: convert it "
             "to numbers, or give it a categorical type if they are labels"
         )

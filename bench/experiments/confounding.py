@@ -1,0 +1,70 @@
+"""The conditional independence test, beside causal-learn's KCI."""
+
+import numpy as np
+
+import meanmap as mm
+
+from .. import data
+from .common import markdown, rejections
+
+BENDS = (np.tanh, np.cos, np.square, lambda t: np.exp(-np.abs(t)), lambda t: t)
+
+
+def confounded(n, d, strength):
+    """X and y each bend a random direction of z, and add noise of which `strength` is shared."""
+
+    def draw(rng):
+        z = rng.normal(size=(n, d))
+        direction = rng.normal(size=d)
+        shared, pair = rng.normal(size=n), []
+        for bend in rng.choice(len(BENDS), 2):
+            own = direction + 0.3 * rng.normal(size=d)
+            signal = BENDS[bend](z @ own / np.linalg.norm(own))
+            pair.append(signal / signal.std() + 0.5 * (rng.normal(size=n) + strength * shared))
+        return *pair, z
+
+    return draw
+
+
+def ours(x, y, z, rng):
+    return mm.hsic_test(x, y, given=z, rng=rng).pvalue
+
+
+def kci(x, y, z, rng=None):
+    from causallearn.utils.KCI.KCI import KCI_CInd
+
+    return KCI_CInd().compute_pvalue(x[:, None], y[:, None], z)[0]
+
+
+def experiment_confounders():
+    rows = []
+    for n, strength, ours_count, their_count in ((500, 0.45, 300, 100), (2000, 0.3, 200, 20)):
+        for d in (1, 3, 5):
+            null, linked = confounded(n, d, 0), confounded(n, d, strength)
+            levels = (
+                rejections(null, [ours], ours_count)[0],
+                rejections(null, [kci], their_count)[0],
+            )
+            rows.append([f"{n:,}", d, *levels, *rejections(linked, [ours, kci], their_count)])
+    return markdown(["Rows", "Confounders", "Level", "KCI's level", "Power", "KCI's power"], rows)
+
+
+def experiment_sachs():
+    cells = (
+        data.table("sachs/sachs.csv")
+        .query("condition == 'cd3_cd28'")
+        .drop(columns="condition")
+        .apply(np.log)
+    )
+    questions = [("raf", "mek", ["pka", "pkc"]), ("erk", "akt", ["pka"]), ("erk", "pka", ["akt"]), ("p38", "jnk", ["pkc"]), ("pkc", "jnk", ["p38"]), ("plc", "pip2", ["pip3"]), ("raf", "erk", ["mek"])]  # fmt: skip
+    rows = [
+        [
+            f"{a} and {b}",
+            ", ".join(z),
+            mm.hsic_test(cells[a], cells[b], rng=0).pvalue,
+            ours(cells[a], cells[b], cells[z], 0),
+            kci(*(cells[c].to_numpy() for c in (a, b, z))),
+        ]
+        for a, b, z in questions
+    ]
+    return markdown(["Proteins", "Given", "p, unconditional", "p, conditional", "KCI's p"], rows)
