@@ -61,7 +61,7 @@ def race(work, ours, peers, *, check=equal, calls=1):
 
 
 def memory(work, setup, call):
-    """How far a call raises a new interpreter's peak of resident memory, less mapped files (Linux)."""
+    """The private memory that a call takes in a new interpreter (Linux)."""
     program = f"""
 import threading, time, numpy as np, meanmap as mm
 def resident():

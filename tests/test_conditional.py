@@ -50,7 +50,10 @@ class TestFixedSettings:
 
     def test_low_rank_stores_no_features(self):
         setup = "x = np.random.default_rng(0).normal(size=(300_000, 3))"
-        call = "mm.conditional_embedding(x, x[:, 0], kernel=mm.Gaussian(0.5), ridge=1e-6, rank=200).mean(x[:9])"
+        call = (
+            "mm.conditional_embedding(x, x[:, 0], kernel=mm.Gaussian(0.5), ridge=1e-6, "
+            "rank=200).mean(x[:9])"
+        )
         assert peak_growth(setup, call) < 300_000 * 200 * 8 / 4
 
     @RANKS

@@ -36,8 +36,36 @@ def test_snippets_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
         assert (page.parent / target).exists(), target
 
 
-def test_demo(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", ["demo.py", str(tmp_path)])
-    runpy.run_path(str(ROOT / "examples" / "demo.py"))
-    assert "The samples differ" in capsys.readouterr().out
-    assert len(list(tmp_path.glob("*.png"))) >= 3
+@pytest.fixture
+def example(tmp_path, monkeypatch, capsys):
+    def run(name, argument=tmp_path):
+        monkeypatch.setattr(sys, "argv", [name, str(argument)])
+        runpy.run_path(str(ROOT / "examples" / name))
+        return capsys.readouterr().out
+
+    return run
+
+
+def errors_in(output):
+    return [float(value) for value in re.findall(r"RMSE (\S+)", output)]
+
+
+def test_demo(example, tmp_path):
+    assert "The samples differ" in example("demo.py")
+    assert len(list(tmp_path.glob("*.png"))) == 3
+
+
+def test_large_files(example):
+    assert "lowrank" in example("large_files.py", 50_000)
+
+
+def test_filtering(example):
+    linear, kalman, nonlinear, fitted_kalman, _ = errors_in(example("filtering.py"))
+    assert linear < 1.15 * kalman
+    assert nonlinear < fitted_kalman
+
+
+def test_simulator(example):
+    ours, *rejection, ignored, updated = errors_in(example("simulator.py"))
+    assert ours < min(rejection)
+    assert updated < ignored

@@ -58,9 +58,11 @@ class TestPermutation:
     def test_enumeration_equals_scipys(self, ties, rng):
         x, y = rng.integers(0, 3, (2, 6, 1)) if ties else rng.normal(size=(2, 6, 1))
         exact = stats.permutation_test(
-            (y[:, 0],), lambda v: round(reference.hsic(gaussian(x, x), gaussian(v[:, None], v[:, None])), 13),
-            permutation_type="pairings", alternative="greater",
-        )  # fmt: skip
+            (y[:, 0],),
+            lambda v: round(reference.hsic(gaussian(x, x), gaussian(v[:, None], v[:, None])), 13),
+            permutation_type="pairings",
+            alternative="greater",
+        )
         result = mm.hsic_test(x, y, kernel=UNIT)
         assert result.pvalue == pytest.approx(exact.pvalue)
         assert_allclose(

@@ -87,13 +87,23 @@ class TestMedian:
 @pytest.mark.parametrize(
     ("kernel", "expected"),
     [
-        (UNIT, True), (mm.Energy(), True), (mm.Delta(), True), (mm.Energy(2), False), (mm.Linear(), False),
-        (mm.Polynomial(3), False), (mm.Periodic(1), False), (UNIT + mm.Linear(), True), (UNIT * mm.Linear(), False),
-        (UNIT * mm.Periodic(1), True), (UNIT.on(0) * UNIT.on(1), True), (UNIT.on(0) + UNIT.on(1), False),
-        (UNIT.on(0) + mm.Linear(), False), (3 * UNIT, True),
+        (UNIT, True),
+        (mm.Energy(), True),
+        (mm.Delta(), True),
+        (mm.Energy(2), False),
+        (mm.Linear(), False),
+        (mm.Polynomial(3), False),
+        (mm.Periodic(1), False),
+        (UNIT + mm.Linear(), True),
+        (UNIT * mm.Linear(), False),
+        (UNIT * mm.Periodic(1), True),
+        (UNIT.on(0) * UNIT.on(1), True),
+        (UNIT.on(0) + UNIT.on(1), False),
+        (UNIT.on(0) + mm.Linear(), False),
+        (3 * UNIT, True),
     ],
     ids=repr,
-)  # fmt: skip
+)
 def test_characteristic(kernel, expected):
     assert kernel.characteristic is expected
 
@@ -160,16 +170,22 @@ def test_custom_on_text():
         (lambda: UNIT.on([]), "must not be empty"),
         (lambda: mm.Precomputed(np.ones((2, 3))), "square"),
         (lambda: mm.Precomputed([[1, 2], [3, 1]]), "symmetric"),
-        (lambda: mm.gram([2], kernel=mm.Precomputed(np.eye(2))), "indices from 0 to 1, but row 0 is 2"),
+        (
+            lambda: mm.gram([2], kernel=mm.Precomputed(np.eye(2))),
+            "indices from 0 to 1, but row 0 is 2",
+        ),
         (lambda: mm.gram([0.5], kernel=mm.Precomputed(np.eye(2))), "indices from 0 to 1"),
-        (lambda: mm.gram([[1, 2]], kernel=mm.Gaussian([1, 2, 3])), "3 values, but the kernel reads 2"),
+        (
+            lambda: mm.gram([[1, 2]], kernel=mm.Gaussian([1, 2, 3])),
+            "3 values, but the kernel reads 2",
+        ),
         (lambda: mm.gram([[1, 2]], kernel=UNIT.on(2)), "no column 2: x has 2 columns"),
         (lambda: mm.gram([[1, 2]], kernel=UNIT.on("a")), "no column names"),
         (lambda: mm.gram([1, 2], kernel="rbf"), "kernel must be a kernel"),
         (lambda: mm.gram([1, 2], kernel=mm.Custom(lambda a, b: 1.0)), "returned shape"),
         (lambda: mm.gram([1, 2], kernel=mm.Custom(lambda a, b: a @ b.T * np.nan)), "NaN"),
     ],
-)  # fmt: skip
+)
 def test_bad_kernels(make, message):
     with pytest.raises((ValueError, TypeError), match=message):
         make()

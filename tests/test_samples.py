@@ -17,13 +17,23 @@ VALUES = [0.0, 1.0, 3.0]
 @pytest.mark.parametrize(
     "same",
     [
-        tuple(VALUES), np.array(VALUES)[:, None], np.array(VALUES, object), [Decimal(v) for v in VALUES],
-        pd.Series(VALUES, name="a"), pd.DataFrame({"a": VALUES}), pd.DataFrame(VALUES), pd.Index(VALUES),
-        pd.Series(VALUES, dtype="Int64"), pl.Series(VALUES), pl.DataFrame({"a": [0, 1, 3]}),
-        sparse.csc_array(np.array(VALUES)[:, None]), np.ma.array(VALUES), np.rec.fromarrays([VALUES], names="a"),
+        tuple(VALUES),
+        np.array(VALUES)[:, None],
+        np.array(VALUES, object),
+        [Decimal(v) for v in VALUES],
+        pd.Series(VALUES, name="a"),
+        pd.DataFrame({"a": VALUES}),
+        pd.DataFrame(VALUES),
+        pd.Index(VALUES),
+        pd.Series(VALUES, dtype="Int64"),
+        pl.Series(VALUES),
+        pl.DataFrame({"a": [0, 1, 3]}),
+        sparse.csc_array(np.array(VALUES)[:, None]),
+        np.ma.array(VALUES),
+        np.rec.fromarrays([VALUES], names="a"),
     ],
     ids=lambda value: type(value).__name__,
-)  # fmt: skip
+)
 def test_containers_give_the_same_result(same):
     assert mm.mmd2(same, pd.Series([2, 5], name="b")) == pytest.approx(mm.mmd2(VALUES, [2, 5]))
 
@@ -75,12 +85,16 @@ def test_delta_refuses_integers_that_float64_would_merge():
 @pytest.mark.parametrize(
     "gappy",
     [
-        [0, 1, np.nan, 3], [0, 1, None, 3], [0, 1, pd.NA, 3], pd.Series([0, 1, None, 3], dtype="Int64"),
-        pl.Series([0, 1, None, 3]), np.ma.array([0, 1, 9, 3], mask=[0, 0, 1, 0]),
+        [0, 1, np.nan, 3],
+        [0, 1, None, 3],
+        [0, 1, pd.NA, 3],
+        pd.Series([0, 1, None, 3], dtype="Int64"),
+        pl.Series([0, 1, None, 3]),
+        np.ma.array([0, 1, 9, 3], mask=[0, 0, 1, 0]),
         sparse.csr_array([[0], [1], [np.nan], [3]]),
     ],
     ids=lambda value: type(value).__name__,
-)  # fmt: skip
+)
 def test_missing_values(gappy):
     with pytest.raises(ValueError, match=r"y has a missing value \(NaN\) in row 2, column 0"):
         mm.mmd2([2, 5], gappy)
@@ -107,18 +121,25 @@ def test_inputs_are_not_modified():
 @pytest.mark.parametrize(
     ("x", "message"),
     [
-        ([], "x is empty"), (np.zeros((3, 0)), "x is empty"), (pd.DataFrame(), "x is empty"),
+        ([], "x is empty"),
+        (np.zeros((3, 0)), "x is empty"),
+        (pd.DataFrame(), "x is empty"),
         ([[1, 2], [3]], r"x is ragged: row 0 has shape \(2,\) and row 1"),
-        (np.ones((3, 2)), "x has 2 columns, but y has 1"), (np.ones((2, 2, 2)), "one or two dimensions"),
-        ([1, np.inf], "x has an infinite value in row 1"), ([1j, 2], "x is complex"),
+        (np.ones((3, 2)), "x has 2 columns, but y has 1"),
+        (np.ones((2, 2, 2)), "one or two dimensions"),
+        ([1, np.inf], "x has an infinite value in row 1"),
+        ([1j, 2], "x is complex"),
         ([1, 2, "n/a"], "text among numbers: 1 in row 0 and 'n/a' in row 2"),
         (pd.DataFrame({"a": ["1", "2", "n/a"]}), r"column 'a' holds labels \(such as 'n/a'\) in x"),
         (pd.DataFrame({"b": [1, 2]}), "only x has 'b'; only y has 'a'"),
         (pd.DataFrame({"a": [1, None]}), "row 1, column 'a'"),
-        (3.0, "x must hold rows"), ("file.csv", "x must hold rows"), (None, "x must hold rows"),
-        ([{}, {}], "holds a dict in row 0"), (pl.LazyFrame({"a": [1, 2]}), "collect"),
+        (3.0, "x must hold rows"),
+        ("file.csv", "x must hold rows"),
+        (None, "x must hold rows"),
+        ([{}, {}], "holds a dict in row 0"),
+        (pl.LazyFrame({"a": [1, 2]}), "collect"),
     ],
-)  # fmt: skip
+)
 def test_bad_samples(x, message):
     with pytest.raises((ValueError, TypeError), match=message):
         mm.mmd2(x, pd.DataFrame({"a": [1, 2]}))

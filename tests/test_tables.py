@@ -23,14 +23,17 @@ KINDS = {
 
 def table(n, rng, changed=None):
     on = {name: name == changed for name in KINDS}
-    return pd.DataFrame({
-        "price": rng.lognormal(on["price"], 1, n),
-        "member": rng.random(n) < 0.3 + 0.4 * on["member"],
-        "city": rng.choice(["Oslo", "Lima", "", "Pune"][: 3 + on["city"]][on["city"] :], n),
-        "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 90, n) + 30 * on["day"], "D"),
-        "review": [" ".join(rng.choice(WORDS[2 * on["review"] :], 5)) for _ in range(n)],
-        "fee": 0.1,
-    })  # fmt: skip
+    return pd.DataFrame(
+        {
+            "price": rng.lognormal(on["price"], 1, n),
+            "member": rng.random(n) < 0.3 + 0.4 * on["member"],
+            "city": rng.choice(["Oslo", "Lima", "", "Pune"][: 3 + on["city"]][on["city"] :], n),
+            "day": pd.Timestamp("2024-01-01")
+            + pd.to_timedelta(rng.integers(0, 90, n) + 30 * on["day"], "D"),
+            "review": [" ".join(rng.choice(WORDS[2 * on["review"] :], 5)) for _ in range(n)],
+            "fee": 0.1,
+        }
+    )
 
 
 class TestMixedTables:

@@ -9,7 +9,10 @@ LEVEL = 0.05
 
 
 def rejections(draw, tests, repetitions, level=LEVEL):
-    """How often each test rejects. Repetition i draws its data from seed i, and all tests see it."""
+    """How often each test rejects.
+
+    Repetition i draws its data from seed i, and all tests see it.
+    """
     rejected = np.zeros(len(tests))
     for seed in range(repetitions):
         samples = draw(np.random.default_rng(seed))

@@ -56,7 +56,15 @@ def experiment_sachs():
         .drop(columns="condition")
         .apply(np.log)
     )
-    questions = [("raf", "mek", ["pka", "pkc"]), ("erk", "akt", ["pka"]), ("erk", "pka", ["akt"]), ("p38", "jnk", ["pkc"]), ("pkc", "jnk", ["p38"]), ("plc", "pip2", ["pip3"]), ("raf", "erk", ["mek"])]  # fmt: skip
+    questions = [
+        ("raf", "mek", ["pka", "pkc"]),
+        ("erk", "akt", ["pka"]),
+        ("erk", "pka", ["akt"]),
+        ("p38", "jnk", ["pkc"]),
+        ("pkc", "jnk", ["p38"]),
+        ("plc", "pip2", ["pip3"]),
+        ("raf", "erk", ["mek"]),
+    ]
     rows = [
         [
             f"{a} and {b}",

@@ -46,7 +46,7 @@ def rotated_sources(angle):
 
 
 def power_divergences(x, y, orders):
-    """The Cressie–Read statistic on three bins an axis, for each order of y, and its degrees of freedom."""
+    """The Cressie–Read statistic on three bins an axis for each order of y, and its freedom."""
     a, b = (
         np.unique(3 * z.argsort(0).argsort(0) // len(z), axis=0, return_inverse=True)[1].ravel()
         for z in (x, y)

@@ -13,13 +13,18 @@ RESAMPLES = 99
 
 
 def mixed_table(n, rng):
-    return pd.DataFrame({
-        "number": rng.lognormal(size=n),
-        "flag": rng.random(n) < 0.2,
-        "city": rng.choice(list("abcd"), n, p=[0.6, 0.3, 0.08, 0.02]),
-        "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 90, n), "D"),
-        "text": [" ".join(words) for words in rng.choice(["red", "old", "box", "late", "fine"], (n, 4))],
-    })  # fmt: skip
+    return pd.DataFrame(
+        {
+            "number": rng.lognormal(size=n),
+            "flag": rng.random(n) < 0.2,
+            "city": rng.choice(list("abcd"), n, p=[0.6, 0.3, 0.08, 0.02]),
+            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 90, n), "D"),
+            "text": [
+                " ".join(words)
+                for words in rng.choice(["red", "old", "box", "late", "fine"], (n, 4))
+            ],
+        }
+    )
 
 
 def subjects(rng):
@@ -101,14 +106,14 @@ def experiment_time_series():
         'one Gaussian, `block_length="auto"`': {"block_length": "auto", "kernel": mm.Gaussian()},
         "one Gaussian, rows permuted freely": {"kernel": mm.Gaussian()},
     }
-    cases = ((mm.mmd_test, 0, 1000), (mm.hsic_test, 0, 1000), (mm.mmd_test, 0.5, 500))
+    cases = ((mm.mmd_test, 0, RESAMPLES), (mm.hsic_test, 0, RESAMPLES), (mm.mmd_test, 0.5, 999))
     columns = [
         rejections(
             draw(shift),
-            [pvalue_of(test, n_resamples=RESAMPLES, **options) for options in settings.values()],
-            repetitions,
+            [pvalue_of(test, n_resamples=resamples, **options) for options in settings.values()],
+            1000,
         )
-        for test, shift, repetitions in cases
+        for test, shift, resamples in cases
     ]
     return markdown(
         ["Test", "Two-sample level", "Independence level", "Two-sample power"],
@@ -123,8 +128,12 @@ def experiment_gvhd():
     )
     single = pvalue_of(mm.mmd_test, kernel=mm.Gaussian(), n_resamples=RESAMPLES)
     default = pvalue_of(mm.mmd_test, n_resamples=RESAMPLES)
-    return markdown(["Comparison", "Result"], [
-        ["the two patients, all cells, no options", f"p = {mm.mmd_test(control, positive, rng=0).pvalue}"],
-        ["200 random halvings of the control's 6,809 cells, one Gaussian", f"{rejections(lambda rng: disjoint(control, [3404, 3405], rng), [single], 200)[0]:.3f} rejected"],
-        ["1,000 draws of 200 against 200 of them, default kernels", f"{rejections(lambda rng: disjoint(control, [200, 200], rng), [default], 1000)[0]:.3f} rejected"],
-    ])  # fmt: skip
+    apart = mm.mmd_test(control, positive, rng=0).pvalue
+    (halves,) = rejections(lambda rng: disjoint(control, [3404, 3405], rng), [single], 200)
+    (draws,) = rejections(lambda rng: disjoint(control, [200, 200], rng), [default], 1000)
+    rows = [
+        ["the two patients, all cells, no options", f"p = {apart}"],
+        ["200 halvings of the control's 6,809 cells, one Gaussian", f"{halves:.3f} rejected"],
+        ["1,000 draws of 200 against 200 of them, default kernels", f"{draws:.3f} rejected"],
+    ]
+    return markdown(["Comparison", "Result"], rows)

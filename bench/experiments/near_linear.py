@@ -18,7 +18,7 @@ def compress_then_test(kernel, g):
 
 
 def fourier_features(kernel, count):
-    """Random Fourier features in float32, averaged over 512 bins a side, as the pivoted ones are."""
+    """Random Fourier features in float32, averaged over 512 bins a side as ours are."""
 
     def test(x, y, rng):
         frequencies = (rng.normal(size=(x.shape[1], count // 2)) / kernel.bandwidth).astype("f4")
@@ -43,7 +43,7 @@ def smooth(n, d):
 
 
 def fine(n, d):
-    """Sixty-four clusters that each move a little, in its own direction, under a kernel of their size."""
+    """Sixty-four clusters that each move a little, under a kernel of their size."""
     centres, directions = np.random.default_rng(d).normal(size=(2, 64, d))
     moves = directions * 9 * (2 / d) ** 0.25 / np.sqrt(n)
 
@@ -114,7 +114,10 @@ def experiment_large_samples():
 
     shifted = rejections(normals(65_536, shift=0.0065), [test, compress_then_test(kernel, 2)], 60)
     scaled = rejections(normals(100_000, scale=1.01), [test], 100, level=0.01)
-    return markdown(["Problem", "meanmap", "Compress-then-test, g = 2"], [
-        ["65,536 a side, every mean moved by 0.0065, p ≤ 0.05, 60 draws", *shifted],
-        ["100,000 a side, scale 1.01, p ≤ 0.01, 100 draws", *scaled, "not run"],
-    ])  # fmt: skip
+    return markdown(
+        ["Problem", "meanmap", "Compress-then-test, g = 2"],
+        [
+            ["65,536 a side, every mean moved by 0.0065, p ≤ 0.05, 60 draws", *shifted],
+            ["100,000 a side, scale 1.01, p ≤ 0.01, 100 draws", *scaled, "not run"],
+        ],
+    )

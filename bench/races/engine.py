@@ -111,7 +111,8 @@ def race_permutations():
     yield from race(
         "`mmd_test`, 2,000 a side, d = 10, 999 permutations", ours, others, check=same_test
     )
-    # hyppo's statistic is not MMD², so only its time is compared. It recomputes for each permutation.
+    # hyppo's statistic is not MMD², so only its time is compared. It recomputes for each
+    # permutation.
     times, _ = best_times(
         {"ours": ours, "hyppo": partial(MMD(gamma=gamma(kernel)).statistic, x, y)}
     )

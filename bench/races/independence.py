@@ -1,5 +1,6 @@
 """HSIC, the adaptive defaults and text kernels."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -25,6 +26,8 @@ def numpy_hsic_test(x, y, gamma, count):
 
 def race_hsic_test():
     from hyppo.independence import Hsic
+
+    warnings.filterwarnings("ignore", "The number of replications is low")
 
     x, y, kernel = normal(2000, 4)
     ours = partial(mm.hsic_test, x, y, kernel=kernel, rng=0)

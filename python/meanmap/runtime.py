@@ -115,7 +115,7 @@ class Control:
         self._bar.show(self._from + done * self._share)
 
     def part(self, before: float, share: float, whole: float) -> Control:
-        """A control for one step, which fills `share` of this one's bar from `before`, out of `whole`."""
+        """A control for a step that fills `share` of this bar from `before`, out of `whole`."""
         step = Control()
         step._bar = self._bar
         step._from = self._from + self._share * before / whole

@@ -27,7 +27,7 @@ _LEAST_STRETCH = 0.02
 
 
 def stretched(z: Variable, rows: Integers, targets: Floats, rng: np.random.Generator) -> Variable:
-    """The variable under the map that best predicts `targets` at `rows`, or as it is if none applies."""
+    """The variable under the map that best predicts `targets` at `rows`, if one applies."""
     space = z.family.space if isinstance(z.family, Scalable) else None
     if space is None or not 1 < len(space.numbers) == z.rows.width <= _MOST_COLUMNS:
         return z

@@ -145,7 +145,10 @@ class ConditionalEmbedding:
     def mean(
         self, xs: Data, *, columns: Sequence[int | str] | None = None, progress: bool | None = None
     ) -> Floats:
-        """E[Y | X = x] for each row of `xs`, in all columns of `y` or some. A 1-D `y` gives a 1-D result."""
+        """E[Y | X = x] for each row of `xs`, in all columns of `y` or some.
+
+        A 1-D `y` gives a 1-D result.
+        """
         means = self._means(columns)(self._read(xs, "xs"), progress)
         return means[:, 0] if self._y.flat else means
 
@@ -215,7 +218,7 @@ class ConditionalEmbedding:
 
         Examples
         --------
-        >>> c = mm.conditional_embedding([1, 1, 2, 2], ["a", "b", "b", "b"], kernel=mm.Delta(), ridge=0)
+        >>> c = mm.conditional_embedding([1, 1, 2, 2], list("abbb"), kernel=mm.Delta(), ridge=0)
         >>> c.probabilities([1, 2]).round(6)
         array([[0.5, 0.5],
                [0. , 1. ]])
@@ -272,9 +275,9 @@ class ConditionalEmbedding:
         ----------
         prior : Embedding
         form : {"weighted", "original"}
-            ``"weighted"`` keeps β from being negative and inverts C + λ (Xu et al., 2022). It is the
-            safer when applied again and again. ``"original"`` keeps its signs and applies
-            (C² + λ²)⁻¹ C (Fukumizu et al., 2013).
+            ``"weighted"`` keeps β from being negative and inverts C + λ (Xu et al., 2022). It is
+            the safer when applied again and again. ``"original"`` keeps its signs and applies (C² +
+            λ²)⁻¹ C (Fukumizu et al., 2013).
         ridge : float or "auto", optional
             λ. By default it is tuned if this model's was, and is otherwise the same.
 
@@ -344,17 +347,19 @@ class ConditionalEmbedding:
         )
 
     def _for_prior(self, prior: Embedding) -> tuple[Smoother, Sample]:
-        """The smoother that carries a prior onto the training rows, and the prior's checked points."""
+        """The smoother that carries a prior onto the training rows, and its checked points."""
         if not isinstance(prior, Embedding):
             raise TypeError(
-                f"prior must be an Embedding, such as embed(draws, kernel=c.kernel), not {type(prior).__name__}"
+                "prior must be an Embedding, such as embed(draws, kernel=c.kernel), not "
+                f"{type(prior).__name__}"
             )
         points = replace(prior._sample, name="the prior")
         sizes = np.abs(prior.weights)
         far = sizes[self._support.outside(points)].sum() / (sizes.sum() or 1)
         if far > 0.5:
             raise ValueError(
-                f"the prior lies outside the data: {far:.0%} of its weight is far from every training row"
+                f"the prior lies outside the data: {far:.0%} of its weight is far from every "
+                "training row"
             )
         if far > 0.05:
             warnings.warn(
@@ -370,7 +375,10 @@ class ConditionalEmbedding:
 
     def __repr__(self) -> str:
         error = "" if self.held_out_error is None else f", held_out_error={self.held_out_error:.3g}"
-        return f"ConditionalEmbedding(rows={len(self._x)}, kernel={brief(self.kernel)}, kernel_y={brief(self.kernel_y)}, ridge={self.ridge:.3g}, rank={self.rank}{error})"
+        return (
+            f"ConditionalEmbedding(rows={len(self._x)}, kernel={brief(self.kernel)}, "
+            f"kernel_y={brief(self.kernel_y)}, ridge={self.ridge:.3g}, rank={self.rank}{error})"
+        )
 
 
 def _completed(smoother: Smoother, points: Sample, shares: Floats) -> Floats:

@@ -1,8 +1,8 @@
 """Kernel ridge regression as a linear map, whatever is regressed.
 
-A prediction at x is k(x, centres) M v, where v holds the targets' sums against the centres. Exactly,
-the centres are the rows, v the targets and M = (K + nλI)⁻¹. At low rank the centres are pivots with
-Cholesky factor L, and M = L⁻ᵀ (ΨᵀΨ + nλI)⁻¹ L⁻¹ for their features Ψ.
+A prediction at x is k(x, centres) M v, where v holds the targets' sums against the centres.
+Exactly, the centres are the rows, v the targets and M = (K + nλI)⁻¹. At low rank the centres are
+pivots with Cholesky factor L, and M = L⁻ᵀ (ΨᵀΨ + nλI)⁻¹ L⁻¹ for their features Ψ.
 """
 
 from __future__ import annotations
@@ -119,7 +119,7 @@ class Smoother:
         return self._gram(queries).multiply(coefficients, control, transpose=True)
 
     def weights(self, queries: Sample, shares: Floats) -> Floats:
-        """What each row's target counts for in the sum of the predictions at `queries` times `shares`."""
+        """Each row's weight in the sum of the predictions at `queries` times `shares`."""
         weights = self._solve(self._gram(queries).multiply(shares[:, None], Control()).T).T
         if self.basis is not None:
             weights = self.predict(weights, self.x, Control())
@@ -169,5 +169,6 @@ def _least_ridge(scale: float) -> float:
 def _require_factor(found: bool, kernel: Kernel) -> None:
     if not found:
         raise ValueError(
-            f"{kernel!r:.200} is not positive definite on these rows, or overflows: a larger ridge may do"
+            f"{kernel!r:.200} is not positive definite on these rows, or overflows: a larger "
+            "ridge may do"
         )

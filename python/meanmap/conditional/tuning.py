@@ -58,7 +58,7 @@ def tuning_rows(n: int, importance: Floats | None, rng: np.random.Generator) -> 
 
 
 def embedding_targets(kernel: Kernel, y: Sample, rng: np.random.Generator) -> Floats:
-    """Leading features of y, and y itself so that its mean counts too, each with half the variance."""
+    """Leading features of y, and y itself so that its mean counts, with equal variance."""
     blocks = (
         [factorise(kernel, y, rank=_TARGET_RANK, tol=1e-3, rng=rng).factor]
         if kernel.positive_definite

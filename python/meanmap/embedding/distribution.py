@@ -106,7 +106,7 @@ def quantiles(cumulative: Floats, values: Floats, levels: Floats) -> Floats:
 
 
 def onto_simplex(signed: Floats) -> Floats:
-    """For each row, the nearest probabilities: all are lowered by one amount, and cut off at zero."""
+    """For each row, the nearest probabilities: lowered by one amount, and cut off at zero."""
     ordered = -np.sort(-signed, axis=-1)
     lowering = np.max(
         (np.cumsum(ordered, axis=-1) - 1) / np.arange(1, signed.shape[-1] + 1),

@@ -132,7 +132,8 @@ def _shrink_spectrally(mean: Embedding, toward: Embedding | None, rank: int | No
     centre = np.sum(w * rows, axis=0)
 
     def error(ridge: float) -> float:
-        # Without row i the covariance is (C − wᵢ φᵢ φᵢᵀ) / (1 − wᵢ): Sherman and Morrison invert it.
+        # Without row i the covariance is (C − wᵢ φᵢ φᵢᵀ) / (1 − wᵢ): Sherman and Morrison invert
+        # it.
         others = (centre - w * rows) / (1 - w)
         inverse = 1 / (variances + (1 - w) * ridge)
         pull, own = (

@@ -81,7 +81,10 @@ class CovarianceOperator:
         return g.inner(self(f))
 
     def norm(self) -> float:
-        """The Hilbert–Schmidt norm, in O(n² d) time or O(rank³). Centred, its square is the biased HSIC."""
+        """The Hilbert–Schmidt norm, in O(n² d) time or O(rank³).
+
+        Centred, its square is the biased HSIC.
+        """
         if self._weights is not None:
             return float(np.sqrt(np.sum(self._in_bases()[2] ** 2)))
         if not self.centered:
@@ -140,7 +143,10 @@ class CovarianceOperator:
         return x.basis, y.basis, product(self._weigh(x.factor.T), y.factor)
 
     def __repr__(self) -> str:
-        return f"CovarianceOperator(kernel={self.kernel!r}, kernel_y={self.kernel_y!r}, centered={self.centered}, rank={self.rank})"
+        return (
+            f"CovarianceOperator(kernel={self.kernel!r}, kernel_y={self.kernel_y!r}, "
+            f"centered={self.centered}, rank={self.rank})"
+        )
 
 
 def covariance_operator(

@@ -114,7 +114,8 @@ class Embedding:
             )
         if math.isinf(self.kernel._bound):
             raise ValueError(
-                f"a confidence radius needs a bounded kernel, which {self.kernel!r} is not known to be"
+                f"a confidence radius needs a bounded kernel, which {self.kernel!r} is not known "
+                "to be"
             )
         return math.sqrt(self.kernel._bound * np.sum(self.weights**2)) * (
             2 + math.sqrt(-2 * math.log(delta))
@@ -154,7 +155,9 @@ class Embedding:
         return self * (1 / divisor)
 
     def expect(self, f: Callable[[Any], Any]) -> Any:
-        """Σ wᵢ f(xᵢ). `f` is called once, on all the `points`, and returns a value or a row for each.
+        """Σ wᵢ f(xᵢ).
+
+        `f` is called once, on all the `points`, and returns a value or a row for each.
 
         Examples
         --------
@@ -164,7 +167,7 @@ class Embedding:
         return plain(np.einsum("i,i...->...", self.weights, values_of(f, self._sample)))
 
     def mean(self, *, columns: Sequence[int | str] | None = None) -> Any:
-        """Σ wᵢ xᵢ / Σ wᵢ, for all columns or some: a number if the rows were given in one dimension."""
+        """Σ wᵢ xᵢ / Σ wᵢ, for all columns or some. Rows given in 1-D have a number for a mean."""
         rows = (
             self._sample
             if columns is None
@@ -175,7 +178,7 @@ class Embedding:
         return float(mean[0]) if rows.flat else mean
 
     def quantile(self, q: Any, *, column: int | str | None = None) -> Any:
-        """The least value of one column whose cumulative probability reaches `q`, in O(n log n) time.
+        """The least value of a column whose cumulative probability reaches `q`, in O(n log n).
 
         Examples
         --------
@@ -294,7 +297,8 @@ def require_kernel(embedding: Embedding, kernel: Kernel) -> None:
         )
     if embedding.kernel != kernel:
         raise ValueError(
-            f"the kernels differ: {kernel!r:.200} and {embedding.kernel!r:.200}. A median bandwidth "
+            f"the kernels differ: {kernel!r:.200} and {embedding.kernel!r:.200}. A median "
+            "bandwidth "
             "depends on the sample, so resolve the kernel once and use that for both"
         )
 
@@ -304,7 +308,8 @@ def values_of(f: Callable[[Any], Any], sample: Sample) -> Floats:
     values = np.asarray(f(sample.export()), np.float64)
     if values.shape[:1] != (len(sample),):
         raise ValueError(
-            f"f must return a value for each of the {len(sample)} rows that it is given, not shape {values.shape}"
+            f"f must return a value for each of the {len(sample)} rows that it is given, not "
+            f"shape {values.shape}"
         )
     if not np.isfinite(values).all():
         raise ValueError("f returned NaN or infinity")

@@ -25,7 +25,8 @@ from ..testing.pvalues import TIE_ROUNDING, Resampled
 
 _FEATURES, _WEIGHTS = 24, 5
 _BINS = 1024
-#: Bias in the residuals makes false findings, and noise does not: so smooth less than predicts best.
+#: Bias in the residuals makes false findings, and noise does not: so smooth less than predicts
+#: best.
 _UNDERSMOOTHING = 4
 
 

@@ -25,7 +25,7 @@ def hsic(
     nan_policy: NanPolicy = "raise",
     progress: bool | None = None,
 ) -> float:
-    """The Hilbert–Schmidt independence criterion: the MMD² from the joint to the product of marginals.
+    """The Hilbert–Schmidt independence criterion: MMD² from the joint to the marginals' product.
 
     It takes O(n² d) time and O(n) memory beyond the input.
 

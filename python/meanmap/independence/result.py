@@ -43,7 +43,8 @@ class IndependenceResult(TestResult):
     def __repr__(self) -> str:
         conditional = self.method == "conditional"
         return self._summary(
-            f"{'Conditional i' if conditional else 'I'}ndependence test (HSIC) of {self.size:,} pairs of rows",
+            f"{'Conditional i' if conditional else 'I'}ndependence test (HSIC) of {self.size:,} "
+            "pairs of rows",
             "The variables depend on each other" + " beyond what is given" * conditional,
             "No dependence was found",
             {

@@ -36,7 +36,7 @@ def hsic_screen(
     nan_policy: NanPolicy = "raise",
     progress: bool | None = None,
 ) -> Screening:
-    """Test each column of `x` for dependence on `y`, or on every other column, with adjusted p-values.
+    """Test each column of `x` for dependence on `y` or on each other, with adjusted p-values.
 
     The statistic is the biased HSIC on each kernel's leading features (to 0.1% of its trace, and at
     most 64), which are made once. The cost is O(n · d · B) with a target and O(n · d² · B) without.

@@ -72,7 +72,8 @@ def hsic_test(
     """Test whether two variables are independent, or independent given a third.
 
     The statistic is the biased HSIC, tr(KHLH) / n², and the p-value is its rank as the rows of one
-    variable are permuted. The level is exact, except with ``method="gamma"``, `block_length` or `given`.
+    variable are permuted. The level is exact, except with ``method="gamma"``, `block_length` or
+    `given`.
 
     Parameters
     ----------
@@ -267,7 +268,8 @@ def _choose_piles(
         return None
     if (piles := deal(design, rng)) is None:
         raise ValueError(
-            "too few rows, groups or blocks can swap to fill the piles of method='lowrank': use 'permutation'"
+            "too few rows, groups or blocks can swap to fill the piles of method='lowrank': use "
+            "'permutation'"
         )
     return piles
 
@@ -322,7 +324,8 @@ def _test_piles(
     verdict = judge(covariances.resample(n_resamples, rng))
     operator = covariances.operator(*divmod(verdict.strongest, len(pair.kernels_y)))
     note = (
-        f"The statistic uses low-rank features (landmarks: {len(operator._x):,} and {len(operator._y):,}), and "
+        f"The statistic uses low-rank features (landmarks: {len(operator._x):,} and "
+        f"{len(operator._y):,}), and "
         f"permutes {piles.shape[1]} random piles of rows. The level is unaffected."
     )
     return verdict, operator, note
@@ -350,11 +353,13 @@ def _test_by_gamma(pair: _Pair, design: Shuffles, points: int, control: Control)
 
     if len(pair.kernels_x) * len(pair.kernels_y) > 1 or design.description:
         raise ValueError(
-            "method='gamma' takes one kernel for each variable, and no groups, strata or block_length"
+            "method='gamma' takes one kernel for each variable, and no groups, strata or "
+            "block_length"
         )
     if len(pair.x) < _GAMMA_ROWS:
         warnings.warn(
-            f"on {len(pair.x)} rows the gamma approximation can reject too often; method='permutation' is exact",
+            f"on {len(pair.x)} rows the gamma approximation can reject too often; "
+            "method='permutation' is exact",
             stacklevel=3,
         )
     value, _, _, mean, variance = moments(

@@ -62,7 +62,7 @@ class JointWitness(Embedding):
         return self.operator._weigh(np.eye(len(self._sample) // len(self.operator._y))).ravel()
 
     def __call__(self, z: Data, y: Data = None, *, progress: bool | None = None) -> Floats:
-        """The value at each row of `z`, or at each row of `z` paired with that of `y`, in O(n d) each."""
+        """The value at each row of `z`, paired with that of `y` if given, in O(n d) each."""
         if y is None:
             return self._at(read_query(z, "z", self._model), progress)
         a, b = read_query(z, "z", self.operator._x), read_query(y, "y", self.operator._y)

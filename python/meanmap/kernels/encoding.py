@@ -1,4 +1,4 @@
-"""Kernels and samples as the plain data that the core reads (see cpp/include/meanmap/kernel.hpp)."""
+"""Kernels and samples as the plain data that the core reads (see meanmap/kernel.hpp)."""
 
 from __future__ import annotations
 
@@ -85,7 +85,8 @@ class Encoder:
             if (column := sample.column(j)).levels is not None:
                 names = " and ".join(dict.fromkeys(sample.name for sample in self.samples))
                 raise TypeError(
-                    f"{type(kernel).__name__} needs numbers, but column {sample.label(j)!r} of {names} holds text or "
+                    f"{type(kernel).__name__} needs numbers, but column {sample.label(j)!r} of "
+                    f"{names} holds text or "
                     f"categories, such as {column.example()!r:.40}; Delta() compares labels, and "
                     "kernel.on(columns) picks columns"
                 )

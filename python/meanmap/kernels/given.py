@@ -60,7 +60,8 @@ class Precomputed(_Given):
             wrong = (indices < 0) | (indices >= len(self.matrix)) | (indices != np.floor(indices))
             if wrong.any():
                 raise ValueError(
-                    f"with Precomputed, {sample.name} must hold indices from 0 to {len(self.matrix) - 1}, "
+                    f"with Precomputed, {sample.name} must hold indices from 0 to "
+                    f"{len(self.matrix) - 1}, "
                     f"but row {sample.row_numbers[wrong.argmax()]} is {indices[wrong.argmax()]}"
                 )
         return leaf(metric._replace(given=self.matrix), "identity")

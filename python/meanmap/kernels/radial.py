@@ -38,7 +38,8 @@ class _Radial(Kernel):
         if isinstance(self.bandwidth, str):
             if self.bandwidth != "median":
                 raise ValueError(
-                    f"bandwidth must be a number, one for each column, or 'median', not {self.bandwidth!r}"
+                    "bandwidth must be a number, one for each column, or 'median', not "
+                    f"{self.bandwidth!r}"
                 )
         elif isinstance(self.bandwidth, float) or np.ndim(self.bandwidth) == 0:
             self._set(bandwidth=_checks.positive(self.bandwidth, "bandwidth"))
@@ -69,7 +70,8 @@ class _Radial(Kernel):
         per_column = isinstance(self.bandwidth, tuple)
         if per_column and len(self.bandwidth) != encoder.width(columns):
             raise ValueError(
-                f"bandwidth has {len(self.bandwidth)} values, but the kernel reads {encoder.width(columns)} columns"
+                f"bandwidth has {len(self.bandwidth)} values, but the kernel reads "
+                f"{encoder.width(columns)} columns"
             )
         return leaf(
             self._metric(encoder, columns),
@@ -96,9 +98,10 @@ class _Radial(Kernel):
 def distance_quantiles(
     kernel: Kernel, rows: Sample, levels: Sequence[float], *, squared: bool
 ) -> list[float]:
-    """Quantiles of the non-zero distances, in bandwidths, under a radial kernel or a product of them.
+    """Quantiles of the non-zero distances, in bandwidths, under one or more radial kernels.
 
-    The parts' metrics add, and if `squared` the distance is the root of that. Empty if all rows are equal.
+    The parts' metrics add, and if `squared` the distance is the root of that. Empty if all rows are
+    equal.
     """
     encoder = Encoder(rows)
     spec = kernel._describe(encoder)

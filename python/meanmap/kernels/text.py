@@ -38,7 +38,8 @@ class _Counting(Kernel):
         levels = first.column(j).levels
         if levels is None or not all(isinstance(level, str) for level in levels[:1]):
             raise TypeError(
-                f"{type(self).__name__} needs strings, but column {first.label(j)!r} of {first.name} has none"
+                f"{type(self).__name__} needs strings, but column {first.label(j)!r} of "
+                f"{first.name} has none"
                 " (with two variables, kernel_y= gives y a kernel of its own)"
             )
 

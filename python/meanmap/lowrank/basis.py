@@ -96,7 +96,10 @@ def factorise(
     factor = columns[: len(pivots)].T
     if kernel._given:
         least = min(least, _least_eigenvalue(kernel, sample, factor, rng))
-    finding = f"what is left of its Gram matrix at rank {len(pivots)} has an eigenvalue of {least:.2g} times its largest entry, or less"
+    finding = (
+        f"what is left of its Gram matrix at rank {len(pivots)} has an eigenvalue of {least:.2g} "
+        "times its largest entry, or less"
+    )
     if stop >= len(_STOPS) or least < -_INDEFINITE:
         raise ValueError(f"{kernel!r:.200} is not positive definite: {finding}")
     if kernel._given and least < -_ROUNDING:
@@ -136,7 +139,7 @@ def require_positive_definite(kernel: Kernel) -> None:
 def _least_eigenvalue(
     kernel: Kernel, sample: Sample, factor: Floats, rng: np.random.Generator
 ) -> float:
-    """Of the residual on some rows, over the largest entry: a diagonal can hide an indefinite matrix."""
+    """Of the residual on some rows, over the largest entry. A diagonal alone can hide it."""
     rows = rng.choice(len(sample), min(len(sample), _PROBED_ROWS), replace=False)
     gram = GramMatrix(kernel, sample.take(rows)).store(Control()).astype(np.float64)
     part = factor[rows]

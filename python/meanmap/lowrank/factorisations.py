@@ -95,7 +95,8 @@ class _Factors:
 
     def __repr__(self) -> str:
         return (
-            f"{type(self).__name__}(rows={len(self._factor)}, rank={self.rank}, trace_error={self.trace_error:.3g}, "
+            f"{type(self).__name__}(rows={len(self._factor)}, rank={self.rank}, "
+            f"trace_error={self.trace_error:.3g}, "
             f"stopped_by={self.stopped_by!r}, kernel={self.kernel!r})"
         )
 
@@ -156,7 +157,7 @@ class IncompleteQR(_Factors):
         return self._basis.solve(np.eye(self.rank))
 
     def weights(self, z: Data, *, out: Array | None = None, progress: bool | None = None) -> Array:
-        """For each row, the w with φ(z) ≈ Σⱼ wⱼ φ(pivot j): that is K(pivots, pivots)⁻¹ k(pivots, z).
+        """For each row, the w with φ(z) ≈ Σⱼ wⱼ φ(pivot j): K(pivots, pivots)⁻¹ k(pivots, z).
 
         The arguments are those of `transform`, and it costs twice as much.
 
@@ -268,7 +269,8 @@ def _factorise(
         require_memory(
             8 * most * (n + most),
             f"a factor of {n:,} rows and rank {most:,}",
-            "lower the rank, or factorise a subsample and stream the rows through transform(z, out=)",
+            "lower the rank, or factorise a subsample and stream the rows through transform(z, "
+            "out=)",
         )
     else:
         budget = (
@@ -295,7 +297,8 @@ def _factorise(
     if tol is not None and result.stopped_by in ("memory", "exhausted"):
         cause = "memory ran out" if result.stopped_by == "memory" else "only rounding was left"
         warnings.warn(
-            f"tol={tol:g} is out of reach: {cause} at rank {result.basis.rank}, with trace_error {result.trace_error:.3g}",
+            f"tol={tol:g} is out of reach: {cause} at rank {result.basis.rank}, with trace_error "
+            f"{result.trace_error:.3g}",
             stacklevel=3,
         )
     return result

@@ -90,7 +90,8 @@ def mmd_test(
         Whether the default kernels divide each column by its pooled spread. Turn it off where the
         columns share a unit, as pixels do. A kernel that you pass is always used as given.
     rank : int, optional
-        The most landmarks of ``"lowrank"``. The default is 1,024 for one kernel and 512 for several.
+        The most landmarks of ``"lowrank"``. The default is 1,024 for one kernel and 512 for
+        several.
     nan_policy : {"raise", "omit"}
         Whether a row with a missing value is an error or is dropped.
     progress : bool, optional
@@ -242,10 +243,12 @@ class _Binned:
         self.sizes = m, n
         landmarks = max(basis.rank for basis, _ in features)
         self.notes = [
-            f"The statistic uses low-rank features (landmarks: {landmarks:,}), averaged over {count:,} random bins of rows. The level is unaffected."
+            f"The statistic uses low-rank features (landmarks: {landmarks:,}), averaged over "
+            f"{count:,} random bins of rows. The level is unaffected."
         ]
         self.notes += [
-            f"A random {used:,} of the {len(sample):,} rows of {sample.name} were used: more would add little power."
+            f"A random {used:,} of the {len(sample):,} rows of {sample.name} were used: more "
+            "would add little power."
             for sample, used in zip(samples, self.sizes, strict=True)
             if used < 0.95 * len(sample)
         ]

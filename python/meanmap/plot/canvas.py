@@ -39,7 +39,9 @@ def pick_columns(rows: Sample, columns: Columns, most: int) -> tuple[int, ...]:
     )
     if not 1 <= len(wanted) <= most:
         raise ValueError(
-            f"{rows.name} can be drawn over {'one column' if most == 1 else 'one or two columns'}, not {len(wanted)}: pass columns="
+            f"{rows.name} can be drawn over "
+            f"{'one column' if most == 1 else 'one or two columns'}, not {len(wanted)}: pass "
+            "columns="
         )
     return rows.positions(wanted)
 
@@ -78,7 +80,10 @@ class Scale:
         return np.append(self.places - half, self.places[-1] + half)
 
     def locate(self, rows: Sample) -> Floats:
-        """Where rows lie on the axis. Labels are spread over their cell, or far off if not shown."""
+        """Where rows lie on the axis.
+
+        Labels are spread over their cell, or far off if not shown.
+        """
         values = rows.select([self.column]).dense()[:, 0]
         if not self.discrete:
             return values
@@ -116,7 +121,7 @@ class Scale:
 
 
 def slice_through(*scales: Scale) -> Sample:
-    """The grid of the scales, the last slowest, with each other column at a middle or common value."""
+    """The grid of the scales, the last slowest, with other columns at central values."""
     rows = scales[0].rows
     values = subsample([rows], DRAWN_ROWS, 0).dense()
     centre = np.quantile(values, 0.5, axis=0, method="lower")

@@ -37,7 +37,7 @@ def null_distribution(result: TestResult, *, ax: Axes | None = None) -> Axes:
 def screening(
     result: Screening, *, most: int = 20, level: float = 0.05, ax: Axes | None = None
 ) -> Axes:
-    """Draw the scores of the `most` strongest columns, in red where the adjusted p is within `level`.
+    """Draw the `most` strongest columns' scores, in red where the adjusted p is within `level`.
 
     Examples
     --------

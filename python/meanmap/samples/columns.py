@@ -88,7 +88,8 @@ def from_objects(items: Sequence[Any], name: Hashable, where: str) -> tuple[Arra
     if "other" in first_rows:
         row = first_rows["other"]
         raise TypeError(
-            f"{where} holds a {type(items[row]).__name__} in row {row}, which is no number, date or text"
+            f"{where} holds a {type(items[row]).__name__} in row {row}, which is no number, date "
+            "or text"
         )
     if len(first_rows) > 1 and set(first_rows) != {"number", "boolean"}:
         found = " and ".join(

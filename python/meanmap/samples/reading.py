@@ -37,7 +37,8 @@ def require_rows(samples: Sequence[Sample], least: int, purpose: str) -> None:
         if len(sample) < least:
             words = {2: "two", 3: "three", 4: "four"}
             raise ValueError(
-                f"{purpose} needs at least {words.get(least, least)} rows, but {sample.name} has {len(sample)}"
+                f"{purpose} needs at least {words.get(least, least)} rows, but {sample.name} has "
+                f"{len(sample)}"
             )
 
 
@@ -68,7 +69,8 @@ def _missing_rows(sample: Sample, nan_policy: NanPolicy) -> list[Array]:
             if np.isinf(values[at]):
                 raise ValueError(f"{sample.name} has an infinite value {place}")
             raise ValueError(
-                f"{sample.name} has a missing value (NaN) {place}; nan_policy='omit' drops such rows"
+                f"{sample.name} has a missing value (NaN) {place}; nan_policy='omit' drops such "
+                "rows"
             )
         missing.append(first + rows)
     return missing
@@ -100,14 +102,15 @@ def read_companion(data: Data, sample: Sample, name: str) -> Sample:
 
 
 def read_weights(weights: Data, sample: Sample, name: str, *, signed: bool = False) -> Floats:
-    """Weights for the rows of `sample`: scaled so that the largest is 1, unless they may be signed."""
+    """Weights for the rows of `sample`. Unless signed, they are scaled to at most 1."""
     column = read_companion(weights, sample, name)
     if column.width != 1 or column.column(0).levels is not None:
         raise TypeError(f"{name} must be one column of numbers")
     values = column.dense()[:, 0]
     if values.min() < 0 and not signed:
         raise ValueError(
-            f"{name} must not be negative, but row {column.row_numbers[values.argmin()]} is {values.min()}"
+            f"{name} must not be negative, but row {column.row_numbers[values.argmin()]} is "
+            f"{values.min()}"
         )
     if not values.any():
         raise ValueError(f"{name} are all zero")
@@ -154,7 +157,8 @@ def _convert(data: Data, name: str) -> Sample:
     array = np.asarray(data)
     if array.ndim == 0:
         raise TypeError(
-            f"{name} must hold rows (a list, an array or a data frame), not one {type(data).__name__}"
+            f"{name} must hold rows (a list, an array or a data frame), not one "
+            f"{type(data).__name__}"
         )
     return _from_array(array, name)
 

@@ -33,7 +33,7 @@ class Column:
         ]
 
     def example(self) -> Any:
-        """A label to show in a message: if it can be, one that kept the column from being numeric."""
+        """A label for a message: if possible, one that kept the column from being numeric."""
         return next(iter(self.non_numbers() or (() if self.levels is None else self.levels)), None)
 
 
@@ -131,7 +131,10 @@ class Sample:
         return replace(self, values=self.values[:, index], columns=columns)
 
     def by_columns(self) -> Sample:
-        """The same rows, stored so that `column_alone` is quick. The core cannot read the result."""
+        """The same rows, stored so that `column_alone` is quick.
+
+        The core cannot read the result.
+        """
         return replace(self, values=self.values.tocsc()) if self.sparse else self
 
     def column_alone(self, j: int) -> Sample:
@@ -142,16 +145,17 @@ class Sample:
         return np.asarray(self.values.toarray() if self.sparse else self.values, np.float64)
 
     def require_exact(self, positions: Sequence[int] = ()) -> None:
-        """Refuse integers so long that float64 may have merged some, where equality is what counts."""
+        """Refuse integers so long that float64 may have merged some."""
         if self.values.dtype.itemsize == 8 and (self.columns or self.values.dtype.kind != "f"):
             for j in positions or range(self.width):
                 if len(self) > 0 and magnitude(self.values[:, j]) >= 2**53:
                     raise ValueError(
-                        f"column {self.label(j)!r} of {self.name} has numbers too long to compare exactly: pass them as strings"
+                        f"column {self.label(j)!r} of {self.name} has numbers too long to compare "
+                        "exactly: pass them as strings"
                     )
 
     def export(self) -> Any:
-        """The rows as a user would hold them: labels are restored, and a lone column of them is 1-D."""
+        """The rows as a user would hold them. A lone column of labels is 1-D."""
         if all(column.levels is None for column in self.columns):
             return self.values
         rows = self.values.astype(object)

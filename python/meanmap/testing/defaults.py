@@ -21,7 +21,7 @@ _TEXT_KERNELS = (Spectrum(5), BagOfWords())
 
 
 def two_sample_kernels(table: Survey, standardize: bool, rng: Seed) -> list[Kernel]:
-    """Gaussian and L1 Laplace kernels, from half the 1% to twice the 95% quantile of the distances."""
+    """Gaussian and L1 Laplace kernels, from half the 1% to twice the 95% distance quantile."""
     space = _Space.of(table, standardize, rng)
     if space is None:
         return _text_kernels(table, None)

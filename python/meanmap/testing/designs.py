@@ -25,11 +25,13 @@ class Design:
         notes = []
         if enumerated and arrangements < 20 * self._ties:
             notes.append(
-                f"Distinct arrangements: {arrangements}. That is too few swaps for the p-value ever to reach 0.05."
+                f"Distinct arrangements: {arrangements}. That is too few swaps for the p-value "
+                "ever to reach 0.05."
             )
         elif self._unmoved > 0.25:
             notes.append(
-                f"There are too few swaps: {self._unmoved:.0%} of the rows have nothing to swap with, so they give no evidence."
+                f"There are too few swaps: {self._unmoved:.0%} of the rows have nothing to swap "
+                "with, so they give no evidence."
             )
         if notes and self.description:
             warnings.warn(notes[0], stacklevel=3)
@@ -109,7 +111,8 @@ def read_splits(
         unit, names = read_labels(_checks.pair(groups, "groups"), samples, "groups")
         if (shared := _spanning(unit, side)) is not None:
             raise ValueError(
-                f"group {names[shared]!r} is in both x and y. If rows should move within it, pass the labels as strata=; "
+                f"group {names[shared]!r} is in both x and y. If rows should move within it, pass "
+                "the labels as strata=; "
                 "if they are different groups, give them different labels"
             )
         _check_nesting(unit, stratum, names)

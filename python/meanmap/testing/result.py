@@ -142,7 +142,8 @@ def kernel_notes(kernels: Sequence[Kernel], rows: Sample) -> list[str]:
     strong = [kernel for kernel in kernels if kernel.characteristic]
     if not strong:
         return [
-            "The kernel is not known to be characteristic: there are effects that it may never find."
+            "The kernel is not known to be characteristic: there are effects that it may never "
+            "find."
         ]
     if any(
         k._reads is None or len(set(rows.positions(list(k._reads)))) == rows.width for k in strong
@@ -160,7 +161,8 @@ def omission_notes(*samples: Sample) -> list[str]:
 
 def stratum_notes(stratified: bool, chosen_kernel: bool) -> list[str]:
     note = (
-        "A kernel that you choose is summed over all strata at once, so an effect within them can be "
+        "A kernel that you choose is summed over all strata at once, so an effect within them "
+        "can be "
         "masked by a difference between them. The default kernels and method='lowrank' are not."
     )
     return [note] * (stratified and chosen_kernel)

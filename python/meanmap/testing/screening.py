@@ -132,8 +132,8 @@ class Screening:
                 f"  and {len(self.columns) - _PRINTED:,} weaker ones: to_dict() has them all"
             )
         title = (
-            f"{len(self.significant()):,} of {len(self.columns):,} stand out at the 5% level, after {self.n_resamples:,} resamples"
-            + (f" of {self.design}" if self.design else "")
+            f"{len(self.significant()):,} of {len(self.columns):,} stand out at the 5% level, "
+            f"after {self.n_resamples:,} resamples" + (f" of {self.design}" if self.design else "")
         )
         return "\n".join([title, *lines, *labelled(("note", note) for note in self.notes)])
 

@@ -72,7 +72,8 @@ def _judge_column(rows: Sample, j: int) -> tuple[str, str]:
         if unique and rows.width > 1 and column.name is not None and _is_a_count(values, rows):
             return (
                 column.kind,
-                "looks like a row number or identifier, but was used as a number: drop it if it is one",
+                "looks like a row number or identifier, but was used as a number: drop it if it "
+                "is one",
             )
         return column.kind, ""
     if not column.declared:
@@ -85,7 +86,8 @@ def _judge_column(rows: Sample, j: int) -> tuple[str, str]:
     if len(labels) > 10 and not column.non_numbers():
         return (
             "category",
-            "holds numbers written as text, and was read as categories: convert it if they are quantities",
+            "holds numbers written as text, and was read as categories: convert it if they are "
+            "quantities",
         )
     # Free text seldom repeats, and if it does it has more to it than a label has.
     long = np.mean([len(label) for label in labels]) > 30
@@ -122,11 +124,13 @@ def _refuse_text_among_numbers(rows: Sample, j: int) -> None:
     words = column.non_numbers()
     if not words and len(column.levels) > 10 and any("." in str(level) for level in column.levels):
         raise TypeError(
-            f"column {rows.title(j)!r} holds numbers written as text, such as {column.levels[0]!r}: convert it "
+            f"column {rows.title(j)!r} holds numbers written as text, such as "
+            f"{column.levels[0]!r}: convert it "
             "to numbers, or give it a categorical type if they are labels"
         )
     if words and len(column.levels) >= max(5 * len(words), 10):
         raise TypeError(
-            f"column {rows.title(j)!r} has text among numbers, such as {words[0]!r:.40}: convert it "
+            f"column {rows.title(j)!r} has text among numbers, such as {words[0]!r:.40}: convert "
+            "it "
             "to numbers, or give it a categorical type if they are labels"
         )
