@@ -64,17 +64,20 @@ def memory(work, setup, call):
     """The private memory that a call takes in a new interpreter (Linux)."""
     program = f"""
 import threading, time, numpy as np, meanmap as mm
-def resident():
-    return 1024 * int(open("/proc/self/status").read().split("RssAnon:")[1].split()[0])
+def resident(field="RssAnon:"):
+    return 1024 * int(open("/proc/self/status").read().split(field)[1].split()[0])
 def watch():
     while True:
         seen.append(resident())
         time.sleep(0.002)
 {textwrap.dedent(setup)}
+open("/proc/self/clear_refs", "wb", buffering=0).write(b"5")  # resets the peak
 seen = [resident()]
 threading.Thread(target=watch, daemon=True).start()
 start = time.perf_counter()
 {call}
+# The watcher misses what is taken and freed while the GIL is held.
+seen.append(resident("VmHWM:") - resident("RssFile:"))
 print(max(seen) - seen[0], time.perf_counter() - start)
 """
     growth, taken = map(float, subprocess.check_output([sys.executable, "-c", program]).split())

@@ -45,7 +45,7 @@ def smooth(n, d):
 def fine(n, d):
     """Sixty-four clusters that each move a little, under a kernel of their size."""
     centres, directions = np.random.default_rng(d).normal(size=(2, 64, d))
-    moves = directions * 9 * (2 / d) ** 0.25 / np.sqrt(n)
+    moves = directions * 14 / np.sqrt(n)
 
     def draw(rng):
         first, second = rng.integers(0, 64, (2, n))
@@ -96,7 +96,7 @@ def experiment_kinds_of_features():
             **{f"compression, g = {g}": compress_then_test(kernel, g) for g in (0, 1)},
         }
 
-    return compare(16_384, contenders, 50)
+    return compare(16_384, contenders, 40)
 
 
 def experiment_methods():
