@@ -159,3 +159,12 @@ def test_same_bits_at_any_thread_count(test, rng):
             nulls.append(test(x, y, method="lowrank", rank=40, rng=1).null_distribution)
     assert_array_equal(nulls[0], nulls[1])
     assert_array_equal(nulls[0], nulls[2])
+
+
+def test_fine_differences_in_many_dimensions_survive_a_low_rank(rng):
+    centres, moves = rng.normal(size=(2, 32, 100))
+    first, second = rng.integers(0, 32, (2, 4000))
+    x = 30 * centres[first] + rng.normal(size=(4000, 100))
+    y = 30 * centres[second] + 0.25 * moves[second] + rng.normal(size=(4000, 100))
+    result = mm.mmd_test(x, y, kernel=mm.Gaussian(200**0.5), method="lowrank", rank=512, rng=0)
+    assert result.pvalue <= 0.01

@@ -1,8 +1,10 @@
 """Gram matrices, MMD² and the permutation test."""
 
+import compileall
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from scipy import stats
@@ -126,6 +128,8 @@ def race_permutations():
 
 
 def race_import():
+    compileall.compile_dir(Path(mm.__file__).parent, quiet=1)  # as pip does
+
     def start(module):
         return partial(subprocess.check_call, [sys.executable, "-c", f"import {module}"])
 

@@ -14,6 +14,7 @@ from ..linalg import product
 from ..lowrank.basis import Basis, factorise, require_positive_definite, sampled_basis
 from ..runtime import Control, require_memory
 from ..samples import Sample, beside, pool, read_paired, require_rows
+from .moments import moments
 from .value import Embedding, require_kernel
 
 _BATCH_ROWS = 4096
@@ -90,8 +91,6 @@ class CovarianceOperator:
         if not self.centered:
             both, kernel = joint_space(self.kernel, self._x, self.kernel_y, self._y)
             return Embedding(both, np.full(len(both), 1 / len(both)), kernel).norm()
-        from ..independence.estimators import moments
-
         with Control("norm", None) as control:
             return math.sqrt(
                 max(moments(self.kernel, self._x, self.kernel_y, self._y, control).biased, 0)
@@ -201,16 +200,16 @@ def covariance_operator(
     rng = np.random.default_rng(rng)
     left = sampled_basis(kernel, a, _checks.count(rank, "rank"), 0.0, rng)
     right = left if y is None and kernel_y == kernel else sampled_basis(kernel_y, b, rank, 0.0, rng)
-    moments = np.zeros((left.rank + 1, right.rank + 1))
+    means = np.zeros((left.rank + 1, right.rank + 1))
     with Control("covariance_operator", progress) as control:
         for rows in a.chunks(_BATCH_ROWS):
             f, g = (
                 np.c_[basis.features(sample.take(rows)), np.ones(len(rows))]
                 for basis, sample in ((left, a), (right, b))
             )
-            moments += product(f.T, g) / len(a)
+            means += product(f.T, g) / len(a)
             control.poll((rows[-1] + 1) / len(a))
-    covariance = moments[:-1, :-1] - centered * np.outer(moments[:-1, -1], moments[-1, :-1])
+    covariance = means[:-1, :-1] - centered * np.outer(means[:-1, -1], means[-1, :-1])
     return CovarianceOperator._on_bases(left, right, covariance, centered)
 
 

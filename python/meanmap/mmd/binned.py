@@ -19,6 +19,7 @@ from ..kernels import Kernel
 from ..kernels.base import Sum
 from ..kernels.encoding import Encoder
 from ..lowrank.basis import Basis, factorise
+from ..matrices import GramMatrix
 from ..runtime import Control, draw_seed
 from ..samples import Sample
 from ..testing.designs import Splits, centre_within
@@ -31,6 +32,9 @@ _MOST_BINS = 4096  # on the larger side, beyond which it adds almost no power
 _LEAST_KEPT = 0.9
 #: Beyond this the features would hold rounding, not signal.
 _TRACE_TOL = 1e-8
+_GAIN_ROWS = 512
+_NEGLIGIBLE_TAIL = 0.02
+_MOST_GAIN = 100  # in variance
 
 
 @dataclass(frozen=True)
@@ -147,3 +151,19 @@ def bin_features(
         features[:] = own.basis.solve(means[:, own.pivots])
         bases.append((own.basis, features))
     return bases
+
+
+def tail_gains(basis: Basis, rows: Sample) -> Floats:
+    """Factors for the features that raise the weakest to one level, until they hold the whole trace.
+
+    Features on landmarks keep a kernel's strong directions whole and only a share of its many weak
+    ones. Without this, noise in the strong ones would drown a fine difference in many dimensions.
+    """
+    rows = rows.take(np.arange(0, len(rows), len(rows) // _GAIN_ROWS + 1))
+    squares = np.mean(basis.features(rows) ** 2, axis=0)
+    trace = GramMatrix(basis.kernel, rows).diagonal().mean()
+    missing = trace - squares.sum()
+    if basis.rank == 0 or missing <= _NEGLIGIBLE_TAIL * trace:
+        return np.ones(basis.rank)
+    level = np.min((missing + np.cumsum(np.sort(squares))) / np.arange(1, basis.rank + 1))
+    return np.sqrt(level / np.clip(squares, level / _MOST_GAIN, level))  # type: ignore[no-any-return]

@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from .. import _checks
-from .._native import core
 from .._types import Data, NanPolicy, Seed
-from ..embedding import Embedding
 from ..kernels import Kernel
 from ..kernels.base import resolve_together
-from ..kernels.encoding import Encoder
-from ..lowrank.basis import COLUMN_RANK
-from ..runtime import Control, draw_seed, require_memory
-from ..samples import Sample, pool, read_matched, require_rows, subsample
+from ..runtime import Control, draw_seed
+from ..samples import read_matched, require_rows
 from ..testing.defaults import on_columns, two_sample_kernels
-from ..testing.designs import Splits, read_splits
+from ..testing.designs import read_splits
 from ..testing.pvalues import Resampled, check_resamples, judge
 from ..testing.result import (
     fields_of,
@@ -28,17 +22,15 @@ from ..testing.result import (
     listed_kernels,
     omission_notes,
     stratum_notes,
-    warn_of_quadratic_time,
 )
 from ..testing.series import BlockLength
 from ..testing.survey import as_declared, survey
-from .binned import Bins, bin_features
+from .binned import Bins
+from .methods import AllPairs, Binned, choose_bins
 from .result import TwoSampleResult
 from .screening import resample_columns
 
-_PATIENCE_SECONDS = 10
 _MOST_SCREENED = 2000  # columns
-_KEPT_ROWS = 5000  # a side, for plots and typical rows after a near-linear test
 
 
 def mmd_test(
@@ -123,15 +115,15 @@ def mmd_test(
         table = as_declared(samples[0], kernel_notes(kernels, samples[0]))
 
     seed = draw_seed(rng)
-    bins = _choose_bins(method, kernels, samples, design, n_resamples, rng)
+    bins = choose_bins(method, kernels, samples, design, n_resamples, rng)
     screened = kernel is None and 1 < len(table.tested) <= _MOST_SCREENED
     stratified = len(design.strata) > 1
     with Control("mmd_test", progress) as control:
         main = control.part(0, 9, 9 + screened)
         if bins is None:
-            test: _AllPairs | _Binned = _AllPairs(kernels, samples, design, n_resamples, seed, main)
+            test: AllPairs | Binned = AllPairs(kernels, samples, design, n_resamples, seed, main)
         else:
-            test = _Binned(
+            test = Binned(
                 kernels,
                 samples,
                 bins,
@@ -146,7 +138,7 @@ def mmd_test(
         if stratified and kernel is None and bins is None:
             tested += kernels
             parts.append(
-                _Binned(kernels, samples, units, 128, n_resamples, seed, rng, Control()).resampled
+                Binned(kernels, samples, units, 128, n_resamples, seed, rng, Control()).resampled
             )
         n_kernels, columns = len(tested) + screened, None
         if screened:
@@ -177,120 +169,3 @@ def mmd_test(
         _rows=test.rows,
         _from_x=test.from_x,
     )
-
-
-class _AllPairs:
-    """The quadratic test."""
-
-    notes: Sequence[str] = ()
-
-    def __init__(
-        self,
-        kernels: list[Kernel],
-        samples: Sequence[Sample],
-        design: Splits,
-        n_resamples: int,
-        seed: int,
-        control: Control,
-    ) -> None:
-        self.sizes = len(samples[0]), len(samples[1])
-        require_memory(
-            n_resamples * sum(self.sizes) / 8,
-            f"n_resamples={n_resamples} on {sum(self.sizes):,} rows",
-            "use method='lowrank'",
-        )
-        self.rows, self.from_x = pool(samples), len(samples[0])
-        encoder = Encoder(self.rows)
-        specs = [kernel._describe(encoder) for kernel in kernels]
-        splits = design.strata, design.unit_of_row
-        self.resampled = Resampled.of(
-            *core.mmd2_permutations(specs, encoder.tables[0], splits, n_resamples, seed, control)
-        )
-
-    def witness(self, kernel: Kernel) -> Embedding:
-        m, n = self.sizes
-        return Embedding(self.rows, np.repeat([1 / m, -1 / n], [m, n]), kernel)
-
-
-class _Binned:
-    """The near-linear test."""
-
-    def __init__(
-        self,
-        kernels: list[Kernel],
-        samples: Sequence[Sample],
-        bins: Bins,
-        rank: int,
-        n_resamples: int,
-        seed: int,
-        rng: np.random.Generator,
-        control: Control,
-    ) -> None:
-        count = bins.counts.shape[1]
-        require_memory(8 * rank * (9 * rank + 2 * len(kernels) * count), f"rank={rank}", "lower it")
-        candidates = subsample(samples, 2 * rank + 2000, rng)
-        self._bins = bins
-        self._features_of = partial(
-            bin_features, samples=samples, rows=candidates, bins=bins, rng=rng
-        )
-        features = self._features_of(kernels, control=control, rank=rank)
-        self._features = dict(zip(kernels, features, strict=True))
-        self.resampled = bins.resample([values for _, values in features], n_resamples, seed)
-
-        kept = [subsample([sample], _KEPT_ROWS, rng) for sample in samples]
-        self.rows, self.from_x = pool(kept), len(kept[0])
-        m, n = bins.counts.sum(axis=1).tolist()
-        self.sizes = m, n
-        landmarks = max(basis.rank for basis, _ in features)
-        self.notes = [
-            f"The statistic uses low-rank features (landmarks: {landmarks:,}), averaged over "
-            f"{count:,} random bins of rows. The level is unaffected."
-        ]
-        self.notes += [
-            f"A random {used:,} of the {len(sample):,} rows of {sample.name} were used: more "
-            "would add little power."
-            for sample, used in zip(samples, self.sizes, strict=True)
-            if used < 0.95 * len(sample)
-        ]
-
-    def witness(self, kernel: Kernel) -> Embedding:
-        features = (
-            self._features.get(kernel)
-            or self._features_of([kernel], control=Control(), rank=COLUMN_RANK)[0]
-        )
-        return self._bins.witness(*features)
-
-
-def _choose_bins(
-    method: str,
-    kernels: list[Kernel],
-    samples: Sequence[Sample],
-    design: Splits,
-    n_resamples: int,
-    rng: np.random.Generator,
-) -> Bins | None:
-    """The bins of the near-linear test, or None for the quadratic one."""
-    m, n = map(len, samples)
-    if method == "auto":
-        nanoseconds_a_pair = (
-            len(kernels) * (0.7 + 0.007 * n_resamples)
-            + 0.025 * math.sqrt(len(kernels)) * samples[0].depth
-        )
-        slow = (m + n) ** 2 / 2 * nanoseconds_a_pair > 1e9 * _PATIENCE_SECONDS
-        definite = all(kernel.positive_definite for kernel in kernels)
-        bins = Bins.dealt(design, m, rng) if slow and definite else None
-        if slow and bins is None:
-            warn_of_quadratic_time(
-                m + n,
-                "the strata are too small to fill bins"
-                if definite
-                else "Energy has no low-rank features",
-            )
-        return bins
-    if method == "permutation":
-        return None
-    if (bins := Bins.dealt(design, m, rng)) is None:
-        raise ValueError(
-            "the strata are too small to fill the bins of method='lowrank': use 'permutation'"
-        )
-    return bins

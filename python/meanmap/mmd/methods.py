@@ -1,0 +1,147 @@
+"""The quadratic and near-linear two-sample tests, and the choice between them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from .._native import core
+from ..embedding import Embedding
+from ..kernels import Kernel
+from ..kernels.encoding import Encoder
+from ..lowrank.basis import COLUMN_RANK
+from ..runtime import Control, require_memory
+from ..samples import Sample, pool, subsample
+from ..testing.designs import Splits
+from ..testing.pvalues import Resampled
+from ..testing.result import (
+    warn_of_quadratic_time,
+)
+from .binned import Bins, bin_features, tail_gains
+
+_PATIENCE_SECONDS = 10
+_KEPT_ROWS = 5000  # a side, for plots and typical rows after a near-linear test
+
+
+class AllPairs:
+    """The quadratic test."""
+
+    notes: Sequence[str] = ()
+
+    def __init__(
+        self,
+        kernels: list[Kernel],
+        samples: Sequence[Sample],
+        design: Splits,
+        n_resamples: int,
+        seed: int,
+        control: Control,
+    ) -> None:
+        self.sizes = len(samples[0]), len(samples[1])
+        require_memory(
+            n_resamples * sum(self.sizes) / 8,
+            f"n_resamples={n_resamples} on {sum(self.sizes):,} rows",
+            "use method='lowrank'",
+        )
+        self.rows, self.from_x = pool(samples), len(samples[0])
+        encoder = Encoder(self.rows)
+        specs = [kernel._describe(encoder) for kernel in kernels]
+        splits = design.strata, design.unit_of_row
+        self.resampled = Resampled.of(
+            *core.mmd2_permutations(specs, encoder.tables[0], splits, n_resamples, seed, control)
+        )
+
+    def witness(self, kernel: Kernel) -> Embedding:
+        m, n = self.sizes
+        return Embedding(self.rows, np.repeat([1 / m, -1 / n], [m, n]), kernel)
+
+
+class Binned:
+    """The near-linear test."""
+
+    def __init__(
+        self,
+        kernels: list[Kernel],
+        samples: Sequence[Sample],
+        bins: Bins,
+        rank: int,
+        n_resamples: int,
+        seed: int,
+        rng: np.random.Generator,
+        control: Control,
+    ) -> None:
+        count = bins.counts.shape[1]
+        require_memory(8 * rank * (9 * rank + 2 * len(kernels) * count), f"rank={rank}", "lower it")
+        candidates = subsample(samples, 2 * rank + 2000, rng)
+        self._bins = bins
+        self._features_of = partial(
+            bin_features, samples=samples, rows=candidates, bins=bins, rng=rng
+        )
+        features = self._features_of(kernels, control=control, rank=rank)
+        self._features = dict(zip(kernels, features, strict=True))
+        self.resampled = bins.resample(
+            (values * tail_gains(basis, candidates) for basis, values in features),
+            n_resamples,
+            seed,
+        )
+
+        kept = [subsample([sample], _KEPT_ROWS, rng) for sample in samples]
+        self.rows, self.from_x = pool(kept), len(kept[0])
+        m, n = bins.counts.sum(axis=1).tolist()
+        self.sizes = m, n
+        landmarks = max(basis.rank for basis, _ in features)
+        self.notes = [
+            f"The statistic uses low-rank features (landmarks: {landmarks:,}), averaged over "
+            f"{count:,} random bins of rows. The level is unaffected."
+        ]
+        self.notes += [
+            f"A random {used:,} of the {len(sample):,} rows of {sample.name} were used: more "
+            "would add little power."
+            for sample, used in zip(samples, self.sizes, strict=True)
+            if used < 0.95 * len(sample)
+        ]
+
+    def witness(self, kernel: Kernel) -> Embedding:
+        features = (
+            self._features.get(kernel)
+            or self._features_of([kernel], control=Control(), rank=COLUMN_RANK)[0]
+        )
+        return self._bins.witness(*features)
+
+
+def choose_bins(
+    method: str,
+    kernels: list[Kernel],
+    samples: Sequence[Sample],
+    design: Splits,
+    n_resamples: int,
+    rng: np.random.Generator,
+) -> Bins | None:
+    """The bins of the near-linear test, or None for the quadratic one."""
+    m, n = map(len, samples)
+    if method == "auto":
+        nanoseconds_a_pair = (
+            len(kernels) * (0.7 + 0.007 * n_resamples)
+            + 0.025 * math.sqrt(len(kernels)) * samples[0].depth
+        )
+        slow = (m + n) ** 2 / 2 * nanoseconds_a_pair > 1e9 * _PATIENCE_SECONDS
+        definite = all(kernel.positive_definite for kernel in kernels)
+        bins = Bins.dealt(design, m, rng) if slow and definite else None
+        if slow and bins is None:
+            warn_of_quadratic_time(
+                m + n,
+                "the strata are too small to fill bins"
+                if definite
+                else "Energy has no low-rank features",
+            )
+        return bins
+    if method == "permutation":
+        return None
+    if (bins := Bins.dealt(design, m, rng)) is None:
+        raise ValueError(
+            "the strata are too small to fill the bins of method='lowrank': use 'permutation'"
+        )
+    return bins
