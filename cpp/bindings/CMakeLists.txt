@@ -7,6 +7,8 @@ add_library(bindings OBJECT
 target_include_directories(bindings PRIVATE ../include)
 target_link_libraries(bindings PUBLIC pybind11::module)
 target_compile_options(bindings PRIVATE -Os)
+# Nearly all of their time goes to pybind11's headers.
+set_target_properties(bindings PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 # One module each: in a single binary the linker would merge their templates.
 foreach(isa IN LISTS instruction_sets)

@@ -5,7 +5,7 @@
 namespace meanmap::python {
 namespace {
 
-auto as_tuple(Counts counts) {
+auto as_arrays(Counts counts) {
   return std::tuple(Array{std::move(counts.values)}, Array{std::move(counts.indices)},
                     Array{std::move(counts.offsets)}, counts.cols);
 }
@@ -17,14 +17,14 @@ void bind_text(py::module_& module) {
       "count_substrings",
       [](Span<const std::uint32_t> symbols, Span<const Index> starts, Index shortest, Index longest,
          bool normalize, const Control& control) {
-        return as_tuple(count_substrings({symbols, starts}, shortest, longest, normalize, control));
+        return as_arrays(count_substrings({symbols, starts}, shortest, longest, normalize, control));
       },
       WithoutGil());
   module.def(
       "count_words",
       [](Span<const std::uint32_t> symbols, Span<const Index> starts,
          Span<const std::uint8_t> in_word, bool normalize, const Control& control) {
-        return as_tuple(count_words({symbols, starts}, in_word, normalize, control));
+        return as_arrays(count_words({symbols, starts}, in_word, normalize, control));
       },
       WithoutGil());
 }

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
-from scipy.sparse import issparse
 from scipy.sparse.linalg import LinearOperator
 
 from ._types import Array
@@ -11,15 +12,15 @@ from .matrices import GramMatrix
 from .runtime import Control
 
 
-class GramOperator(LinearOperator):  # type: ignore[type-arg]
+class GramOperator(LinearOperator):
     def __init__(self, matrix: GramMatrix, progress: bool | None, transpose: bool = False) -> None:
-        super().__init__(np.float64, matrix.shape[::-1] if transpose else matrix.shape)
+        super().__init__(np.float64, matrix.shape[::-1] if transpose else matrix.shape)  # type: ignore[call-arg]
         self._matrix = matrix
         self._progress = progress
         self._transposed = transpose
 
-    def _matmat(self, v: Array) -> Array:
-        v = v.toarray() if issparse(v) else np.asarray(v)
+    def _matmat(self, v: Any) -> Array:
+        v = np.asarray(v.toarray() if hasattr(v, "toarray") else v)
         if v.dtype.kind == "c":
             return self._matmat(np.ascontiguousarray(v, np.complex128).view(np.float64)).view(
                 np.complex128

@@ -69,8 +69,5 @@ def _stretch(smoother: Smoother, targets: Floats) -> Floats:
     squares, directions = eigh(product(gradients.T, gradients))
     own = np.std(product(z, directions), axis=0)
     spreads = own * np.sqrt(np.maximum(squares, 0))
-    return (
-        directions
-        * np.maximum(spreads, _LEAST_STRETCH * (spreads.max() or 1))
-        / np.where(own > 1e-9 * own.max(), own, np.inf)
-    )  # type: ignore[no-any-return]
+    lengths = np.maximum(spreads, _LEAST_STRETCH * (spreads.max() or 1))
+    return np.asarray(directions * lengths / np.where(own > 1e-9 * own.max(), own, np.inf))

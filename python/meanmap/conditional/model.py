@@ -205,7 +205,7 @@ class ConditionalEmbedding:
             lambda signed: distribution.quantiles(
                 distribution.nearest_cumulative(signed), values, levels
             ),
-        )  # type: ignore[no-any-return]
+        )
 
     def classes(self, *, column: int | str | None = None) -> Array:
         """The distinct values of one column of Y, in the order that `probabilities` uses."""
@@ -229,7 +229,7 @@ class ConditionalEmbedding:
                 self._smoother, Cells.classes(self._y, column), cumulative=False
             ),
         )
-        return regression(self._read(xs, "xs"), progress, distribution.onto_simplex)  # type: ignore[no-any-return]
+        return regression(self._read(xs, "xs"), progress, distribution.onto_simplex)
 
     def outside(self, xs: Data) -> Array:
         """Whether each row is far from every training row, or has a label that was never seen.

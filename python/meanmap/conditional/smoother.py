@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -112,7 +113,8 @@ class Smoother:
             return self._solve(indicators.T.toarray()).T
         sums = np.zeros((cells, self.basis.rank))
         for rows in self.x.chunks(_CHUNK_VALUES // max(self.basis.rank, 1)):
-            sums += indicators[rows].T @ self._gram(self.x.take(rows)).store(Control()).T
+            block: Any = self._gram(self.x.take(rows)).store(Control())
+            sums += indicators[rows].T @ block.T
         return self._solve(sums).T
 
     def predict(self, coefficients: Floats, queries: Sample, control: Control) -> Floats:

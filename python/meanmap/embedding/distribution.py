@@ -102,7 +102,7 @@ def quantiles(cumulative: Floats, values: Floats, levels: Floats) -> Floats:
     """For each row and level, the least value whose cumulative probability reaches the level."""
     bars = np.maximum(levels.ravel() - 1e-12, 1e-300)
     places = np.stack([np.count_nonzero(cumulative < bar, axis=-1) for bar in bars], axis=-1)
-    return values[places].reshape(cumulative.shape[:-1] + levels.shape)
+    return np.reshape(values[places], cumulative.shape[:-1] + levels.shape)
 
 
 def onto_simplex(signed: Floats) -> Floats:
@@ -129,7 +129,7 @@ def nearest_weights(kernel: Kernel, sample: Sample, weights: Floats) -> Floats:
             if discrete
             else np.diff(nearest_cumulative(np.cumsum(totals)), prepend=0)
         )
-        return masses[cells.of_row] / np.bincount(cells.of_row)[cells.of_row]  # type: ignore[no-any-return]
+        return masses[cells.of_row] / np.bincount(cells.of_row)[cells.of_row]
     kernel = kernel if kernel.positive_definite else Gaussian()._resolve_on([sample])
     return _nearest_embedding(
         factorise(kernel, sample, rank=_RANK, tol=1e-6, rng=0).factor, weights

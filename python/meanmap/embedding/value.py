@@ -273,7 +273,7 @@ class Embedding:
         )
         candidates = rows.take(np.unique(np.minimum(places, len(rows) - 1)))
         best = candidates.take(
-            Embedding(rows, weights, kernel)._at(candidates).argmax(keepdims=True)
+            Embedding(rows, weights, kernel)._at(candidates).argmax(axis=0, keepdims=True)
         ).as_given()
         return plain(best[0]) if isinstance(best, np.ndarray) else best
 

@@ -182,7 +182,9 @@ def by_gamma(pair: Pair, design: Shuffles, points: int, control: Control) -> _Ou
     verdict = Verdict(value, 1.0, np.full(points, value), False)
     if variance > 1e-12 * mean**2 and mean > 0:  # or else every permutation gives the same value
         shape, scale = mean**2 / variance, variance / mean
-        quantiles = scale * special.gammaincinv(shape, (np.arange(points) + 0.5) / points)
+        quantiles = np.asarray(
+            scale * special.gammaincinv(shape, (np.arange(points) + 0.5) / points), np.float64
+        )
         verdict = Verdict(
             value, float(special.gammaincc(shape, max(value, 0) / scale)), quantiles, False
         )

@@ -52,14 +52,8 @@ def deal(design: Shuffles, rng: np.random.Generator) -> Integers | None:
                 for i, k in zip(first, kept, strict=True)
                 if k
             ]
-            return design.rows[
-                np.concatenate(
-                    [
-                        (starts[u] + np.arange(sizes[u.flat[0]])[:, None]).reshape(-1, piles)
-                        for u in units
-                    ]
-                )
-            ]
+            places = [starts[u] + np.arange(sizes[u.flat[0]])[:, None] for u in units]
+            return np.take(design.rows, np.concatenate([p.reshape(-1, piles) for p in places]))
     return None
 
 

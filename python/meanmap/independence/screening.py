@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -114,8 +115,10 @@ def hsic_screen(
         )
     pairs = [(i, j) for j in range(len(kernels)) for i in range(j)]
     note = "Each pair's p-value is exact. The adjustment across pairs holds as the rows grow."
-    by_pair = [[(values[i], values[j]) for i, j in pairs] for values in (labels, kernels, kinds)]
-    return Screening._of(resampled, *by_pair, "biased HSIC", design, [*notes, note])
+    by_pair: list[Any] = [[(of[i], of[j]) for i, j in pairs] for of in (labels, kernels, kinds)]
+    return Screening._of(
+        resampled, by_pair[0], by_pair[1], by_pair[2], "biased HSIC", design, [*notes, note]
+    )
 
 
 def _resample_pairs(

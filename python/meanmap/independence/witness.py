@@ -48,7 +48,7 @@ class JointWitness(Embedding):
         self.__dict__.update(operator=operator, kernel=kernel, _model=model)
 
     @cached_property
-    def _sample(self) -> Sample:  # type: ignore[override]
+    def _sample(self) -> Sample:
         c = self.operator
         m, n = len(c._x), len(c._y)
         require_memory(
@@ -58,7 +58,7 @@ class JointWitness(Embedding):
         return joint_space(c.kernel, c._x.take(i), c.kernel_y, c._y.take(j))[0]
 
     @cached_property
-    def weights(self) -> Floats:  # type: ignore[override]
+    def weights(self) -> Floats:
         return self.operator._weigh(np.eye(len(self._sample) // len(self.operator._y))).ravel()
 
     def __call__(self, z: Data, y: Data = None, *, progress: bool | None = None) -> Floats:

@@ -17,9 +17,7 @@ from ..runtime import Control, require_memory
 from ..samples import Sample, pool, subsample
 from ..testing.designs import Splits
 from ..testing.pvalues import Resampled
-from ..testing.result import (
-    warn_of_quadratic_time,
-)
+from ..testing.result import warn_of_quadratic_time
 from .binned import Bins, bin_features, tail_gains
 
 _PATIENCE_SECONDS = 10

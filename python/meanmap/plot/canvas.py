@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from .._types import Floats
 from ..samples import Sample, subsample
@@ -117,7 +118,7 @@ class Scale:
                     np.datetime64(int(seconds), "s"), "D" if np.ptp(self.grid) > 1e6 else "s"
                 )
             )
-            axis.set_major_locator(plt.MaxNLocator(4))
+            axis.set_major_locator(MaxNLocator(4))
 
 
 def slice_through(*scales: Scale) -> Sample:

@@ -95,18 +95,18 @@ def conditional(
         linewidths=0,
         alpha=0.5,
     )
-    step = "mid" if across.discrete else None
     handles = [
         ax.fill_between(
             across.places,
-            *bands[:, :, i].T,
-            step=step,
+            bands[:, 0, i],
+            bands[:, 1, i],
+            step="mid" if across.discrete else None,
             color=BLUE,
             alpha=0.2 + 0.15 * i,
             linewidth=0,
         )
         for i in range(len(widths))
-    ]  # type: ignore[arg-type]
+    ]
     means = model._means([j])(queries, None)
     legend(
         ax,

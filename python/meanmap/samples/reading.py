@@ -186,7 +186,8 @@ def _from_array(array: Array, name: str) -> Sample:
         raise TypeError(f"{name} is complex: pass the real and imaginary parts as columns")
     if type(array) is not np.ndarray:
         if isinstance(array, np.ma.MaskedArray) and array.mask.any():
-            array = np.where(array.mask, np.nan if array.dtype.kind in "fiub" else None, array.data)
+            gap: Any = np.nan if array.dtype.kind in "fiub" else None
+            array = np.where(array.mask, gap, array.data)
         array = np.asarray(array)
     if array.ndim == 1 and not array.dtype.names:
         return replace(_from_array(array[:, None], name), flat=True)
