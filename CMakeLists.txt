@@ -37,6 +37,11 @@ foreach(isa IN LISTS instruction_sets)
     message(FATAL_ERROR "MEANMAP_ISA must be baseline, avx2, avx512 or all, not ${isa}")
   endif()
   add_library(meanmap_${isa} STATIC
+    cpp/src/bp/cover.cpp
+    cpp/src/bp/field.cpp
+    cpp/src/bp/messages.cpp
+    cpp/src/bp/ratio.cpp
+    cpp/src/bp/tree.cpp
     cpp/src/build.cpp
     cpp/src/conditional/covariance.cpp
     cpp/src/conditional/ridge.cpp
@@ -71,8 +76,10 @@ foreach(isa IN LISTS instruction_sets)
     cpp/src/tiles/blocks.cpp
     cpp/src/tiles/dense.cpp
     cpp/src/tiles/given.cpp
+    cpp/src/tiles/packed.cpp
     cpp/src/tiles/panels.cpp
     cpp/src/tiles/plan.cpp
+    cpp/src/tiles/powers.cpp
     cpp/src/tiles/profiles.cpp
     cpp/src/tiles/rows.cpp
     cpp/src/tiles/sparse.cpp
@@ -85,9 +92,9 @@ foreach(isa IN LISTS instruction_sets)
     EIGEN_MPL2_ONLY
     MEANMAP_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
     MEANMAP_EIGEN="${Eigen3_VERSION}")
-  # GCC 12 raises that warning in its own AVX-512 headers.
+  # GCC 12 raises those warnings in its own AVX-512 headers.
   target_compile_options(meanmap_${isa} PRIVATE ${flags_${isa}} -ffp-contract=fast -fno-math-errno
-    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
 endforeach()
 
 if(SKBUILD)

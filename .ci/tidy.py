@@ -18,7 +18,7 @@ database.mkdir(exist_ok=True)
 # Clang has no omp.h of its own here, and cannot parse one attribute in GCC's.
 compiler = entries[0]["command"].split()[0]
 headers = subprocess.check_output([compiler, "-print-file-name=include"], text=True).strip()
-extra = [f"-idirafter{headers}", "-D__malloc__(f)=__malloc__", "-Wno-unknown-warning-option"]
+extra = [f"-idirafter{headers}", "-D__malloc__(f)=__malloc__", "-w"]
 
 
 def tidy(file):

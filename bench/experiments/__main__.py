@@ -15,7 +15,7 @@ def publish(name, table):
     between = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
     for page in DOCS.glob("*.md"):
         if between.search(text := page.read_text()):
-            page.write_text(between.sub(lambda _: f"{table}\n", text))
+            page.write_text(between.sub(lambda _: f"{table}\n", text, count=1))
 
 
 def main(wanted):

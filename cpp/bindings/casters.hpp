@@ -1,6 +1,7 @@
 // Conversions between Python's plain values and the core's. Views borrow from the call's arguments.
 #pragma once
 
+#include "meanmap/bp.hpp"
 #include "meanmap/control.hpp"
 #include "meanmap/kernel.hpp"
 #include "meanmap/resampling.hpp"
@@ -30,6 +31,10 @@ void convert(py::handle from, Kernel& to);
 void convert(py::handle from, Control& to);
 void convert(py::handle from, Splits& to);
 void convert(py::handle from, Shuffles& to);
+void convert(py::handle from, Transition& to);
+void convert(py::handle from, TreeMessage& to);
+void convert(py::handle from, TreeNode& to);
+void convert(py::handle from, EdgeKind& to);
 
 template <class T> bool view(py::handle from, std::span<T>& to) {
   using Exact = py::array_t<std::remove_const_t<T>, py::array::c_style>;
@@ -59,6 +64,7 @@ inline auto as_tuple(Resampled result) {
                     result.enumerated);
 }
 
+void bind_bp(py::module_& module);
 void bind_conditional(py::module_& module);
 void bind_dense(py::module_& module);
 void bind_gram(py::module_& module);

@@ -17,7 +17,8 @@ void bind_text(py::module_& module) {
       "count_substrings",
       [](Span<const std::uint32_t> symbols, Span<const Index> starts, Index shortest, Index longest,
          bool normalize, const Control& control) {
-        return as_arrays(count_substrings({symbols, starts}, shortest, longest, normalize, control));
+        return as_arrays(
+            count_substrings({symbols, starts}, shortest, longest, normalize, control));
       },
       WithoutGil());
   module.def(

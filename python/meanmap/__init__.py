@@ -1,6 +1,7 @@
 """Compare, condition and infer with probability distributions, from samples alone.
 
-The public API is the names below and `meanmap.plot`. Other modules are its inner workings.
+The public API is the names below and the modules `bp`, `dask`, `learn`, `plot` and `torch`. Other
+modules are its inner workings.
 """
 
 from importlib import import_module
@@ -83,9 +84,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    # Both are slow to import.
-    if name == "plot":
-        return import_module(f"{__name__}.plot")
+    # All are slow to import.
+    if name in ("bp", "dask", "learn", "plot", "torch"):
+        return import_module(f"{__name__}.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version(__name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from ._native import core
@@ -24,6 +26,19 @@ def product(a: Array, b: Array) -> Floats:
         else:
             core.add_matrix_product(contiguous(a), contiguous(b), len(b), out, Control())
     return out
+
+
+def times(a: Any, b: Any) -> Any:
+    """The matrix a b, where either may be sparse."""
+    return product(a, b) if isinstance(a, np.ndarray) and isinstance(b, np.ndarray) else a @ b
+
+
+def inverse(matrix: Floats) -> Floats | None:
+    """Of a symmetric matrix, or None if it is not positive definite."""
+    lower = np.array(matrix, order="C")
+    if lower.size and not core.factor_symmetric(lower, len(lower), Control()):
+        return None
+    return solve_rows(lower, solve_rows(lower, np.eye(len(lower))), transposed=True)
 
 
 def solve_rows(lower: Floats, rows: Array, *, transposed: bool = False) -> Floats:

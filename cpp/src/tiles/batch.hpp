@@ -66,6 +66,14 @@ template <class T> struct Batch {
   }
 };
 
+/// out[i] = formula(in[i]), in whole batches.
+template <class T, class Formula>
+[[gnu::flatten]] void transform(const Formula formula, const T* in, T* out, Index count) {
+  for (Index i = 0; i < count; i += Batch<T>::kSize) {
+    formula(Batch<T>::load(in + i)).store(out + i);
+  }
+}
+
 template <class T> constexpr int kMantissaBits = std::numeric_limits<T>::digits - 1;
 template <class T> constexpr int kExponentBias = std::numeric_limits<T>::max_exponent - 1;
 

@@ -3,6 +3,7 @@
 // Squared distances come from |a|² + |b|² - 2 a·b on centred rows, at one multiply-add a column.
 // That loses digits for pairs much nearer to each other than to the centre. So each strip
 // checks its smallest results, and is done again by differences of the raw values if need be.
+#include "tiles/micro.hpp"
 #include "tiles/panels.hpp"
 
 namespace meanmap {
@@ -14,40 +15,8 @@ using simd::load;
 using simd::splat;
 using simd::unroll;
 
-/// Columns in one pass. It keeps a group of the column panel in L1, and float32 sums short.
-constexpr Index kDepthStep = 256;
 /// Up to this depth, differences cost no more than the expansion with its check.
 constexpr Index kShallow = 3;
-
-/// kMicroRows × kMicroCols sums, held in registers.
-template <class T> struct Micro {
-  using V = simd::Vec<T>;
-  std::array<V, kMicroRows * kMicroVectors> sums{};
-
-  template <class F> void for_each(F f) {
-    unroll<kMicroRows>([&](Index i) {
-      unroll<kMicroVectors>([&](Index v) { f(sums[i * kMicroVectors + v], i, v * kLanes<T>); });
-    });
-  }
-
-  /// Adds term(a[i][k], b[k][j], k) over from <= k < to.
-  template <class Term>
-  void add(const T* a, Index stride, const T* b, Index from, Index to, Term term) {
-#pragma GCC unroll 2
-    for (Index k = from; k < to; ++k) {
-      for_each([&](V& sum, Index i, Index j) {
-        sum += term(splat(a[i * stride + k]), load(b + k * kMicroCols<T> + j), k);
-      });
-    }
-  }
-
-  [[nodiscard]] V least() const {
-    std::array<V, 2> halves{sums[0], sums[1]};
-    unroll<kMicroRows * kMicroVectors - 2>(
-        [&](Index i) { halves[i % 2] = simd::min(halves[i % 2], sums[i + 2]); });
-    return simd::min(halves[0], halves[1]);
-  }
-};
 
 /// One group of columns against a run of rows, over the coordinates from <= k < to.
 template <class T> struct Strip {
@@ -73,7 +42,7 @@ template <bool FirstPass, class T, class Start, class Term>
     if constexpr (FirstPass) {
       micro.for_each([&](V& sum, Index i, Index j) { sum = start(first + i, j); });
     }
-    micro.add(strip.rows + first * strip.row_stride, strip.row_stride, strip.columns, strip.from,
+    micro.add(strip.rows + first * strip.row_stride, strip.row_stride, 1, strip.columns, strip.from,
               strip.to, term);
     micro.for_each([&](V& sum, Index i, Index j) {
       T* at = strip.out + i * strip.out_stride + j;

@@ -13,16 +13,10 @@ using std::numbers::log2e;
 
 constexpr double kSteep = std::numeric_limits<double>::infinity();
 
-template <class T, class Formula>
-[[gnu::flatten]] void apply(const Formula formula, const T* in, T* out, Index count) {
-  static_assert(Batch<T>::kSize <= kProfileOverrun);
-  for (Index i = 0; i < count; i += Batch<T>::kSize) {
-    formula(Batch<T>::load(in + i)).store(out + i);
-  }
-}
-
 template <class T, class Formula> Profile<T> profile(double slope, Formula formula) {
-  return {[formula](const T* in, T* out, Index count) { apply(formula, in, out, count); }, slope};
+  static_assert(Batch<T>::kSize <= kProfileOverrun);
+  return {[formula](const T* in, T* out, Index count) { simd::transform(formula, in, out, count); },
+          slope};
 }
 
 template <class T> Batch<T> power(Batch<T> base, Index exponent) {

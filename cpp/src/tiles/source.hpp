@@ -2,15 +2,10 @@
 #pragma once
 
 #include "meanmap/kernel.hpp"
+#include "tiles/micro.hpp"
 #include "tiles/rows.hpp"
-#include "tiles/simd.hpp"
 
 namespace meanmap {
-
-/// The block that fits in registers. Tiles are padded to whole ones.
-constexpr Index kMicroRows = 6;
-constexpr Index kMicroVectors = simd::kRegisters / 8;
-template <class T> constexpr Index kMicroCols = kMicroVectors * simd::kLanes<T>;
 
 /// A metric on scaled columns, as all the leaves that share it need it.
 struct Geometry {

@@ -173,3 +173,24 @@ def herd(
 ) -> Integers: ...
 def make_cumulative(rows: Floats, width: int, control: Control, /) -> None: ...
 def gram_diagonal(kernel: Spec, x: Tables, control: Control, /) -> Floats: ...
+def propagate_tree(nodes: Sequence[tuple[Any, ...]], queries: int, control: Control, /) -> None: ...
+def propagate_field(
+    states: int,
+    floor: float,
+    kinds: Sequence[tuple[Integers, tuple[Any, ...], tuple[Any, ...]]],
+    exponents: Floats,
+    likelihoods: Floats,
+    likelihood_exponent: float,
+    fixed_messages: Floats,
+    fixed_routes: Integers,
+    sweeps: tuple[int, float, float],
+    beliefs: Floats,
+    control: Control,
+    /,
+) -> tuple[int, float, float]: ...
+def cover(
+    kernel: Spec, x: Tables, most: int, control: Control, /
+) -> tuple[Integers, Integers, bool]: ...
+def ratio_losses(
+    a: Floats, b: Floats, rows: int, fold_ends: Integers, ridges: Floats, control: Control, /
+) -> Floats: ...

@@ -33,13 +33,23 @@ class Variable:
         table = survey([rows], rng)
         if table.tested == table.positions("category") and len(table.tested) == 1:
             return cls(rows, on_columns(Delta(), rows, table.tested))
-        family = Scalable.of(table, True, rng)
+        # Sparse columns share a unit, and rare ones would otherwise drown the rest.
+        family = Scalable.of(table, not rows.sparse, rng)
         return cls(rows, family if family.space is not None else family.at(1))
 
     @property
     def kernel(self) -> Kernel:
         """At the median width, if the width is free."""
-        return self.family.at(1) if isinstance(self.family, Scalable) else self.family
+        return self.kernel_at(0)
+
+    def kernel_at(self, power: int) -> Kernel:
+        """At 2 ** `power` times the median width, if the width is free."""
+        return self.family.at(2.0**power) if isinstance(self.family, Scalable) else self.family
+
+    @property
+    def textual(self) -> bool:
+        """Whether its rows are text or sparse, and so all nearly equally far apart."""
+        return self.rows.sparse or self.kernel._counts
 
     def support(self) -> Support:
         if isinstance(self.family, Scalable) and (space := self.family.space) is not None:

@@ -15,7 +15,7 @@ import numpy as np
 
 from .._native import core
 from .._types import Array, Floats, Integers
-from ..kernels import Delta, Gaussian, Kernel
+from ..kernels import Gaussian, Kernel
 from ..linalg import contiguous, eigh, product
 from ..lowrank.basis import factorise
 from ..runtime import Control
@@ -116,12 +116,21 @@ def onto_simplex(signed: Floats) -> Floats:
     return np.clip(signed - lowering, 0, 1)  # type: ignore[no-any-return]
 
 
+def density_kernel(kernel: Kernel, sample: Sample, weights: Floats) -> Kernel:
+    """For numbers, a Gaussian by Scott's rule with n = 1 / Σw². Otherwise the kernel itself."""
+    if sample.sparse or kernel._discrete or any(c.levels is not None for c in sample.columns):
+        return kernel
+    centred = sample.dense() - weights @ sample.values
+    spreads = np.sqrt(weights @ centred**2) * np.sum(weights**2) ** (1 / (sample.width + 4))
+    return Gaussian(np.where(spreads > 0, spreads, 1))
+
+
 def nearest_weights(kernel: Kernel, sample: Sample, weights: Floats) -> Floats:
     """Probabilities for the rows, from weights that sum to one."""
     if weights.min() >= 0:
         return weights
     if sample.width == 1:
-        discrete = sample.column(0).levels is not None or isinstance(kernel, Delta)
+        discrete = sample.column(0).levels is not None or kernel._discrete
         cells = Cells.classes(sample, 0) if discrete else Cells.ordered(sample, 0)
         totals = cells.totals(weights)
         masses = (

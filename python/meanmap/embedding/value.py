@@ -13,7 +13,7 @@ import numpy as np
 from .. import _checks
 from .._native import core
 from .._types import Array, Data, Floats, Seed
-from ..kernels import Delta, Gaussian, Kernel
+from ..kernels import Gaussian, Kernel
 from ..kernels.encoding import Encoder
 from ..matrices import GramMatrix
 from ..runtime import Control
@@ -256,17 +256,12 @@ class Embedding:
         weights = distribution.nearest_weights(
             self.kernel, self._sample, self._normalised("a mode")
         )
-        rows, kernel = self._sample, self.kernel
-        if bandwidth is not None:
-            kernel = Gaussian(bandwidth)
-        elif not (
-            rows.sparse
-            or isinstance(kernel, Delta)
-            or any(c.levels is not None for c in rows.columns)
-        ):
-            centred = rows.dense() - weights @ rows.values
-            spreads = np.sqrt(weights @ centred**2) * np.sum(weights**2) ** (1 / (rows.width + 4))
-            kernel = Gaussian(np.where(spreads > 0, spreads, 1))
+        rows = self._sample
+        kernel = (
+            distribution.density_kernel(self.kernel, rows, weights)
+            if bandwidth is None
+            else Gaussian(bandwidth)
+        )
         # Evenly through the probability, so that every region of any weight has candidates.
         places = np.searchsorted(
             np.cumsum(weights), (np.arange(_MODE_CANDIDATES) + 0.5) / _MODE_CANDIDATES

@@ -9,9 +9,10 @@ import numpy as np
 from .._types import Data, Floats, Integers
 from ..embedding import CovarianceOperator, Embedding
 from ..embedding.operators import joint_space
+from ..kernels import Kernel
 from ..matrices import GramMatrix
 from ..runtime import Control, require_memory
-from ..samples import Sample, match, read_query
+from ..samples import Sample, beside, match, read_query
 
 _CHUNK_VALUES = 2**22
 
@@ -42,10 +43,15 @@ class JointWitness(Embedding):
 
     def __init__(self, operator: CovarianceOperator) -> None:
         none = np.arange(0)
-        model, kernel = joint_space(
-            operator.kernel, operator._x.take(none), operator.kernel_y, operator._y.take(none)
+        self.__dict__.update(
+            operator=operator, _model=beside(operator._x.take(none), operator._y.take(none))
         )
-        self.__dict__.update(operator=operator, kernel=kernel, _model=model)
+
+    @cached_property
+    def kernel(self) -> Kernel:
+        """Made on demand, since `Energy` has a witness but no product."""
+        c, none = self.operator, np.arange(0)
+        return joint_space(c.kernel, c._x.take(none), c.kernel_y, c._y.take(none))[1]
 
     @cached_property
     def _sample(self) -> Sample:
@@ -122,4 +128,4 @@ class JointWitness(Embedding):
         return GramMatrix(self.operator.kernel_y, *match([self.operator._y, b]), double=True)
 
     def __repr__(self) -> str:
-        return f"JointWitness(kernel={self.kernel!r})"
+        return f"JointWitness(kernel={self.operator.kernel!r}, kernel_y={self.operator.kernel_y!r})"

@@ -116,6 +116,11 @@ class Kernel(ABC):
         return bool(self._parts) and all(part._stationary for part in self._parts)
 
     @property
+    def _discrete(self) -> bool:
+        """Whether it asks only if values are equal."""
+        return bool(self._parts) and all(part._discrete for part in self._parts)
+
+    @property
     def _bound(self) -> float:
         """An upper bound on k(x, x), which is infinite where none is known."""
         return 1.0 if self._stationary else math.inf
@@ -128,6 +133,11 @@ class Kernel(ABC):
     def _given(self) -> bool:
         """Whether a user supplies some of its values, which may then be indefinite."""
         return any(part._given for part in self._parts)
+
+    @property
+    def _counts(self) -> bool:
+        """Whether some of it reads text."""
+        return any(part._counts for part in self._parts)
 
     @property
     def _reads(self) -> frozenset[int | str] | None:

@@ -340,5 +340,9 @@ class Delta(Kernel):
     def _stationary(self) -> bool:
         return True
 
+    @property
+    def _discrete(self) -> bool:
+        return True
+
     def _describe(self, encoder: Encoder, columns: Positions = ()) -> Spec:
         return leaf(encoder.labels(columns), "delta")

@@ -24,6 +24,10 @@ class _Counting(Kernel):
     def _bound(self) -> float:
         return 1.0 if self.normalize else np.inf
 
+    @property
+    def _counts(self) -> bool:
+        return True
+
     @abstractmethod
     def _count(self, texts: list[str]) -> tuple[Floats, Integers, Integers, int]:
         """A sparse row for each text, as values, indices, offsets and width."""

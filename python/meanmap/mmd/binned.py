@@ -154,7 +154,7 @@ def bin_features(
 
 
 def tail_gains(basis: Basis, rows: Sample) -> Floats:
-    """Factors for the features that raise the weakest to one level, until they hold the whole trace.
+    """Factors that raise the weakest features to one level, until they hold the whole trace.
 
     Features on landmarks keep a kernel's strong directions whole and only a share of its many weak
     ones. Without this, noise in the strong ones would drown a fine difference in many dimensions.

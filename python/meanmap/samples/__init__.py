@@ -1,13 +1,22 @@
 """All handling of input: whatever a user passes becomes a `Sample` here."""
 
 from .matching import match, read_labels, read_matched, read_query
-from .reading import read, read_paired, read_weights, require_rows
+from .reading import (
+    count_rows,
+    read,
+    read_paired,
+    read_some,
+    read_weights,
+    read_whole,
+    require_rows,
+)
 from .sample import Column, Sample, beside, magnitude, pool, subsample
 
 __all__ = [
     "Column",
     "Sample",
     "beside",
+    "count_rows",
     "magnitude",
     "match",
     "pool",
@@ -16,7 +25,9 @@ __all__ = [
     "read_matched",
     "read_paired",
     "read_query",
+    "read_some",
     "read_weights",
+    "read_whole",
     "require_rows",
     "subsample",
 ]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Data, Integers, NanPolicy
-from .reading import read, read_companion
+from .reading import read, read_companion, read_whole
 from .sample import Column, Sample, pool
 
 
@@ -57,7 +57,7 @@ def read_query(data: Data, name: str, model: Sample) -> Sample:
             if labels and set(labels) == set(model.names)
             else list(data)
         ]
-    return read(data, name)
+    return read_whole(data, name)
 
 
 def match(samples: Sequence[Sample]) -> list[Sample]:

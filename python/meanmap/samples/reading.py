@@ -14,12 +14,20 @@ from .._types import Array, Data, Floats, NanPolicy
 from .sample import Column, Sample
 
 _SCAN_VALUES = 2**20  # at a time, so that a memory map is never held whole
+_OMIT = "; nan_policy='omit' drops such rows"
 
 
 def read(data: Data, name: str, nan_policy: NanPolicy = "raise") -> Sample:
     """Read a sample. Arrays of numbers are not copied."""
     sample = _read_unchecked(data, name)
     return _without_rows(sample, _missing_rows(sample, nan_policy))
+
+
+def read_whole(data: Data, name: str) -> Sample:
+    """Read a sample for a call that has no way to omit rows."""
+    sample = _read_unchecked(data, name)
+    _missing_rows(sample, "raise", "")
+    return sample
 
 
 def read_paired(nan_policy: NanPolicy, purpose: str, /, **arguments: Data) -> list[Sample]:
@@ -30,6 +38,21 @@ def read_paired(nan_policy: NanPolicy, purpose: str, /, **arguments: Data) -> li
         raise ValueError(f"{purpose} needs equal numbers of rows, but {sizes}")
     missing = [rows for sample in samples for rows in _missing_rows(sample, nan_policy)]
     return [_without_rows(sample, missing) for sample in samples]
+
+
+def read_some(data: Data, name: str, wanted: Array, keyword: str) -> Sample:
+    """The rows that a mask picks. The others may hold anything of the same type, or nothing."""
+    sample = _read_unchecked(data, name)
+    if len(sample) != len(wanted):
+        raise ValueError(f"{name} has {len(sample)} rows, but there are {len(wanted)} nodes")
+    sample = sample if wanted.all() else sample.take(np.flatnonzero(wanted))
+    if len(sample) > 0:
+        _missing_rows(sample, "raise", f"; {keyword}= marks such nodes")
+    return sample
+
+
+def count_rows(data: Data, name: str) -> int:
+    return int(data.shape[0]) if getattr(data, "shape", ()) else len(_read_unchecked(data, name))
 
 
 def require_rows(samples: Sequence[Sample], least: int, purpose: str) -> None:
@@ -50,7 +73,7 @@ def _read_unchecked(data: Data, name: str) -> Sample:
     return sample
 
 
-def _missing_rows(sample: Sample, nan_policy: NanPolicy) -> list[Array]:
+def _missing_rows(sample: Sample, nan_policy: NanPolicy, remedy: str = _OMIT) -> list[Array]:
     """The rows to omit, in pieces. Infinity is always an error."""
     _checks.one_of(nan_policy, "nan_policy", ("raise", "omit"))
     if sample.values.dtype.kind != "f":
@@ -65,13 +88,11 @@ def _missing_rows(sample: Sample, nan_policy: NanPolicy) -> list[Array]:
         refused = np.isinf(values) | (nan_policy == "raise")
         if refused.any():
             at = refused.argmax()
-            place = f"in row {first + rows[at]}, column {sample.title(int(columns[at]))!r}"
+            row = sample.row_numbers[first + rows[at]]
+            place = f"in row {row}, column {sample.title(int(columns[at]))!r}"
             if np.isinf(values[at]):
                 raise ValueError(f"{sample.name} has an infinite value {place}")
-            raise ValueError(
-                f"{sample.name} has a missing value (NaN) {place}; nan_policy='omit' drops such "
-                "rows"
-            )
+            raise ValueError(f"{sample.name} has a missing value (NaN) {place}{remedy}")
         missing.append(first + rows)
     return missing
 

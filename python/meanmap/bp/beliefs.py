@@ -1,0 +1,226 @@
+"""What inference returns: a distribution for each query or node."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._types import Array, Data, Floats, Integers
+from ..embedding import Embedding, distribution
+from ..embedding.distribution import Cells
+from ..kernels import Kernel
+from ..linalg import times
+from ..runtime import require_memory
+from ..samples import Sample, match, pool, read_query
+from .links import Link
+from .states import States, indicators
+
+_QUANTILE_CELLS = 1024
+_CHUNK_VALUES = 2**21
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """How far the messages of a loopy graph had settled. They are not sure to.
+
+    Attributes
+    ----------
+    sweeps : int
+    change : float
+        The largest change of any message in the last sweep, where its peak is 1.
+    unsettled : float
+        The share of the messages that then changed by more than the tolerance.
+
+    Examples
+    --------
+    >>> mm.bp.Convergence(sweeps=12, change=4e-9, unsettled=0.0).converged
+    True
+    """
+
+    sweeps: int
+    change: float
+    unsettled: float
+
+    @property
+    def converged(self) -> bool:
+        """Whether no message changed by more than the tolerance."""
+        return self.unsettled == 0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Beliefs:
+    """The distribution of one variable under each query of a tree, or at each node of a field.
+
+    Each is the training rows, weighted by the product of the messages that reach them. So it does
+    not extrapolate. ``beliefs[i]`` is an `Embedding`. The methods return a row for each belief, at
+    O(P) a value for messages of P numbers.
+
+    Attributes
+    ----------
+    outside : ndarray of bool
+        Where evidence lay far from the training rows, or had a label that was never seen. Such
+        evidence counts for little or nothing.
+    convergence : Convergence or None
+        For a field.
+
+    Examples
+    --------
+    >>> samples = {"weather": ["rain"] * 4 + ["dry"] * 4, "ground": list("wwwdwddd")}
+    >>> tree = mm.bp.learn_tree(samples, [("weather", "ground")], ridge=1e-9)
+    >>> beliefs = tree.infer({"ground": ["w", "d"]})["weather"]
+    >>> beliefs.classes(), beliefs.mode()
+    (array(['dry', 'rain'], dtype=object), array(['rain', 'dry'], dtype=object))
+    >>> beliefs.probabilities().round(4)
+    array([[0.25, 0.75],
+           [0.75, 0.25]])
+    """
+
+    outside: Array
+    convergence: Convergence | None
+    _states: States
+    #: The states of each product of messages.
+    _products: Floats
+    #: In a tree, each incoming message: its link, the end that receives, and its coefficients.
+    _messages: Sequence[tuple[Link, int, Floats]] | None = None
+    #: The nodes whose values were given, ascending, and those values.
+    _known: tuple[Integers, Sample] | None = None
+
+    @property
+    def kernel(self) -> Kernel:
+        """That of the embeddings."""
+        return self._states.kernel
+
+    def __len__(self) -> int:
+        return len(self._products)
+
+    def __iter__(self) -> Iterator[Embedding]:
+        return (self[i] for i in range(len(self)))
+
+    def __getitem__(self, index: int) -> Embedding:
+        index = range(len(self))[operator.index(index)]
+        if self._known is not None and (place := np.flatnonzero(self._known[0] == index)).size:
+            return Embedding(self._known[1].take(place), np.ones(1), self.kernel)
+        spread = self._states.at_rows(np.arange(len(self._rows)))
+        weights = times(spread, self._products[index, :, None])[:, 0]
+        return Embedding(self._rows, weights / weights.sum(), self.kernel)
+
+    def mean(self, *, columns: Sequence[int | str] | None = None) -> Floats:
+        """The mean of all columns or some. Rows that were given in 1-D give a 1-D result."""
+        rows = self._numbers(columns, "a mean")
+        means = self._expect(rows(self._rows))
+        return self._shaped(self._with_known(means, rows))
+
+    def std(self, *, columns: Sequence[int | str] | None = None) -> Floats:
+        """The standard deviation of all columns or some."""
+        values = self._numbers(columns, "a standard deviation")(self._rows)
+        values = values - values.mean(axis=0)
+        spreads = np.sqrt(np.maximum(self._expect(values**2) - self._expect(values) ** 2, 0))
+        return self._shaped(self._with_known(spreads, lambda _: 0))
+
+    def quantile(self, q: Any, *, column: int | str | None = None) -> Floats:
+        """A value for each `q`, from at most 1,024 training values spread evenly by rank."""
+        levels = distribution.check_levels(q)
+        cells = Cells.ordered(self._rows, column, _QUANTILE_CELLS)
+        quantiles = self._expect(
+            indicators(cells.of_row, len(cells.values)),
+            lambda masses: distribution.quantiles(
+                distribution.nearest_cumulative(np.cumsum(masses, axis=1)),
+                cells.values,
+                levels.ravel(),
+            ),
+        )
+        own = self._numbers(None if column is None else [column], "a quantile")
+        return self._with_known(quantiles, own).reshape(len(self), *levels.shape)
+
+    def classes(self, *, column: int | str | None = None) -> Array:
+        """The distinct values of one column, in the order that `probabilities` uses."""
+        return Cells.classes(self._with_known_rows(), column).values
+
+    def probabilities(self, *, column: int | str | None = None) -> Floats:
+        """The probability of each of the `classes`."""
+        cells, m = Cells.classes(self._with_known_rows(), column), len(self._rows)
+        require_memory(
+            8 * len(self) * len(cells.values),
+            f"a probability for each of {len(cells.values):,} values",
+            "quantile suits numbers",
+        )
+        table = indicators(cells.of_row, len(cells.values))
+        chances = self._expect(table[:m], distribution.onto_simplex)
+        return self._with_known(chances, lambda _: table[m:].toarray())
+
+    def mode(self) -> Any:
+        """The most probable value: that of the messages times a density estimate of the prior.
+
+        It is sought among the training rows that stand for the states, which are all the labels.
+        """
+        rows, picks = self._rows, self._states.picks
+        shares = np.full(len(rows), 1 / len(rows))
+        kernel = distribution.density_kernel(self.kernel, rows, shares)
+        prior = Embedding(rows, shares, kernel)._at(rows.take(picks))
+        best = self._mapped(self._states.at_rows(picks).T, lambda _, at: (at * prior).argmax(1))
+        best = self._with_known(picks[best], lambda known: len(rows) + np.arange(len(known)))
+        return self._with_known_rows().take(best).as_given()
+
+    def score(self, candidates: Data) -> Floats:
+        """The log product of the messages at each candidate, in a column each.
+
+        It leaves out the prior, so it ranks candidates by likelihood. Each row is known only up
+        to a constant.
+        """
+        points = read_query(candidates, "candidates", self._rows)
+        require_memory(
+            24 * len(self) * len(points), "a score for each belief and candidate", "take fewer"
+        )
+        floor = self._states.floor
+        if self._messages is None:
+            values = times(self._products, self._states.at(points).T)
+            return np.log(np.maximum(values, 1e-300))  # type: ignore[no-any-return]
+        scores = np.zeros((len(self), len(match([self._rows, points])[1])))
+        for link, end, coefficients in self._messages:
+            scores += np.log(np.maximum(link._values(coefficients, points, end), floor))
+        return scores
+
+    @property
+    def _rows(self) -> Sample:
+        return self._states.rows
+
+    def _numbers(
+        self, columns: Sequence[int | str] | None, what: str
+    ) -> Callable[[Sample], Floats]:
+        positions = range(self._rows.width) if columns is None else self._rows.positions(columns)
+        distribution.require_numbers(self._rows.select(positions), what)
+        return lambda rows: rows.select(positions).dense()
+
+    def _shaped(self, values: Floats) -> Floats:
+        return values[:, 0] if self._rows.flat else values
+
+    def _expect(self, values: Any, finish: Callable[[Floats], Floats] = np.asarray) -> Floats:
+        """The mean of each column of `values`, which has a row for each training row."""
+        masses = self._states.totals(np.ones((len(self._rows), 1)))[:, 0]
+        return self._mapped(
+            self._states.totals(values),
+            lambda products, sums: finish(sums / np.einsum("ij,j->i", products, masses)[:, None]),
+        )
+
+    def _mapped(self, matrix: Any, finish: Callable[[Floats, Floats], Array]) -> Array:
+        """`finish` of some products and their images under `matrix`, for all in turn."""
+        step = _CHUNK_VALUES // sum(matrix.shape) + 1
+        parts = (self._products[first : first + step] for first in range(0, len(self), step))
+        return np.concatenate([finish(part, times(part, matrix)) for part in parts])
+
+    def _with_known(self, answers: Array, answer: Callable[[Sample], Any]) -> Array:
+        if self._known is not None:
+            answers[self._known[0]] = answer(self._known[1])
+        return answers
+
+    def _with_known_rows(self) -> Sample:
+        return self._rows if self._known is None else pool(match([self._rows, self._known[1]]))
+
+    def __repr__(self) -> str:
+        outside = f", {self.outside.sum():,} outside the data" if self.outside.any() else ""
+        report = "" if self.convergence is None else f", {self.convergence}"
+        return f"Beliefs({len(self):,} of {self._rows.name}{outside}{report})"

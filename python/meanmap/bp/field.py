@@ -1,0 +1,286 @@
+"""Inference in a learnt Markov random field."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .. import _checks
+from .._native import core
+from .._types import Array, Data, Floats, Integers
+from ..conditional.novelty import Support
+from ..runtime import Control, require_memory
+from ..samples import Sample, count_rows, match, read_query, read_some
+from .beliefs import Beliefs, Convergence
+from .graphs import Graph, read_mask, read_nodes
+from .links import Link
+from .states import States
+from .summary import Summary
+from .tree import warn_of_outside
+
+MessageExponent: TypeAlias = float | Literal["degree"]
+#: Nodes in ascending order, and their values.
+Known: TypeAlias = tuple[Integers, Sample]
+
+DAMPING = 0.3
+
+
+class Sweeps(NamedTuple):
+    most: int
+    damping: float
+    tolerance: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Field:
+    """A pairwise Markov random field, as `learn_field` returns it. It prints what it chose.
+
+    Attributes
+    ----------
+    links : dict
+        The `Link` of each kind of edge. Edges that came as one array are of the kind ``"edge"``.
+    directed : frozenset
+        The kinds whose direction matters.
+    leaf : {"kernel", "summary"}
+        How an observation is read.
+    leaf_link : Link
+        Between a node's hidden value and its observation, or the summary of that.
+    message_exponent : float or "degree"
+        α. Zero means that messages did not help.
+    leaf_exponent : float
+        τ.
+    held_out_errors : dict
+        For each (leaf, α, τ) that was tried, the squared error on held-out nodes, as a share of
+        that of the marginal.
+
+    Examples
+    --------
+    >>> hidden = np.repeat(list("abab"), 25)
+    >>> field = mm.bp.learn_field(hidden, hidden, mm.bp.grid_edges((100,)), rng=0)
+    >>> field.leaf, field.links["edge"].ranks
+    ('kernel', (2, 2))
+    """
+
+    links: Mapping[Hashable, Link]
+    directed: frozenset[Hashable]
+    leaf_link: Link
+    message_exponent: MessageExponent
+    leaf_exponent: float
+    held_out_errors: Mapping[tuple[str, MessageExponent, float], float]
+    _states: States
+    _summary: Summary | None
+    _hidden_support: Support
+    _observed_support: Support
+
+    @property
+    def leaf(self) -> str:
+        return "kernel" if self._summary is None else "summary"
+
+    def infer(
+        self,
+        observed: Data,
+        edges: Data | Mapping[Any, Data],
+        *,
+        known: tuple[Data, Data] | None = None,
+        missing: Data = None,
+        iterations: int = 30,
+        damping: float = DAMPING,
+        tol: float = 1e-8,
+        progress: bool | None = None,
+    ) -> Beliefs:
+        """The belief at every node of a graph, which need not be a training graph.
+
+        A sweep renews each message from the last sweep's, as the conditional mean of
+        likelihood^τ · Π messages^α over the sender's other neighbours. With P numbers a message, it
+        takes O(edges · P²) time whatever the training rows, and O((nodes + edges) P) memory.
+
+        Parameters
+        ----------
+        observed : sample
+            A row for each node.
+        edges : array_like of shape (edges, 2), or mapping
+            As in training, with any of its kinds.
+        known : pair, optional
+            The numbers of the nodes whose hidden values are given, and those values.
+        missing : array_like of bool, optional
+            The nodes that have no observation. Their rows of `observed` may hold NaN.
+        iterations : int
+            The most sweeps. With none, the beliefs rest on the observations and known neighbours.
+        damping : float
+            The share of each old message that is kept.
+        tol : float
+            Stop once no message, at a peak of 1, changes by more.
+        progress : bool, optional
+
+        Returns
+        -------
+        Beliefs
+            Its `convergence` tells how far the messages settled.
+
+        Examples
+        --------
+        >>> hidden, chain = np.repeat(list("abab"), 25), mm.bp.grid_edges((100,))
+        >>> field = mm.bp.learn_field(hidden, hidden, chain, message_exponent=1, rng=0)
+        >>> field.infer(["b", None, "b"], chain[:2], missing=[False, True, False]).mode()
+        array(['b', 'b', 'b'], dtype=object)
+        """
+        if not 0 <= _checks.number(damping, "damping") < 1:
+            raise ValueError(f"damping must be at least 0 and below 1, not {damping}")
+        if _checks.number(tol, "tol") < 0:
+            raise ValueError(f"tol must not be negative, not {tol}")
+        sweeps = Sweeps(_checks.count(iterations, "iterations", least=0), damping, tol)
+        nodes = count_rows(observed, "observed")
+        present = ~read_mask(missing, nodes, "missing", False)
+        rows = read_some(observed, "observed", present, "missing")
+        graph = Graph.read(self._by_kind(edges), nodes, self.directed)
+        given = None if known is None else self._read_known(known, nodes)
+        messages = 2 * sum(map(len, graph.edges.values()))
+        require_memory(
+            8 * (self._states.size + 3) * (messages + 3 * nodes),
+            f"a graph of {nodes:,} nodes and {messages:,} messages",
+            "learn the field with fewer states=",
+        )
+        outside = self._flag(rows, present, given)
+        with Control("infer", progress) as control:
+            products, convergence = propagate(
+                self._states,
+                self.links,
+                graph,
+                likelihoods(self.leaf_link, self._summarised(rows), present),
+                self.leaf_exponent,
+                node_exponents(self.message_exponent, self.links, graph),
+                given,
+                sweeps,
+                control,
+            )
+        return Beliefs(outside, convergence, self._states, products, None, given)
+
+    def _summarised(self, rows: Sample) -> Sample:
+        return rows if self._summary is None or len(rows) == 0 else self._summary(rows)
+
+    def _by_kind(self, edges: Data | Mapping[Any, Data]) -> Mapping[Hashable, Data]:
+        if not isinstance(edges, Mapping):
+            if len(self.links) > 1 and np.size(edges) > 0:
+                raise ValueError(f"edges must map each kind to its array: {list(self.links)}")
+            return {next(iter(self.links)): edges}
+        for kind in edges:
+            if kind not in self.links:
+                raise ValueError(
+                    f"{kind!r} is an unknown kind of edge: the field learnt {list(self.links)}"
+                )
+        return edges
+
+    def _read_known(self, known: tuple[Data, Data], nodes: int) -> Known | None:
+        if not isinstance(known, (tuple, list)) or len(known) != 2:
+            raise TypeError("known must be a pair: the numbers of the nodes, and their values")
+        indices = np.asarray(known[0])
+        if indices.dtype == bool:
+            indices = np.flatnonzero(read_mask(indices, nodes, "known[0]", False))
+        indices = read_nodes(indices.reshape(-1), nodes, "known[0]")
+        if indices.size == 0:
+            return None
+        model = self._states.rows
+        values = match([model, read_query(known[1], "known[1]", model)])[1]
+        if len(values) != len(indices):
+            raise ValueError(f"known names {len(indices)} nodes, but has {len(values)} values")
+        distinct, first, counts = np.unique(indices, return_index=True, return_counts=True)
+        if counts.max() > 1:
+            raise ValueError(f"known names node {distinct[counts.argmax()]} more than once")
+        return distinct, replace(values.take(first), flat=model.flat)
+
+    def _flag(self, rows: Sample, present: Array, known: Known | None) -> Array:
+        outside = np.zeros(len(present), bool)
+        if len(rows) > 0:
+            outside[present] = self._observed_support.outside(rows)
+        if known is not None:
+            outside[known[0]] = self._hidden_support.outside(known[1])
+        if outside.any():
+            warn_of_outside("the evidence", outside, "nodes", stacklevel=4)
+        return outside
+
+    def __repr__(self) -> str:
+        arrows = {kind: " (directed)" if kind in self.directed else "" for kind in self.links}
+        return "\n".join(
+            [
+                f"Field of {self._states.size} states, with message_exponent="
+                f"{self.message_exponent!r} and leaf_exponent={self.leaf_exponent!r}",
+                f"  {self.leaf} leaf: {self.leaf_link}",
+                *(f"  {kind!r}{arrows[kind]}: {link}" for kind, link in self.links.items()),
+            ]
+        )
+
+
+def likelihoods(leaf: Link, rows: Sample, present: Array) -> Floats:
+    """The states of each node's message from its observation. `rows` are those of `present`."""
+    values = leaf._from_evidence(rows, 0, as_states=True)
+    if present.all():
+        return values
+    padded = np.ones((len(present), values.shape[1]))
+    padded[present] = values
+    return padded
+
+
+def node_exponents(
+    exponent: MessageExponent, links: Mapping[Hashable, Link], graph: Graph
+) -> Floats:
+    """By degree, α = min(1, 1 / ((d − 1) ρ)), where ρ is the edges' second eigenvalue.
+
+    Empirical pairwise potentials count each loop twice. Above this α, flat messages are unstable
+    and beliefs drift with every sweep.
+    """
+    if exponent != "degree" or not graph.loopy:
+        return np.full(graph.nodes, 1.0 if exponent == "degree" else exponent, np.float64)
+    degrees, couplings = np.zeros((2, graph.nodes))
+    for kind, ends in graph.edges.items():
+        counts = np.bincount(ends.ravel(), minlength=graph.nodes)
+        degrees += counts
+        couplings += counts * links[kind]._coupling
+    return 1 / np.maximum(couplings * (degrees - 1) / np.maximum(degrees, 1), 1)  # type: ignore[no-any-return]
+
+
+def propagate(
+    states: States,
+    links: Mapping[Hashable, Link],
+    graph: Graph,
+    likelihoods: Floats,
+    leaf_exponent: float,
+    exponents: Floats,
+    known: Known | None,
+    sweeps: Sweeps,
+    control: Control,
+) -> tuple[Floats, Convergence]:
+    """The states of each node's product of messages."""
+    free = graph.edges
+    fixed, routes = [np.empty((0, states.size))], [np.empty((0, 2), np.int64)]
+    if known is not None:
+        row_of_node = np.full(graph.nodes, -1)
+        row_of_node[known[0]] = np.arange(len(known[0]))
+        free = {kind: ends[(row_of_node[ends] < 0).all(axis=1)] for kind, ends in free.items()}
+        for kind, ends in graph.edges.items():
+            for to in (0, 1):
+                sent = ends[(row_of_node[ends[:, to]] < 0) & (row_of_node[ends[:, 1 - to]] >= 0)]
+                rows, places = np.unique(row_of_node[sent[:, 1 - to]], return_inverse=True)
+                routes.append(np.column_stack([places + sum(map(len, fixed)), sent[:, to]]))
+                fixed.append(links[kind]._from_evidence(known[1].take(rows), to, as_states=True))
+    products = np.empty((graph.nodes, states.size))
+    report = core.propagate_field(
+        states.size,
+        states.floor,
+        [(ends, links[k]._transition(1), links[k]._transition(0)) for k, ends in free.items()],
+        exponents,
+        likelihoods,
+        leaf_exponent,
+        np.concatenate(fixed),
+        np.concatenate(routes),
+        sweeps,
+        products,
+        control,
+    )
+    if known is not None:
+        own = states.at(known[1])
+        products[known[0]] = own if isinstance(own, np.ndarray) else own.toarray()
+        products[known[0][~products[known[0]].any(axis=1)]] = 1
+    return products, Convergence(*report)

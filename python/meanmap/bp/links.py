@@ -1,0 +1,194 @@
+"""An edge's model: the density ratio of its two ends, and the messages that follow from it.
+
+With features ψ on each end, G = (C + λI)⁻¹ and the covariance S of the two, the ratio
+p(a, b) / (p(a) p(b)) is 1 + ψ(a)ᵀ G S G ψ(b). A message is the conditional mean of a function f of
+the sender: mean f + ψ(a)ᵀ G cov(ψ, f). Its coefficients are those of ψ, and then that of 1.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .._types import Array, Floats, Integers
+from ..conditional.variable import Variable
+from ..kernels import Kernel
+from ..linalg import contiguous, inverse, product, times
+from ..lowrank.basis import Basis
+from ..samples import Sample
+from ..testing.result import brief
+from .states import States
+
+_CHUNK_VALUES = 2**22
+
+
+class Pairs(NamedTuple):
+    """An edge's training pairs."""
+
+    variables: tuple[Variable, Variable]
+    #: For each pair, its row of each variable.
+    rows: Integers
+    #: Pairs that depend on each other share a fold.
+    folds: Integers
+
+    def end(self, which: int, pairs: Array | slice = slice(None)) -> Sample:
+        return self.variables[which].rows.take(self.rows[pairs, which])
+
+
+class Settings(NamedTuple):
+    bases: tuple[Basis, Basis]
+    ridge: float
+    #: Whether the ridge is a multiple of each end's mean k(x, x).
+    relative: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Link:
+    """What was learnt for one edge, or one kind of edge.
+
+    Attributes
+    ----------
+    kernels : pair of Kernel
+        For the two ends: resolved, in the units of the data.
+    ridges : pair of float
+        λ for each end. It is infinite if the held-out pairs showed no dependence, and the edge
+        then sends no messages.
+    ranks : pair of int
+
+    Examples
+    --------
+    >>> samples = {"a": list("uuvv"), "b": list("uvvv")}
+    >>> mm.bp.learn_tree(samples, [("a", "b")], ridge=0.01).links["a", "b"]
+    Link(kernels=(Delta(), Delta()), ridges=(0.01, 0.01), ranks=(2, 2))
+    """
+
+    ridges: tuple[float, float]
+    _bases: tuple[Basis, Basis]
+    #: The ratio's coefficients, with a row for each of the first end's.
+    _ratio: Floats
+    #: By the end that receives. None where an end has no states.
+    _gathers: tuple[Floats | None, ...]
+    _spreads: tuple[Floats | None, ...]
+
+    @property
+    def kernels(self) -> tuple[Kernel, Kernel]:
+        return self._bases[0].kernel, self._bases[1].kernel
+
+    @property
+    def ranks(self) -> tuple[int, int]:
+        return self._bases[0].rank, self._bases[1].rank
+
+    def _transition(self, to: int) -> tuple[int, Floats | None, Floats | None]:
+        return self._bases[to].rank + 1, self._gathers[to], self._spreads[to]
+
+    @cached_property
+    def _coupling(self) -> float:
+        """How much of a pattern survives a step: the second eigenvalue of a round trip."""
+        there, back = (times(self._gathers[to], self._spreads[to]) for to in (0, 1))
+        sizes = np.sort(np.abs(np.linalg.eigvals(product(there, back))))
+        return round(math.sqrt(sizes[-2] / sizes[-1]), 6) if len(sizes) > 1 else 0.0
+
+    def _from_evidence(self, rows: Sample, to: int, *, as_states: bool = False) -> Floats:
+        """The message that each observed row sends, by its coefficients or by its states."""
+        matrix = self._ratio.T if to == 0 else self._ratio
+        matrix = contiguous(times(matrix, self._spreads[to]) if as_states else matrix)
+        parts = [
+            product(_with_ones(self._bases[1 - to].features(rows.take(chunk))), matrix)
+            for chunk in rows.chunks(_CHUNK_VALUES // (len(matrix) + rows.width))
+        ]
+        return parts[0] if len(parts) == 1 else np.concatenate([matrix[:0], *parts])
+
+    def _values(self, coefficients: Floats, points: Sample, to: int) -> Floats:
+        return product(coefficients, _with_ones(self._bases[to].features(points)).T)
+
+    def __repr__(self) -> str:
+        return (
+            f"Link(kernels=({', '.join(map(brief, self.kernels))}), "
+            f"ridges=({self.ridges[0]:.3g}, {self.ridges[1]:.3g}), ranks={self.ranks})"
+        )
+
+
+class Tally:
+    """Sums over each fold of an edge's pairs, from which a link follows for any of the folds."""
+
+    def __init__(
+        self, pairs: Pairs, settings: Settings, states: tuple[States, States | None]
+    ) -> None:
+        self._settings, self._states = settings, states
+        ranks = [basis.rank for basis in settings.bases]
+        #: Where each end's features lie in (ψ(a), 1, ψ(b), 1).
+        self._spans = slice(0, ranks[0] + 1), slice(ranks[0] + 1, sum(ranks) + 2)
+        self._moments: dict[int, Floats] = {}
+        self._collected: dict[int, Floats] = {}
+        step = _CHUNK_VALUES // (sum(ranks) + 2 + sum(v.rows.width for v in pairs.variables)) + 256
+        for fold in np.unique(pairs.folds).tolist():
+            members = np.flatnonzero(pairs.folds == fold)
+            for first in range(0, len(members), step):
+                self._add(pairs, members[first : first + step], fold)
+        self._features = [
+            None if own is None else own.of_features(basis)
+            for own, basis in zip(states, settings.bases, strict=True)
+        ]
+
+    def _add(self, pairs: Pairs, chunk: Integers, fold: int) -> None:
+        bases = self._settings.bases
+        z = np.hstack([_with_ones(bases[end].features(pairs.end(end, chunk))) for end in (0, 1)])
+        self._moments[fold] = self._moments.get(fold, 0) + product(z.T, z)
+        if self._states[1] is not None:
+            sums = [
+                times(own.at_rows(pairs.rows[chunk, end]).T, z[:, self._spans[1 - end]]).ravel()
+                for end, own in enumerate(self._states)
+                if own is not None
+            ]
+            self._collected[fold] = self._collected.get(fold, 0) + np.concatenate(sums)
+
+    def covers(self, without: int) -> bool:
+        return any(fold != without for fold in self._moments)
+
+    def link(self, without: int = -1, *, normalize: bool = True) -> Link:
+        """Without `normalize`, S is not centred and the constant is left out."""
+        moments = _total(self._moments, without)
+        count = moments[-1, -1]
+        ridges, maps = zip(
+            *(self._regression(moments[s, s] / count, normalize) for s in self._spans), strict=True
+        )
+        ratio = product(product(maps[0].T, moments[self._spans] / count), maps[1])
+        ratio[-1], ratio[:, -1] = 0, 0
+        ratio[-1, -1] = 1
+        gathers: list[Floats | None] = [None, None]
+        if self._collected:
+            split = self._states[0].size * len(maps[1])
+            for end, sums in enumerate(np.split(_total(self._collected, without), [split])):
+                gathers[1 - end] = product(
+                    sums.reshape(-1, len(maps[1 - end])) / count, maps[1 - end]
+                )
+        spreads = [
+            None if features is None else contiguous(_with_ones(features, normalize).T)
+            for features in self._features
+        ]
+        return Link(ridges, self._settings.bases, ratio, tuple(gathers), tuple(spreads))
+
+    def _regression(self, moments: Floats, normalize: bool) -> tuple[float, Floats]:
+        """λ, and the map from the mean of f · (ψ, 1) to the coefficients of f's regression."""
+        square, mean = moments[:-1, :-1], moments[-1, :-1]
+        trace = float(np.trace(square)) or 1.0
+        ridge = max(self._settings.ridge * (trace if self._settings.relative else 1), 1e-14 * trace)
+        solved = None if math.isinf(ridge) else inverse(square + ridge * np.eye(len(square)))
+        result = np.zeros_like(moments)
+        result[-1, -1] = 1
+        if solved is not None:
+            result[:-1, :-1] = solved
+            result[-1, :-1] = -np.einsum("i,ij->j", mean, solved) if normalize else 0
+        return ridge, result
+
+
+def _total(by_fold: dict[int, Floats], without: int) -> Floats:
+    return np.asarray(sum(sums for fold, sums in by_fold.items() if fold != without))
+
+
+def _with_ones(features: Floats, one: float = 1) -> Floats:
+    return np.hstack([features, np.full((len(features), 1), float(one))])

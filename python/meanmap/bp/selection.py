@@ -1,0 +1,112 @@
+"""An edge's bandwidth and ridge, chosen by the held-out loss of its density ratio."""
+
+from __future__ import annotations
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from .._native import core
+from .._types import Integers
+from ..conditional.problem import Ridge
+from ..conditional.variable import Variable
+from ..lowrank.basis import Basis, factorise
+from ..runtime import Control, require_memory
+from ..testing.defaults import Scalable
+from .links import Pairs, Settings
+
+Rank = int | Literal["auto"] | None
+
+FOLDS = 5
+_RIDGES = 10.0 ** -np.arange(7)
+_FALLBACK_RIDGE = 1e-3
+_NARROWEST, _WIDEST = -4, 2  # powers of two, over the median distance
+_RANK, _FULL_RANK = 400, 2048
+_TRACE_TOL = 1e-7
+_BASIS_ROWS = 8192
+_TUNED_VALUES = 2**23
+_QUICK_RANKS = 700  # of both ends. Above this, two folds are held out
+
+
+class _Trial(NamedTuple):
+    loss: float
+    power: int
+    settings: Settings
+
+
+def select(pairs: Pairs, ridge: Ridge, rank: Rank, rng: np.random.Generator) -> Settings:
+    """Both ends take the same multiple of their median distance, and the same ridge."""
+    free = any(isinstance(variable.family, Scalable) for variable in pairs.variables)
+    most = _FULL_RANK if any(variable.textual for variable in pairs.variables) else _RANK
+    tuned = rng.permutation(len(pairs.rows))[: _TUNED_VALUES // most]
+    tuned = tuned[np.argsort(pairs.folds[tuned], stable=True)]
+    fold_ends = np.cumsum(np.unique(pairs.folds[tuned], return_counts=True)[1])
+    if not (free or ridge == "auto") or len(fold_ends) < 2:
+        bases = _bases(pairs, 0, rank, rng)
+        return Settings(bases, _FALLBACK_RIDGE if ridge == "auto" else ridge, ridge == "auto")
+
+    ridges = _RIDGES if ridge == "auto" else np.array([max(ridge, 1e-12)])
+    held = fold_ends
+
+    def attempt(power: int) -> _Trial:
+        nonlocal held
+        bases = _bases(pairs, power, "auto" if rank is None else rank, rng)
+        if power == 0 and bases[0].rank + bases[1].rank > _QUICK_RANKS:
+            held = fold_ends[:2]
+        losses = np.zeros(len(ridges))
+        if bases[0].rank and bases[1].rank:
+            a, b = (basis.features(pairs.end(end, tuned)) for end, basis in enumerate(bases))
+            losses = core.ratio_losses(a, b, len(tuned), held, ridges, Control())
+        chosen = float(ridges[losses.argmin()]) if ridge == "auto" else ridge
+        return _Trial(float(losses.min()), power, Settings(bases, chosen, ridge == "auto"))
+
+    best = attempt(0)
+    for step in (-1, 1) if free else ():
+        # While nothing is learnt, a narrower kernel may still find something.
+        power, patience = step, 2
+        while _NARROWEST <= power <= _WIDEST and (step < 0 or best.power >= 0):
+            trial = attempt(power)
+            if trial.loss < best.loss:
+                best = trial
+            elif (patience := patience - 1) < 0 or step > 0 or best.loss < -0.01:
+                break
+            power += step
+    settings = best.settings
+    if rank is None:
+        settings = settings._replace(bases=_bases(pairs, best.power, rank, rng))
+    return settings._replace(ridge=math.inf) if ridge == "auto" and best.loss >= 0 else settings
+
+
+def _bases(pairs: Pairs, power: int, rank: Rank, rng: np.random.Generator) -> tuple[Basis, Basis]:
+    a, b = pairs.variables
+    if a is b:
+        return (_basis(a, pairs.rows.ravel(), power, rank, rng),) * 2
+    return _basis(a, pairs.rows[:, 0], power, rank, rng), _basis(
+        b, pairs.rows[:, 1], power, rank, rng
+    )
+
+
+def _basis(
+    variable: Variable, rows: Integers, power: int, rank: Rank, rng: np.random.Generator
+) -> Basis:
+    kernel, rows = variable.kernel_at(power), np.unique(rows)
+    if kernel._discrete and not variable.rows.sparse:
+        rows = rows[np.unique(variable.rows.values[rows], axis=0, return_index=True)[1]]
+    if rank is None:
+        require_memory(
+            64 * len(rows) ** 2, f"exact messages on {len(rows):,} rows", "pass rank='auto'"
+        )
+        sample = variable.rows.take(rows)
+        return factorise(kernel, sample, rank=len(rows), tol=0.0, rng=rng, greedy=True).basis
+    most = _most_rank(variable, rank)
+    if len(rows) > (enough := max(_BASIS_ROWS, 2 * most)):
+        rows = rng.choice(rows, enough, replace=False)
+    return factorise(kernel, variable.rows.take(rows), rank=most, tol=_TRACE_TOL, rng=rng).basis
+
+
+def _most_rank(variable: Variable, rank: Rank) -> int:
+    """Texts are nearly orthogonal, so dropping any of their directions loses documents."""
+    if isinstance(rank, int):
+        return rank
+    return _FULL_RANK if variable.textual or variable.kernel._discrete else _RANK

@@ -1,0 +1,177 @@
+"""The few numbers that stand for a function of a variable, such as a product of messages.
+
+A function's values f at the m training rows are U v, for a fixed m × P matrix U and its P states v.
+Every row of U sums to one, so constants are exact.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from .._native import core
+from .._types import Floats, Integers
+from ..kernels import Kernel
+from ..kernels.encoding import LEAF, SQUARED_EUCLIDEAN, Encoder, Positions, Spec
+from ..linalg import times
+from ..lowrank.basis import Basis, factorise
+from ..matrices import GramMatrix
+from ..runtime import Control
+from ..samples import Sample, match, subsample
+
+_MEMBERS = 32  # of a cell, over which a function is averaged
+_PIVOT_ROWS, _PIVOT_TOL = 20_000, 1e-8
+_MODE_POINTS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class States(ABC):
+    rows: Sample
+    kernel: Kernel
+    #: The training rows among which a mode is sought.
+    picks: Integers
+
+    @property
+    @abstractmethod
+    def size(self) -> int: ...
+
+    @property
+    def floor(self) -> float:
+        """The least share of its peak that a message keeps. Tables of labels have no ripples."""
+        return 1e-12 if self.kernel._discrete else 1e-6
+
+    @abstractmethod
+    def at_rows(self, rows: Integers) -> Any:
+        """Some rows of U."""
+
+    @abstractmethod
+    def at(self, points: Sample) -> Any:
+        """What the rows of U would be for other points."""
+
+    @abstractmethod
+    def of_features(self, basis: Basis) -> Floats:
+        """The states of each feature, in a column."""
+
+    def totals(self, values: Any) -> Any:
+        """Uᵀ times values at the training rows."""
+        return times(self.at_rows(np.arange(len(self.rows))).T, values)
+
+
+@dataclass(frozen=True, eq=False)
+class CellStates(States):
+    """A function's mean over each cell of rows around a pick."""
+
+    cell_of_row: Integers
+    #: Whether the kernel cannot tell the rows of a cell apart.
+    exact: bool
+
+    @classmethod
+    def cover(cls, rows: Sample, kernel: Kernel, most: int) -> CellStates:
+        encoder = Encoder(rows)
+        spec = _HeavyTailed(kernel)._describe(encoder)
+        return cls(rows, kernel, *core.cover(spec, encoder.tables[0], most, Control()))
+
+    @classmethod
+    def of_every_row(cls, rows: Sample, kernel: Kernel) -> CellStates:
+        return cls(rows, kernel, np.arange(len(rows)), np.arange(len(rows)), True)
+
+    @property
+    def size(self) -> int:
+        return len(self.picks)
+
+    def at_rows(self, rows: Integers) -> Any:
+        return indicators(self.cell_of_row[rows], self.size)
+
+    def at(self, points: Sample) -> Any:
+        kernel, picks = _HeavyTailed(self.kernel), self.rows.take(self.picks)
+        values = GramMatrix(kernel, *match([picks, points]), double=True).store(Control())
+        nearest = np.argmax(2 * values - GramMatrix(kernel, picks).diagonal()[:, None], axis=0)
+        found = indicators(nearest, self.size)
+        if self.kernel._discrete:  # a label that was never seen has no cell
+            found.data *= values.max(axis=0) > 0
+        return found
+
+    def of_features(self, basis: Basis) -> Floats:
+        if self.exact:
+            return basis.features(self.rows.take(self.picks))
+        members, cells = self._members()
+        sums = indicators(cells, self.size).T @ basis.features(self.rows.take(members))
+        return np.asarray(sums / np.bincount(cells)[:, None])
+
+    def blur(self, basis: Basis) -> float:
+        """The share of the features' squares that lies within cells, and so is lost."""
+        members, cells = self._members()
+        features = basis.features(self.rows.take(members))
+        weights = (np.bincount(self.cell_of_row) / np.bincount(cells))[cells]
+        lost = np.sum((features - self.of_features(basis)[cells]) ** 2, axis=1)
+        return float(np.sum(weights * lost) / (np.sum(weights[:, None] * features**2) or 1))
+
+    def _members(self) -> tuple[Integers, Integers]:
+        """Rows spread evenly through each cell, and their cells."""
+        counts = np.bincount(self.cell_of_row)
+        taken = np.minimum(counts, _MEMBERS)
+        cells = np.repeat(np.arange(self.size), taken)
+        shares = (np.arange(len(cells)) - (np.cumsum(taken) - taken)[cells] + 0.5) / taken[cells]
+        places = (np.cumsum(counts) - counts)[cells] + (shares * counts[cells]).astype(int)
+        return self._order[places], cells
+
+    @cached_property
+    def _order(self) -> Integers:
+        if self.rows.sparse:
+            return np.argsort(self.cell_of_row, stable=True)
+        return np.lexsort((self.rows.values[:, 0], self.cell_of_row))
+
+
+@dataclass(frozen=True, eq=False)
+class PivotStates(States):
+    """A function's values at the pivots of an incomplete QR of the kernel that it is made of."""
+
+    basis: Basis
+
+    @classmethod
+    def factorise(
+        cls, rows: Sample, kernel: Kernel, product: Kernel, most: int, rng: np.random.Generator
+    ) -> PivotStates:
+        some = subsample([rows], _PIVOT_ROWS, rng)
+        basis = factorise(product, some, rank=most, tol=_PIVOT_TOL, rng=rng, greedy=True).basis
+        return cls(rows, kernel, CellStates.cover(rows, kernel, _MODE_POINTS).picks, basis)
+
+    @property
+    def size(self) -> int:
+        return self.basis.rank
+
+    def at_rows(self, rows: Integers) -> Floats:
+        return self.at(self.rows.take(rows))
+
+    def at(self, points: Sample) -> Floats:
+        weights = self.basis.solve(self.basis.features(points), transposed=True)
+        return np.asarray(weights + (1 - weights.sum(axis=1, keepdims=True)) / self.size)
+
+    def of_features(self, basis: Basis) -> Floats:
+        return basis.features(self.basis.points)
+
+
+def indicators(cell_of_row: Integers, cells: int) -> Any:
+    n = len(cell_of_row)
+    return csr_array((np.ones(n), cell_of_row, np.arange(n + 1)), (n, cells))
+
+
+@dataclass(frozen=True)
+class _HeavyTailed(Kernel):
+    """The same distances under a profile that does not vanish, so that every row has a nearest."""
+
+    kernel: Kernel
+
+    def _describe(self, encoder: Encoder, columns: Positions = ()) -> Spec:
+        def widened(spec: Spec) -> Spec:
+            if spec.form != LEAF:
+                return spec._replace(parts=[widened(part) for part in spec.parts])
+            radial = spec.metric is not None and spec.metric.kind == SQUARED_EUCLIDEAN
+            return spec._replace(profile="inverse_multiquadric") if radial else spec
+
+        return widened(self.kernel._describe(encoder, columns))

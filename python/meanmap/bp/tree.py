@@ -1,0 +1,178 @@
+"""Inference in a learnt tree."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._native import core
+from .._types import Array, Data, Floats
+from ..conditional.novelty import Support
+from ..runtime import Control, require_memory
+from ..samples import Sample, read_query
+from .beliefs import Beliefs
+from .graphs import Edge, require_variable, root
+from .links import Link
+from .states import States
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tree:
+    """A tree or forest of variables, as `learn_tree` returns it. It prints what it chose.
+
+    Attributes
+    ----------
+    links : dict
+        The `Link` of each edge.
+    combine : dict
+        For each variable, whether it passes on the ``"product"`` or the ``"sum"`` of messages.
+
+    Examples
+    --------
+    >>> mm.bp.learn_tree({"a": list("uuvv"), "b": list("uvvv")}, [("a", "b")], ridge=0.01)
+    Tree of 2 variables
+      'a' – 'b': Link(kernels=(Delta(), Delta()), ridges=(0.01, 0.01), ranks=(2, 2))
+    """
+
+    links: Mapping[Edge, Link]
+    combine: Mapping[Hashable, str]
+    _states: Mapping[Hashable, States]
+    _supports: Mapping[Hashable, Support]
+
+    @property
+    def variables(self) -> list[Hashable]:
+        """Their names."""
+        return list(self._states)
+
+    def infer(
+        self, evidence: Mapping[Any, Data], *, progress: bool | None = None
+    ) -> dict[Any, Beliefs]:
+        """The beliefs of every variable that is not observed, from one pass up and one down.
+
+        A query costs O(rank · P) an edge, for messages of P numbers, and keeps P numbers for each
+        variable.
+
+        Parameters
+        ----------
+        evidence : mapping or data frame
+            Rows for any of the variables, one for each query. With none there is one query, whose
+            beliefs are the marginals.
+        progress : bool, optional
+
+        Examples
+        --------
+        >>> rng = np.random.default_rng(0)
+        >>> x, e, f = rng.normal(size=(3, 3000))
+        >>> samples = {"x": x, "left": x + e, "right": x + f}
+        >>> tree = mm.bp.learn_tree(samples, [("x", "left"), ("x", "right")], rng=rng)
+        >>> tree.infer({"left": [1, -1], "right": [2, 1]})["x"].mean().round(1) + 0
+        array([1., 0.])
+        """
+        observed = self._read(evidence)
+        queries = len(next(iter(observed.values()))) if observed else 1
+        outside = self._flag(observed, queries)
+        hidden = dict.fromkeys(name for name in self._states if name not in observed)
+        inboxes = self._inboxes(observed, queries)
+        parents = root(hidden, [e for e in self.links if e[0] in hidden and e[1] in hidden])
+        order = {
+            name: n for n, name in enumerate([*(v for v in hidden if v not in parents), *parents])
+        }
+
+        def message(edge: Edge, to: Hashable) -> tuple[Any, Floats]:
+            return self.links[edge]._transition(edge.index(to)), inboxes[to][edge]
+
+        products = {name: np.empty((queries, self._states[name].size)) for name in order}
+        nodes = []
+        for name in order:
+            states, family = self._states[name], (-1, None, None)
+            if name in parents:
+                parent, edge = parents[name]
+                family = order[parent], message(edge, parent), message(edge, name)  # type: ignore[assignment]
+            given = [
+                message(e, name) for e in inboxes[name] if e[0] in observed or e[1] in observed
+            ]
+            additive = self.combine[name] == "sum"
+            nodes.append((states.size, states.floor, additive, given, *family, products[name]))
+        with Control("infer", progress) as control:
+            core.propagate_tree(nodes, queries, control)
+        return {
+            name: Beliefs(
+                outside,
+                None,
+                self._states[name],
+                products[name],
+                [(self.links[e], e.index(name), values) for e, values in inboxes[name].items()],
+            )
+            for name in hidden
+        }
+
+    def _read(self, evidence: Mapping[Any, Data]) -> dict[Hashable, Sample]:
+        observed = {}
+        for name, rows in by_variable(evidence, "evidence").items():
+            require_variable(name, self._states, "the evidence")
+            observed[name] = read_query(rows, f"the evidence for {name!r}", self._states[name].rows)
+        require_equal_rows(observed, "the evidence needs a row for each query")
+        return observed
+
+    def _flag(self, observed: Mapping[Hashable, Sample], queries: int) -> Array:
+        far = {name: self._supports[name].outside(rows) for name, rows in observed.items()}
+        outside = np.logical_or.reduce([np.zeros(queries, bool), *far.values()])
+        if outside.any():
+            names = ", ".join(repr(name) for name, flags in far.items() if flags.any())
+            warn_of_outside(f"the evidence for {names:.200}", outside, "queries", stacklevel=4)
+        return outside  # type: ignore[no-any-return]
+
+    def _inboxes(
+        self, observed: Mapping[Hashable, Sample], queries: int
+    ) -> dict[Hashable, dict[Edge, Floats]]:
+        """The coefficients of each message to a hidden variable, or room for them."""
+        routes = [(e, to) for e in self.links for to in (0, 1) if e[to] not in observed]
+        numbers = sum(self.links[edge].ranks[to] + 1 for edge, to in routes) + sum(
+            states.size for name, states in self._states.items() if name not in observed
+        )
+        require_memory(8 * queries * numbers, f"a batch of {queries:,} queries", "split it")
+        inboxes: dict[Hashable, dict[Edge, Floats]] = {name: {} for name in self._states}
+        for edge, to in routes:
+            link, sender = self.links[edge], edge[1 - to]
+            inboxes[edge[to]][edge] = (
+                link._from_evidence(observed[sender], to)
+                if sender in observed
+                else np.empty((queries, link.ranks[to] + 1))
+            )
+        return inboxes
+
+    def __repr__(self) -> str:
+        lines = [f"  {a!r} – {b!r}: {link}" for (a, b), link in list(self.links.items())[:20]]
+        lines += [f"  and {len(self.links) - 20:,} more edges"] * (len(self.links) > 20)
+        summed = [name for name, rule in self.combine.items() if rule == "sum"]
+        lines += [f"  messages are summed at {summed!r:.200}"] * bool(summed)
+        return "\n".join([f"Tree of {len(self._states):,} variables", *lines])
+
+
+def by_variable(given: Any, name: str) -> dict[Any, Data]:
+    """A mapping as it is, or a data frame column by column."""
+    if isinstance(given, Mapping):
+        return dict(given)
+    if hasattr(given, "columns"):
+        return {column: given[column] for column in given.columns}
+    raise TypeError(f"{name} must map each variable to its rows, not be a {type(given).__name__}")
+
+
+def require_equal_rows(samples: Mapping[Hashable, Sample], reason: str) -> None:
+    by_count = {len(rows): name for name, rows in reversed(list(samples.items()))}
+    if len(by_count) > 1:
+        counts = " and ".join(f"{name!r} has {count}" for count, name in by_count.items())
+        raise ValueError(f"{reason}, but the numbers of rows differ: {counts:.200}")
+
+
+def warn_of_outside(what: str, outside: Array, units: str, stacklevel: int) -> None:
+    warnings.warn(
+        f"{what} lies far outside the training data, or has labels that were never seen, in "
+        f"{outside.sum():,} of the {units} (the first is {outside.argmax()}); Beliefs.outside "
+        "marks them",
+        stacklevel=stacklevel,
+    )
