@@ -12,7 +12,7 @@ import pytest
 import meanmap as mm
 
 ROOT = Path(__file__).parents[1]
-PUBLIC = {name: getattr(module, name) for module in (mm, mm.plot) for name in module.__all__}
+PUBLIC = {name: getattr(module, name) for module in (mm, mm.bp, mm.plot) for name in module.__all__}
 
 
 @pytest.mark.parametrize("name", PUBLIC)
@@ -38,9 +38,9 @@ def test_snippets_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
 
 @pytest.fixture
 def example(tmp_path, monkeypatch, capsys):
-    def run(name, argument=tmp_path):
-        monkeypatch.setattr(sys, "argv", [name, str(argument)])
-        runpy.run_path(str(ROOT / "examples" / name))
+    def run(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments or [tmp_path])])
+        runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
         return capsys.readouterr().out
 
     return run

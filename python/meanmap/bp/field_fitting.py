@@ -22,7 +22,7 @@ from ..samples import Sample, count_rows, read_labels, read_some, require_rows
 from .field import Field
 from .graphs import ONLY_KIND, Graph, read_mask
 from .links import Pairs, Settings, Tally
-from .selection import select
+from .selection import FOLDS, select
 from .states import CellStates, PivotStates, States, indicators
 from .summary import Summary, fit_summary
 from .validation import LEAF_EXPONENTS, MESSAGE_EXPONENTS, Leaf, Split, Validation
@@ -143,7 +143,7 @@ def learn_field(
     training = _Training(Split.of(graph, known, labels, rng), own, present, rng)
     with Control("learn_field", progress) as control:
         pairs = {kind: training.edge_pairs(kind, kind in arrows) for kind in graph.edges}
-        settings = {kind: select(pairs[kind], ridges[kind], "auto", rng) for kind in pairs}
+        settings = {kind: training.select(pairs[kind], ridges[kind]) for kind in pairs}
         control.poll(0.1)
         leaves, summary = training.leaves(seen, leaf, ridges["leaf"])
         control.poll(0.3)
@@ -189,6 +189,17 @@ class _Training:
             return np.asarray(indicators(cells.cell_of_row, cells.size).toarray())
         return embedding_targets(self.hidden.kernel, self.hidden.rows, self.rng)
 
+    def select(self, pairs: Pairs, ridge: Ridge) -> Settings:
+        """Scattered nodes are held out, unless their columns are enough to tell neighbours by.
+
+        Whole regions have other marginals than the rest, which the ratio's loss takes for error.
+        """
+        if all(v.rows.width < _SUMMARISED_WIDTH or v.kernel._discrete for v in pairs.variables):
+            a, b = pairs.rows.T
+            owners = np.minimum(a, b) if pairs.variables[1] is self.hidden else a
+            pairs = pairs._replace(folds=self.rng.permutation(owners.max() + 1)[owners] % FOLDS)
+        return select(pairs, ridge, "auto", self.rng)
+
     def edge_pairs(self, kind: Hashable, directed: bool) -> Pairs:
         labelled, ends = self.split.labelled, self.split.graph.edges[kind]
         ends = ends[labelled[ends].all(axis=1)]
@@ -209,13 +220,13 @@ class _Training:
             raise ValueError("a field needs two labelled nodes that are not missing")
         rows = np.column_stack([np.cumsum(labelled)[both], np.cumsum(self.present)[both]]) - 1
         pairs = Pairs((self.hidden, observed), rows, self.split.folds[both])
-        leaves = {"kernel": (pairs, select(pairs, ridge, "auto", self.rng))}
+        leaves = {"kernel": (pairs, self.select(pairs, ridge))}
         wide = observed.rows.width >= _SUMMARISED_WIDTH and not observed.textual
         if form == "kernel" or (form == "auto" and not (wide and np.ptp(pairs.folds) > 0)):
             return leaves, None
         summary, predicted = self._summarise(pairs, leaves["kernel"][1])
         pairs = pairs._replace(variables=(self.hidden, Variable.of(predicted, None, "", self.rng)))
-        summarised = {"summary": (pairs, select(pairs, ridge, "auto", self.rng))}
+        summarised = {"summary": (pairs, self.select(pairs, ridge))}
         return (leaves | summarised if form == "auto" else summarised), summary
 
     def _summarise(self, pairs: Pairs, settings: Settings) -> tuple[Summary, Sample]:

@@ -1,8 +1,8 @@
 """An edge's model: the density ratio of its two ends, and the messages that follow from it.
 
-With features ψ on each end, G = (C + λI)⁻¹ and the covariance S of the two, the ratio
-p(a, b) / (p(a) p(b)) is 1 + ψ(a)ᵀ G S G ψ(b). A message is the conditional mean of a function f of
-the sender: mean f + ψ(a)ᵀ G cov(ψ, f). Its coefficients are those of ψ, and then that of 1.
+With features ψ and G = (C + λI)⁻¹, a point a gives the i-th of m training pairs the weight
+wᵢ(a) = ψ(a)ᵀ G ψ(aᵢ) / m, adjusted to sum to one. A message is the conditional mean Σ wᵢ(a) f(bᵢ)
+of a function of the sender, and the ratio p(a, b) / (p(a) p(b)) is m Σ wᵢ(a) wᵢ(b).
 """
 
 from __future__ import annotations
@@ -24,6 +24,7 @@ from ..testing.result import brief
 from .states import States
 
 _CHUNK_VALUES = 2**22
+_LEAST_DIVISOR = 1e-3
 
 
 class Pairs(NamedTuple):
@@ -44,6 +45,32 @@ class Settings(NamedTuple):
     ridge: float
     #: Whether the ridge is a multiple of each end's mean k(x, x).
     relative: bool
+
+
+@dataclass(frozen=True, eq=False)
+class End:
+    """The functions that a message to one end is made of."""
+
+    basis: Basis
+    #: G times the mean of ψ, whose product with ψ(a) is Σ wᵢ(a). None leaves weights unadjusted.
+    unit: Floats | None
+
+    def at(self, points: Sample) -> Floats:
+        return self.normalised(self.basis.features(points))
+
+    def normalised(self, features: Floats) -> Floats:
+        """Rescaled features, and then the weight that is still lacking, which all pairs share.
+
+        Dividing by the total undoes the ridge's shrinkage, and keeps messages sharp. Far from
+        the data the total vanishes, and the message falls back on its mean.
+        """
+        if self.unit is None:
+            return _with_column(features, 0)
+        totals = np.einsum("ij,j->i", features, self.unit)
+        if not self.basis.kernel._stationary:  # it may be unable to express a constant
+            return _with_column(features, 1 - totals)
+        divisors = np.maximum(totals, _LEAST_DIVISOR)
+        return _with_column(features / divisors[:, None], 1 - totals / divisors)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,7 +94,7 @@ class Link:
     """
 
     ridges: tuple[float, float]
-    _bases: tuple[Basis, Basis]
+    _ends: tuple[End, End]
     #: The ratio's coefficients, with a row for each of the first end's.
     _ratio: Floats
     #: By the end that receives. None where an end has no states.
@@ -76,14 +103,14 @@ class Link:
 
     @property
     def kernels(self) -> tuple[Kernel, Kernel]:
-        return self._bases[0].kernel, self._bases[1].kernel
+        return self._ends[0].basis.kernel, self._ends[1].basis.kernel
 
     @property
     def ranks(self) -> tuple[int, int]:
-        return self._bases[0].rank, self._bases[1].rank
+        return self._ends[0].basis.rank, self._ends[1].basis.rank
 
     def _transition(self, to: int) -> tuple[int, Floats | None, Floats | None]:
-        return self._bases[to].rank + 1, self._gathers[to], self._spreads[to]
+        return self.ranks[to] + 1, self._gathers[to], self._spreads[to]
 
     @cached_property
     def _coupling(self) -> float:
@@ -97,13 +124,13 @@ class Link:
         matrix = self._ratio.T if to == 0 else self._ratio
         matrix = contiguous(times(matrix, self._spreads[to]) if as_states else matrix)
         parts = [
-            product(_with_ones(self._bases[1 - to].features(rows.take(chunk))), matrix)
+            product(self._ends[1 - to].at(rows.take(chunk)), matrix)
             for chunk in rows.chunks(_CHUNK_VALUES // (len(matrix) + rows.width))
         ]
         return parts[0] if len(parts) == 1 else np.concatenate([matrix[:0], *parts])
 
     def _values(self, coefficients: Floats, points: Sample, to: int) -> Floats:
-        return product(coefficients, _with_ones(self._bases[to].features(points)).T)
+        return product(coefficients, self._ends[to].at(points).T)
 
     def __repr__(self) -> str:
         return (
@@ -136,7 +163,9 @@ class Tally:
 
     def _add(self, pairs: Pairs, chunk: Integers, fold: int) -> None:
         bases = self._settings.bases
-        z = np.hstack([_with_ones(bases[end].features(pairs.end(end, chunk))) for end in (0, 1)])
+        z = np.hstack(
+            [_with_column(bases[end].features(pairs.end(end, chunk)), 1) for end in (0, 1)]
+        )
         self._moments[fold] = self._moments.get(fold, 0) + product(z.T, z)
         if self._states[1] is not None:
             sums = [
@@ -150,15 +179,16 @@ class Tally:
         return any(fold != without for fold in self._moments)
 
     def link(self, without: int = -1, *, normalize: bool = True) -> Link:
-        """Without `normalize`, S is not centred and the constant is left out."""
         moments = _total(self._moments, without)
         count = moments[-1, -1]
         ridges, maps = zip(
-            *(self._regression(moments[s, s] / count, normalize) for s in self._spans), strict=True
+            *(self._regression(moments[s, s] / count) for s in self._spans), strict=True
         )
         ratio = product(product(maps[0].T, moments[self._spans] / count), maps[1])
-        ratio[-1], ratio[:, -1] = 0, 0
-        ratio[-1, -1] = 1
+        a, b = (
+            End(basis, np.einsum("ij,j->i", g, moments[s, -1] / count)[:-1] if normalize else None)
+            for basis, g, s in zip(self._settings.bases, maps, self._spans, strict=True)
+        )
         gathers: list[Floats | None] = [None, None]
         if self._collected:
             split = self._states[0].size * len(maps[1])
@@ -167,14 +197,14 @@ class Tally:
                     sums.reshape(-1, len(maps[1 - end])) / count, maps[1 - end]
                 )
         spreads = [
-            None if features is None else contiguous(_with_ones(features, normalize).T)
-            for features in self._features
+            None if features is None else contiguous(end.normalised(features).T)
+            for end, features in zip((a, b), self._features, strict=True)
         ]
-        return Link(ridges, self._settings.bases, ratio, tuple(gathers), tuple(spreads))
+        return Link(ridges, (a, b), ratio, tuple(gathers), tuple(spreads))
 
-    def _regression(self, moments: Floats, normalize: bool) -> tuple[float, Floats]:
+    def _regression(self, moments: Floats) -> tuple[float, Floats]:
         """λ, and the map from the mean of f · (ψ, 1) to the coefficients of f's regression."""
-        square, mean = moments[:-1, :-1], moments[-1, :-1]
+        square = moments[:-1, :-1]
         trace = float(np.trace(square)) or 1.0
         ridge = max(self._settings.ridge * (trace if self._settings.relative else 1), 1e-14 * trace)
         solved = None if math.isinf(ridge) else inverse(square + ridge * np.eye(len(square)))
@@ -182,7 +212,6 @@ class Tally:
         result[-1, -1] = 1
         if solved is not None:
             result[:-1, :-1] = solved
-            result[-1, :-1] = -np.einsum("i,ij->j", mean, solved) if normalize else 0
         return ridge, result
 
 
@@ -190,5 +219,5 @@ def _total(by_fold: dict[int, Floats], without: int) -> Floats:
     return np.asarray(sum(sums for fold, sums in by_fold.items() if fold != without))
 
 
-def _with_ones(features: Floats, one: float = 1) -> Floats:
-    return np.hstack([features, np.full((len(features), 1), float(one))])
+def _with_column(features: Floats, values: Floats | float) -> Floats:
+    return np.column_stack([features, np.broadcast_to(values, len(features))])

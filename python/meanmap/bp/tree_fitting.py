@@ -68,8 +68,8 @@ def learn_tree(
         What a hidden variable passes on: the product of its clipped messages, or 1 + Σ (m − 1).
         The sum is the default for text, sparse rows and over 32 columns, where products vanish.
     normalize : bool
-        Regress around the mean, so that the constant 1 maps to itself and beliefs without evidence
-        are the marginals. False gives the messages as published.
+        Make the regression's weights sum to one, so that the constant 1 maps to itself and beliefs
+        without evidence are the marginals. False gives the messages as published.
     rng : int or numpy.random.Generator, optional
     progress : bool, optional
 

@@ -7,8 +7,17 @@ except ImportError as error:
         "meanmap.plot needs matplotlib, the 'plot' extra: pip install matplotlib"
     ) from error
 
+from .beliefs import belief, field
 from .distributions import conditional, embedding
 from .verdicts import null_distribution, screening
 from .witnesses import witness
 
-__all__ = ["conditional", "embedding", "null_distribution", "screening", "witness"]
+__all__ = [
+    "belief",
+    "conditional",
+    "embedding",
+    "field",
+    "null_distribution",
+    "screening",
+    "witness",
+]
