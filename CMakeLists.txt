@@ -1,5 +1,13 @@
 cmake_minimum_required(VERSION 3.26...4.1)
-project(meanmap LANGUAGES CXX)
+
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9]+(\\.[0-9]+)*" version "${version}")
+project(meanmap VERSION ${version} LANGUAGES CXX)
+
+if(MSVC)
+  message(FATAL_ERROR "meanmap needs the vector extensions of GCC or Clang. On Windows, set "
+    "CXX=clang++ and CMAKE_GENERATOR=Ninja: that Clang uses Visual Studio's libraries and ABI.")
+endif()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -15,13 +23,14 @@ endif()
 
 set(MEANMAP_ISA baseline CACHE STRING "The instruction set: baseline, avx2, avx512, or all")
 option(MEANMAP_WERROR "Treat warnings as errors" OFF)
+option(MEANMAP_SANITIZE "Check with AddressSanitizer, UBSan and the library's assertions" OFF)
 
 set(flags_baseline "")
 set(flags_avx2 -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
 if(NOT MEANMAP_ISA STREQUAL "all")
   set(instruction_sets ${MEANMAP_ISA})
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES arm64)
   set(instruction_sets baseline avx2 avx512)
 else()
   set(instruction_sets baseline)
@@ -31,6 +40,12 @@ find_package(OpenMP REQUIRED)
 find_package(Eigen3 CONFIG REQUIRED PATH_SUFFIXES cmeel.prefix/share/eigen3/cmake)
 
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${MEANMAP_WERROR}>:-Werror>)
+if(MEANMAP_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1") # without NDEBUG, so that Eigen asserts too
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 
 foreach(isa IN LISTS instruction_sets)
   if(NOT DEFINED flags_${isa})
@@ -71,6 +86,8 @@ foreach(isa IN LISTS instruction_sets)
     cpp/src/runtime/job.cpp
     cpp/src/runtime/random.cpp
     cpp/src/runtime/threads.cpp
+    cpp/src/shortcuts/calls.cpp
+    cpp/src/shortcuts/kernels.cpp
     cpp/src/text/substrings.cpp
     cpp/src/text/words.cpp
     cpp/src/tiles/blocks.cpp
@@ -85,18 +102,27 @@ foreach(isa IN LISTS instruction_sets)
     cpp/src/tiles/sparse.cpp
     cpp/src/tiles/sums.cpp
     cpp/src/tiles/tiler.cpp)
-  target_include_directories(meanmap_${isa} PUBLIC cpp/include PRIVATE cpp/src)
-  target_link_libraries(meanmap_${isa} PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
+  target_include_directories(meanmap_${isa}
+    PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/cpp/include> PRIVATE cpp/src)
+  target_compile_features(meanmap_${isa} PUBLIC cxx_std_20)
+  target_link_libraries(meanmap_${isa} PRIVATE
+    $<BUILD_LOCAL_INTERFACE:Eigen3::Eigen> OpenMP::OpenMP_CXX)
   target_compile_definitions(meanmap_${isa} PRIVATE
     EIGEN_DONT_PARALLELIZE
     EIGEN_MPL2_ONLY
     MEANMAP_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
     MEANMAP_EIGEN="${Eigen3_VERSION}")
-  # GCC 12 raises those warnings in its own AVX-512 headers.
+  # GCC 12 raises those warnings in its own AVX-512 headers. Clang warns of any unused simd hint.
   target_compile_options(meanmap_${isa} PRIVATE ${flags_${isa}} -ffp-contract=fast -fno-math-errno
-    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>
+    $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
 endforeach()
 
+# Otherwise the linker would merge our Eigen with a program's own, of another version or alignment.
+set_source_files_properties(cpp/src/linalg/linalg.cpp PROPERTIES
+  COMPILE_DEFINITIONS Eigen=meanmap_eigen)
+
+include(cpp/install.cmake)
 if(SKBUILD)
   add_subdirectory(cpp/bindings)
 endif()

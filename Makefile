@@ -1,4 +1,5 @@
 # Every target sets up what it needs in .venv. ISA=avx2 (say) builds one instruction set, not all.
+# ARGS goes to pytest. The slow targets also need the Debian packages that .ci/slow installs.
 PYTHON ?= python3
 ISA ?= all
 
@@ -6,24 +7,36 @@ VENV := $(CURDIR)/.venv
 BIN := $(VENV)/bin
 export PATH := $(BIN):$(PATH)
 
-CPP := $(shell find cpp -name '*.cpp' -o -name '*.hpp')
+BUILD := build/$(ISA)
+WERROR := $(if $(CI),ON,OFF)
+SETTINGS := --no-build-isolation -Cbuild-dir=$(BUILD) -Ccmake.define.MEANMAP_ISA=$(ISA) \
+	-Ccmake.define.MEANMAP_WERROR=$(WERROR) $(MORE_SETTINGS)
+PIP := $(BIN)/python -m pip --quiet
+CMAKE := $(BIN)/python -m cmake
+PYTEST := $(BIN)/python -m pytest -q $(ARGS)
+
+CORE := $(shell find cpp -type f) CMakeLists.txt
+CPP := $(shell find cpp examples -name '*.cpp' -o -name '*.hpp')
 CPU_ISAS = $(shell $(BIN)/python -c 'from meanmap._native import cpu; print(*cpu.instruction_sets())')
 TEST_ISAS = $(if $(filter all,$(ISA)),$(CPU_ISAS),$(ISA))
 
-.PHONY: demo test lint format bench experiments build clean
+SLOW := test-sanitizers test-clang test-oldest test-old-cpus test-aarch64 test-huge
+.PHONY: demo test lint format bench experiments build wheel clean
+.PHONY: test-cpp test-wheel test-sources slow $(SLOW)
+.NOTPARALLEL:
 
 demo: build $(VENV)/group-demo
 	$(BIN)/python examples/demo.py build/demo
 
 test: build $(VENV)/group-test
-	set -e; for isa in $(TEST_ISAS); do echo "== $$isa"; MEANMAP_ISA=$$isa $(BIN)/pytest -q; done
+	set -e; for isa in $(TEST_ISAS); do echo "== $$isa"; MEANMAP_ISA=$$isa $(TEST_ENV) $(PYTEST); done
 
 lint: build $(VENV)/group-test $(VENV)/group-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(CPP)
-	$(BIN)/python .ci/tidy.py build/$(ISA)
+	$(BIN)/python .ci/tidy.py $(BUILD)
 
 format: $(VENV)/group-lint
 	$(BIN)/ruff check --fix-only --quiet
@@ -38,19 +51,88 @@ experiments: build $(VENV)/group-bench
 
 build: $(VENV)/installed-$(ISA)
 
-clean:
-	rm -rf build $(VENV) .asv
+wheel: $(VENV)/group-build $(VENV)/group-package
+	rm -rf build/wheel dist/*.whl
+	$(PIP) wheel --no-deps --wheel-dir build/wheel . $(SETTINGS)
+	$(BIN)/python -m auditwheel repair --wheel-dir dist build/wheel/*.whl
 
-$(VENV)/installed-$(ISA): $(CPP) CMakeLists.txt cpp/bindings/CMakeLists.txt $(VENV)/group-build
-	$(BIN)/pip install --quiet --no-build-isolation --editable . -Cbuild-dir=build/$(ISA) \
-		-Ccmake.define.MEANMAP_ISA=$(ISA) -Ccmake.define.MEANMAP_WERROR=$(if $(CI),ON,OFF)
+clean:
+	rm -rf build dist $(VENV) .asv
+
+# The ways in. The first two reuse the objects of `make build`.
+
+# Installs the C++ library from the build $(1), then builds and runs examples/cpp with options $(2).
+define consume
+	rm -rf $(1)/prefix $(1)/consumer
+	$(CMAKE) --install $(1) --component cpp --prefix $(CURDIR)/$(1)/prefix
+	$(CMAKE) -S examples/cpp -B $(1)/consumer -DCMAKE_PREFIX_PATH=$(CURDIR)/$(1)/prefix $(2) \
+		-DCMAKE_CXX_FLAGS='-O1 -Wall -Wextra -Werror' --no-warn-unused-cli \
+		-DCMAKE_DISABLE_FIND_PACKAGE_Eigen3=ON -DCMAKE_DISABLE_FIND_PACKAGE_Python=ON
+	$(CMAKE) --build $(1)/consumer
+	$(CMAKE) -E env CTEST_OUTPUT_ON_FAILURE=1 $(CMAKE) --build $(1)/consumer --target test
+endef
+
+test-cpp: build
+	$(call consume,$(BUILD))
+
+test-wheel: wheel $(VENV)/group-test
+	$(PYTEST) tests/installed/check_wheel.py
+
+test-sources: $(VENV)/group-test $(VENV)/group-package
+	$(PYTEST) tests/installed/check_sources.py
+
+# Slow checks, for Linux on x86-64.
+
+slow: $(SLOW)
+
+# Another build, with an environment of its own in the folder $(1).
+apart = ISA=avx2 BUILD=build/$(1) VENV=$(CURDIR)/build/$(1)/venv
+
+# Python is not instrumented, so the runtime must load first. Its own leaks would drown ours.
+ASAN = LD_PRELOAD=$(shell clang++ -print-file-name=libclang_rt.asan-x86_64.so) \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=16 \
+	UBSAN_OPTIONS=print_stacktrace=1 PYTHONMALLOC=malloc PYTEST_ADDOPTS=--capture=sys
+
+test-sanitizers:
+	CXX=clang++ $(MAKE) test $(call apart,sanitize) TEST_ENV='$(ASAN)' \
+		MORE_SETTINGS='-Ccmake.define.MEANMAP_SANITIZE=ON -Cinstall.strip=false'
+
+test-clang:
+	CXX=clang++ $(MAKE) test $(call apart,clang)
+
+OLDEST = $(shell grep '^dependencies' pyproject.toml | grep -oE '(numpy|scipy)>=[0-9.]+' | tr '>' '=')
+
+test-oldest: wheel
+	$(PYTHON) -m venv --clear --without-pip build/oldest
+	$(PIP) --python build/oldest install --group test dist/*.whl $(OLDEST)
+	build/oldest/bin/python -m pytest -q $(ARGS)
+
+test-old-cpus: wheel $(VENV)/group-test
+	$(PYTEST) tests/installed/check_old_cpus.py
+
+AARCH64 := --toolchain $(CURDIR)/.ci/aarch64.cmake
+EIGEN = $(shell $(BIN)/python -m pip show cmeel-eigen | sed -n 's/^Location: //p')
+
+test-aarch64: $(VENV)/group-build
+	$(CMAKE) -S . -B build/aarch64 -G Ninja $(AARCH64) -DCMAKE_PREFIX_PATH=$(EIGEN) \
+		-DMEANMAP_WERROR=$(WERROR)
+	$(CMAKE) --build build/aarch64
+	$(call consume,build/aarch64,$(AARCH64))
+
+test-huge: build $(VENV)/group-test
+	$(PYTEST) tests/check_huge.py
+
+# Environments.
+
+$(VENV)/installed-$(ISA): $(CORE) $(VENV)/group-build
+	$(PIP) install --editable . $(SETTINGS)
 	rm -f $(VENV)/installed-* && touch $@
 
 $(VENV)/group-%: pyproject.toml | $(VENV)/ready
-	$(BIN)/pip install --quiet --group $*
+	$(PIP) install --group $*
 	touch $@
 
 $(VENV)/ready:
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet 'pip>=25.1'
+	$(PIP) install 'pip>=25.1'
 	touch $@

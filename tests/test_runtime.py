@@ -3,14 +3,19 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
 import meanmap as mm
 from meanmap import _native, runtime
+from meanmap.kernels.encoding import GIVEN, Metric, leaf
 from reference import peak_growth, run_python
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc or forks")
+unsanitized = pytest.mark.skipif(
+    "asan" in os.environ.get("LD_PRELOAD", ""), reason="AddressSanitizer has its own allocator"
+)
 
 LONG_CALLS = [
     "mm.conditional_embedding(x[:20_000], x[:20_000], ridge=1e-3, kernel=mm.Gaussian(), rank=None)",
@@ -24,7 +29,39 @@ LONG_CALLS = [
     "mm.mmd2(x, x)",
     "mm.mmd_test(x[:50_000], x[:50_000], method='permutation')",
     "mm.gram_operator(x, kernel=mm.Gaussian()) @ x",
+    "mm.gram(x[:30_000], kernel=mm.Matern(0.02, 9.0))",
+    "mm.mmd2_estimate(x, x)",
+    "mm.mmd_screen(x[:100_000], x[:100_000], n_resamples=9999)",
+    "mm.incomplete_qr(x[:60_000], kernel=mm.Laplace(), rank=8000)",
+    "mm.hsic_test(x[:, 0], x[:, 1], given=x[:, 2:])",
+    "mm.embed(x, kernel=mm.Gaussian())(x)",
+    "mm.mmd2(x, x, kernel=mm.Custom(lambda a, b: a @ b.T))",
+    "mm.gram(['a' * 10**7 + 'b', 'ab' * 10**6], kernel=mm.Spectrum(1000))",
 ]
+
+#: Each is large enough to run in parallel, and returns arrays or numbers.
+ALGORITHMS = {
+    "gram": lambda x, y, k: mm.gram(x, y, kernel=k),
+    "product": lambda x, y, k: mm.gram_operator(x, kernel=k) @ y,
+    "mmd2": lambda x, y, k: mm.mmd2(x, y, kernel=k),
+    "mmd2_estimate": lambda x, y, k: mm.mmd2_estimate(x, y, kernel=k).standard_error,
+    "mmd2_bounds": lambda x, y, k: mm.mmd2_bounds(x, y, kernel=k, tol=0.1, rng=0),
+    "mmd_test": lambda x, y, k: (
+        mm.mmd_test(x, y, kernel=k, n_resamples=19, rng=0).null_distribution
+    ),
+    "lowrank mmd_test": lambda x, y, k: (
+        mm.mmd_test(x, y, kernel=k, method="lowrank", rank=30, rng=0).null_distribution
+    ),
+    "hsic": lambda x, y, k: mm.hsic(x, y, kernel=k),
+    "hsic_test": lambda x, y, k: (
+        mm.hsic_test(x, y, kernel=k, n_resamples=19, rng=0).null_distribution
+    ),
+    "cholesky": lambda x, y, k: mm.incomplete_cholesky(x, kernel=k, rank=100, rng=0).factor,
+    "embedding": lambda x, y, k: mm.embed(x, kernel=k)(y),
+    "conditional": lambda x, y, k: mm.conditional_embedding(
+        x, y, kernel=k, ridge=1e-3, rank=None
+    ).mean(y),
+}
 
 
 @pytest.mark.parametrize("call", LONG_CALLS)
@@ -81,15 +118,147 @@ def test_bad_thread_counts(n):
         pass
 
 
-def test_calls_from_many_python_threads(rng):
-    x, y = rng.normal(size=(2, 800, 3))
+@pytest.mark.parametrize("name", ALGORITHMS)
+def test_same_bits_from_many_python_threads_at_any_thread_count(name, rng):
+    x, y = rng.normal(size=(2, 600, 3))
+    kernel = mm.Gaussian(1.0)
+
+    def run(threads):
+        with mm.threads(threads):
+            return np.asarray(ALGORITHMS[name](x, y, kernel)).tobytes()
+
     with ThreadPoolExecutor(6) as pool:
-        assert set(pool.map(lambda _: mm.mmd2(x, y), range(24))) == {mm.mmd2(x, y)}
+        assert set(pool.map(run, [1, 2, 17, 1, 2, 17])) == {run(1)}
 
 
-def test_an_exception_in_a_custom_kernel_comes_through():
-    with pytest.raises(ZeroDivisionError):
-        mm.mmd2(range(2000), range(2000), kernel=mm.Custom(lambda a, b: 1 / 0))
+@pytest.mark.parametrize("name", ALGORITHMS)
+def test_an_exception_in_a_custom_kernel_comes_through(name, rng):
+    x, y = rng.normal(size=(2, 300, 3))
+    calls, failing_call = 0, None
+
+    def block(a, b):
+        nonlocal calls
+        calls += 1
+        if calls == failing_call:
+            raise SystemExit("from the kernel")  # not even an Exception
+        return np.exp(-((a[:, :1] - b[:, 0]) ** 2))
+
+    with mm.threads(2):
+        expected = ALGORITHMS[name](x, y, mm.Custom(block))
+        for failing_call in (1, calls):  # noqa: B007
+            calls = 0
+            with pytest.raises(SystemExit, match="from the kernel"):
+                ALGORITHMS[name](x, y, mm.Custom(block))
+        np.testing.assert_array_equal(ALGORITHMS[name](x, y, mm.Custom(block)), expected)
+
+
+def test_a_custom_kernel_may_call_the_library(rng):
+    x, y = rng.normal(size=(2, 600, 3))
+    nested = mm.Custom(lambda a, b: mm.gram(a, b, kernel=mm.Gaussian(1.0)))
+    with mm.threads(2):
+        assert mm.mmd2(x, y, kernel=nested) == pytest.approx(mm.mmd2(x, y, kernel=mm.Gaussian(1.0)))
+
+
+@pytest.mark.parametrize("bad_rows", [[0], [-1], slice(None)])
+def test_an_exception_in_a_worker_comes_through(bad_rows):
+    rows = np.zeros((2000, 1))
+    rows[bad_rows] = 1
+    kernel = leaf(Metric(GIVEN, 0, given=np.ones((1, 1))), "identity")
+    with mm.threads(5), pytest.raises(ValueError, match="outside the precomputed matrix"):
+        _native.core.gram(kernel, (rows,), None, np.empty((2000, 2000)), runtime.Control())
+
+
+def test_joblib_workers():
+    done = run_python("""
+        from joblib import Parallel, delayed
+        x, y = np.random.default_rng(0).normal(size=(2, 1000, 3))
+        expected = mm.mmd_test(x, y, kernel=mm.Gaussian(), rng=0).null_distribution
+        for backend in ("loky", "threading"):
+            results = Parallel(2, backend=backend, max_nbytes=100)(  # read-only memory maps
+                delayed(mm.mmd_test)(x, y, kernel=mm.Gaussian(), rng=0) for _ in range(3)
+            )
+            print(all(np.array_equal(result.null_distribution, expected) for result in results))
+    """)
+    assert done.stdout == "True\nTrue\n", done.stderr
+
+
+@linux_only
+def test_a_fork_while_another_thread_is_in_a_call():
+    done = run_python("""
+        import os, threading, time
+        x = np.random.default_rng(0).normal(size=(10**6, 1))
+        def mmd2(rows):
+            with mm.threads(2):
+                return mm.mmd2(x[:rows], x[-rows:], kernel=mm.Gaussian(1.0))
+        value = mmd2(2000)
+        threading.Thread(target=mmd2, args=[10**6], daemon=True).start()
+        time.sleep(0.2)
+        if os.fork() == 0:
+            os._exit(mmd2(2000) != value)
+        print(os.wait()[1])
+    """, timeout=30)  # fmt: skip
+    assert done.stdout == "0\n", done.stderr
+
+
+@pytest.mark.parametrize("rows", [300, 10**6], ids=["returning", "polling"])
+def test_python_exits_cleanly_while_a_daemon_thread_is_in_a_call(rows):
+    done = run_python(f"""
+        import sys, threading, time
+        x = np.random.default_rng(0).normal(size={rows})
+        def work():
+            while True:
+                mm.mmd2(x, x, kernel=mm.Gaussian(1.0))
+        class SlowToExit:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.3)
+        sys.modules["slow_to_exit"] = SlowToExit()
+        threading.Thread(target=work, daemon=True).start()
+        time.sleep(0.2)
+    """, timeout=30)  # fmt: skip
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@linux_only
+@unsanitized
+def test_a_cap_on_memory():
+    done = run_python("""
+        import resource
+        x = np.random.default_rng(0).normal(size=10_000)
+        texts = ["ab" * 10**7]
+        mm.gram(["ab"], kernel=mm.Spectrum(2))
+        value = mm.mmd2(x, x + 1)
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + 250 * 10**6, resource.RLIM_INFINITY))
+        for sample, kernel in [(x, mm.Gaussian()), (texts, mm.Spectrum(2))]:
+            try:
+                mm.gram(sample, kernel=kernel)
+            except MemoryError as error:
+                print(error)
+        print(mm.mmd2(x, x + 1) == value)
+    """)
+    foreseen, inside_the_core, usable = done.stdout.splitlines()
+    assert "needs 0.8 GB, but 0.2 GB are available" in foreseen
+    assert "bad_alloc" in inside_the_core
+    assert usable == "True"
+
+
+@linux_only
+@unsanitized
+def test_no_growth_over_many_calls():
+    setup = """
+import contextlib
+x, y = np.random.default_rng(0).normal(size=(2, 5, 2))
+kernel, failing = mm.Gaussian(1.0), mm.Custom(lambda a, b: 1 / 0)
+def rounds(count):
+    for _ in range(count):
+        for _ in range(48):
+            mm.mmd2(x, y, kernel=kernel), mm.gram(x, kernel=kernel)
+        mm.hsic(x, y, kernel=kernel), mm.incomplete_cholesky(x, kernel=kernel, rank=2, rng=0)
+        mm.gram(["ab", "b"], kernel=mm.Spectrum(2))
+        with contextlib.suppress(ZeroDivisionError):
+            mm.mmd2(x, y, kernel=failing)
+rounds(50)"""
+    assert peak_growth(setup, "rounds(1000)") < 500_000  # five bytes a call
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
 """The rows of the comparison table. Each `race_` function yields some."""
 
-from . import conditioning, engine, independence, lowrank
+from . import conditioning, cython, engine, independence, lowrank
 
-MODULES = (engine, lowrank, independence, conditioning)
+MODULES = (engine, lowrank, independence, conditioning, cython)

@@ -5,6 +5,7 @@ find_package(pybind11 CONFIG REQUIRED)
 add_library(bindings OBJECT
   bp.cpp casters.cpp conditional.cpp dense.cpp gram.cpp hsic.cpp lowrank.cpp mmd.cpp module.cpp
   text.cpp)
+target_sources(bindings PRIVATE cython.cpp)
 target_include_directories(bindings PRIVATE ../include)
 target_link_libraries(bindings PUBLIC pybind11::module)
 target_compile_options(bindings PRIVATE -Os)
@@ -19,9 +20,14 @@ foreach(isa IN LISTS instruction_sets)
   if(LINUX) # the standard library asks for its templates to be visible
     target_link_options(core_${isa} PRIVATE
       LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  elseif(APPLE)
+    target_link_options(core_${isa} PRIVATE LINKER:-exported_symbol,_PyInit_core)
   endif()
   install(TARGETS core_${isa} DESTINATION meanmap/_native/${isa})
 endforeach()
 
 python_add_library(cpu MODULE WITH_SOABI cpu.cpp)
+if(WIN32) # Visual Studio's runtime lacks what __builtin_cpu_supports reads
+  target_link_options(cpu PRIVATE --rtlib=compiler-rt)
+endif()
 install(TARGETS cpu DESTINATION meanmap/_native)

@@ -33,14 +33,15 @@ Sparse sparse(py::handle from) {
 std::shared_ptr<const BlockFunction> block_function(py::handle function) {
   return std::make_shared<const BlockFunction>(
       [function](std::span<const Index> a, std::span<const Index> b, std::span<double> out) {
-        const py::gil_scoped_acquire gil;
-        const py::object block =
-            function(py::array(std::ssize(a), a.data()), py::array(std::ssize(b), b.data()));
-        const auto values = block.cast<Span<const double>>();
-        if (values.size() != out.size()) {
-          throw py::value_error("a block has the wrong size");
-        }
-        std::ranges::copy(values, out.begin());
+        with_gil([&] {
+          const py::object block =
+              function(py::array(std::ssize(a), a.data()), py::array(std::ssize(b), b.data()));
+          const auto values = block.cast<Span<const double>>();
+          if (values.size() != out.size()) {
+            throw py::value_error("a block has the wrong size");
+          }
+          std::ranges::copy(values, out.begin());
+        });
       });
 }
 
@@ -80,11 +81,10 @@ void convert(py::handle from, Kernel& to) {
 void convert(py::handle from, Control& to) {
   to.threads = from.attr("threads").cast<int>();
   to.poll = [from](double done) {
-    const py::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) {
-      throw py::error_already_set();
-    }
-    from.attr("poll")(done);
+    with_gil([&] {
+      check_signals();
+      from.attr("poll")(done);
+    });
   };
 }
 

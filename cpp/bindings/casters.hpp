@@ -1,6 +1,7 @@
 // Conversions between Python's plain values and the core's. Views borrow from the call's arguments.
 #pragma once
 
+#include "gil.hpp"
 #include "meanmap/bp.hpp"
 #include "meanmap/control.hpp"
 #include "meanmap/kernel.hpp"
@@ -15,7 +16,14 @@ namespace meanmap::python {
 namespace py = pybind11;
 
 /// The core runs without the GIL. Arguments and results are converted outside this guard.
-using WithoutGil = py::call_guard<py::gil_scoped_release>;
+using WithoutGil = py::call_guard<ReleasedGil>;
+
+/// Runs Python's signal handlers, and throws what they raise. It needs the GIL.
+inline void check_signals() {
+  if (PyErr_CheckSignals() != 0) {
+    throw py::error_already_set();
+  }
+}
 
 /// Numbers that become a NumPy array without a copy.
 template <class T> struct Array {
@@ -66,6 +74,7 @@ inline auto as_tuple(Resampled result) {
 
 void bind_bp(py::module_& module);
 void bind_conditional(py::module_& module);
+void bind_cython(py::module_& module);
 void bind_dense(py::module_& module);
 void bind_gram(py::module_& module);
 void bind_hsic(py::module_& module);

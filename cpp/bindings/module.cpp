@@ -6,6 +6,7 @@ PYBIND11_MODULE(core, module) {
   module.def("build_info", &meanmap::build_info);
   meanmap::python::bind_bp(module);
   meanmap::python::bind_conditional(module);
+  meanmap::python::bind_cython(module);
   meanmap::python::bind_dense(module);
   meanmap::python::bind_gram(module);
   meanmap::python::bind_hsic(module);

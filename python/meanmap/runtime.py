@@ -141,8 +141,13 @@ def available_memory() -> float:
     with suppress(AttributeError, ValueError):
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
     if sys.platform == "linux":
+        import resource
         from pathlib import Path
 
+        if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+            with suppress(OSError):
+                pages = int(Path("/proc/self/statm").read_text().split()[0])
+                limits.append(max(cap - pages * resource.getpagesize(), 0))
         with suppress(OSError, IndexError):
             report = Path("/proc/meminfo").read_text()
             limits.append(1024 * int(report.split("MemAvailable:")[1].split()[0]))

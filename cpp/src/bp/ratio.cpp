@@ -120,7 +120,7 @@ std::vector<double> ratio_losses(std::span<const double> a, std::span<const doub
   std::vector<Matrix> parts;
   Matrix total(size, size);
   for (Index fold = 0, first = 0; fold <= folds; ++fold) {
-    const Index count = (fold < folds ? fold_ends[fold] : rows) - first;
+    const Index count = (fold < folds ? std::max(fold_ends[fold], first) : rows) - first;
     require(fold == folds || (count > 0 && count < rows && first + count <= rows),
             "each fold must hold some of the rows, and not all");
     parts.push_back(

@@ -1,6 +1,7 @@
 // The schedule for forests. A worker takes a batch of queries up to the roots and down again.
 #include "bp/messages.hpp"
 #include "runtime/job.hpp"
+#include "runtime/shapes.hpp"
 
 namespace meanmap {
 namespace {
@@ -12,7 +13,7 @@ struct Route {
 
   Route(const TreeMessage& message, Index from, Index to, Index queries)
       : sender(message.transition, from, to), coefficients(message.coefficients) {
-    require(std::ssize(coefficients) == queries * sender.rank(),
+    require(has_shape(coefficients, queries, sender.rank()),
             "a message needs coefficients for every query");
   }
 };
@@ -30,7 +31,7 @@ std::vector<Junction> connect(std::span<const TreeNode> nodes, Index queries) {
   for (Index n = 0; n < std::ssize(nodes); ++n) {
     const TreeNode& node = *(junctions[n].node = &nodes[n]);
     check_floor(node.floor);
-    require(node.states > 0 && std::ssize(node.beliefs) == queries * node.states && node.parent < n,
+    require(node.states > 0 && has_shape(node.beliefs, queries, node.states) && node.parent < n,
             "a node needs room for its beliefs, and must follow its parent");
     for (const TreeMessage& message : node.evidence) {
       junctions[n].from_below.emplace_back(message, 0, node.states, queries);

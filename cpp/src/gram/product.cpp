@@ -1,6 +1,7 @@
 // The consumer that multiplies tiles by vectors.
 #include "linalg/linalg.hpp"
 #include "meanmap/gram.hpp"
+#include "runtime/shapes.hpp"
 #include "tiles/engine.hpp"
 #include "tiles/sums.hpp"
 
@@ -54,8 +55,7 @@ Contribution multiply(const Block& block, Tiler<T>& tiler, In v, bool symmetric)
 void gram_product(const Kernel& kernel, const Sample& x, const Sample* y, std::span<const double> v,
                   Index width, std::span<double> out, Precision precision, const Control& control) {
   const Block all{Rows::all(x), Rows::all(y != nullptr ? *y : x), y == nullptr};
-  require(width > 0 && std::ssize(v) == all.b.count * width &&
-              std::ssize(out) == all.a.count * width,
+  require(width > 0 && has_shape(v, all.b.count, width) && has_shape(out, all.a.count, width),
           "v and out must have a row for each column and row of the Gram matrix");
   std::ranges::fill(out, 0);
   with_precision(precision, [&]<class T>(T) {

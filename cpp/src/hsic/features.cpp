@@ -3,6 +3,7 @@
 #include "meanmap/hsic.hpp"
 #include "resampling/permutations.hpp"
 #include "runtime/job.hpp"
+#include "runtime/shapes.hpp"
 
 namespace meanmap {
 namespace {
@@ -40,9 +41,8 @@ Resampled hsic_feature_permutations(std::span<const double> x, std::span<const I
   const Permutations permutations(shuffles, resamples);
   const Index n = permutations.rows();
   const Index count = permutations.count();
-  const Index width = std::accumulate(widths.begin(), widths.end(), Index{0});
-  require(n > 0 && !widths.empty() && std::ranges::min(widths) > 0 && std::ssize(x) == n * width &&
-              !y.empty() && std::ssize(y) % n == 0,
+  const Index width = total_width(widths);
+  require(n > 0 && has_shape(x, n, width) && !y.empty() && std::ssize(y) % n == 0,
           "the features must have a row for each row that is shuffled");
   const In f{x.data(), n, width, width};
   const In g{y.data(), n, std::ssize(y) / n, std::ssize(y) / n};

@@ -3,6 +3,7 @@
 #include <Eigen/Cholesky>
 #include <Eigen/Core>
 #include <Eigen/Eigenvalues>
+#include <stdexcept>
 
 namespace meanmap {
 namespace {
@@ -58,6 +59,9 @@ void copy(In from, Out to) { stored<Columns>(to) = stored<ConstColumns>(from); }
 
 std::vector<double> diagonalise(Out a) {
   const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(stored<Columns>(a));
+  if (solver.info() != Eigen::Success) {
+    throw std::invalid_argument("the matrix has no eigenvalues: it holds NaN or infinity");
+  }
   stored<Columns>(a) = solver.eigenvectors();
   return {solver.eigenvalues().begin(), solver.eigenvalues().end()};
 }
@@ -69,8 +73,9 @@ bool cholesky(Out a) {
   using Ref = Eigen::Ref<Eigen::MatrixXd>;
   auto columns = stored<Columns>(a);
   Ref matrix(columns);
-  return (a.row_major ? Eigen::LLT<Ref, Eigen::Upper>(matrix).info()
-                      : Eigen::LLT<Ref, Eigen::Lower>(matrix).info()) == Eigen::Success;
+  const auto info = a.row_major ? Eigen::LLT<Ref, Eigen::Upper>(matrix).info()
+                                : Eigen::LLT<Ref, Eigen::Lower>(matrix).info();
+  return info == Eigen::Success && matrix.diagonal().allFinite(); // Eigen lets NaN through
 }
 
 } // namespace meanmap

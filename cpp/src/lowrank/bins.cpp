@@ -3,6 +3,7 @@
 // Rows are taken a chunk at a time, so a memory map is read nearly in order. Within a chunk they
 // are sorted by bin, so each bin is summed by one worker, in the order of its rows.
 #include "meanmap/lowrank.hpp"
+#include "runtime/shapes.hpp"
 #include "tiles/engine.hpp"
 
 namespace meanmap {
@@ -43,8 +44,7 @@ void add_bin_sums(std::span<const Kernel> kernels, const Sample& landmarks, cons
                   std::span<const Index> bin_of_row, Index bins, std::span<double> out,
                   const Control& control) {
   const Index width = landmarks.rows();
-  require(std::ssize(bin_of_row) == x.rows() && bins >= 0 &&
-              std::ssize(out) == std::ssize(kernels) * bins * width,
+  require(std::ssize(bin_of_row) == x.rows() && has_shape(out, bins, std::ssize(kernels) * width),
           "there must be a bin for each row, and room for every sum");
   Engine<double> engine(kernels, x, landmarks, control, real(x.rows()));
   engine.keep_last_digits();

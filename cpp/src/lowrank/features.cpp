@@ -3,6 +3,7 @@
 
 #include "gram/store.hpp"
 #include "meanmap/lowrank.hpp"
+#include "runtime/shapes.hpp"
 
 namespace meanmap {
 namespace {
@@ -75,7 +76,7 @@ void pivot_features(const Kernel& kernel, const Sample& pivots, std::span<const 
 
 void solve_rows(std::span<const double> lower, Index rank, bool transposed,
                 std::span<double> values, const Control& control) {
-  require(rank > 0 && std::ssize(lower) == rank * rank && std::ssize(values) % rank == 0,
+  require(rank > 0 && has_shape(lower, rank, rank) && std::ssize(values) % rank == 0,
           "lower and values must have a column for each pivot");
   const In triangle{lower.data(), rank, rank, rank};
   const Out all{values.data(), std::ssize(values) / rank, rank, rank};

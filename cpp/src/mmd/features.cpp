@@ -2,6 +2,7 @@
 #include "linalg/linalg.hpp"
 #include "meanmap/mmd.hpp"
 #include "resampling/labels.hpp"
+#include "runtime/shapes.hpp"
 
 namespace meanmap {
 namespace {
@@ -77,8 +78,8 @@ Matrix marked_sums(const Labels& labels, Index first, Index count, In values) {
 Resampled mmd2_feature_permutations(std::span<const double> features, std::span<const Index> widths,
                                     const Splits& splits, const Resamples& resamples,
                                     const Control& control) {
-  const Index width = std::accumulate(widths.begin(), widths.end(), Index{0});
-  require(!widths.empty() && std::ranges::min(widths) > 0 && std::ssize(features) % width == 0,
+  const Index width = total_width(widths);
+  require(std::ssize(features) % width == 0,
           "the features must have a column for each that the widths count");
   const In all{features.data(), std::ssize(features) / width, width, width};
   Job job(control, real(width));

@@ -31,7 +31,7 @@ template <Index Width, class Small>
   } else {
     constexpr Index kLanes = std::min(simd::kLanes<double>, Width);
     constexpr Index kParts = Width / kLanes;
-    using V = simd::VectorOf<double, 8 * kLanes>::type;
+    using V = typename simd::VectorOf<double, 8 * kLanes>::type;
     std::array<std::array<V, Width * kParts>, 2> sums{};
     const auto step = [&](Index j, Index chain) {
       unroll<kParts>([&](Index part) {

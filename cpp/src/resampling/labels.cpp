@@ -58,6 +58,7 @@ Labels::Labels(const Splits& splits, Index rows, const Resamples& resamples, Job
   double distinct = 1;
   for (const auto [size, marked] : splits.strata) {
     require(marked >= 0 && marked <= size, "a stratum marks more units than it has");
+    require(size >> 32 == 0 || size <= rows, "a stratum has more units than there are rows");
     units += size;
     distinct *= choose(size, marked);
   }

@@ -11,7 +11,8 @@ namespace meanmap {
 
 void shuffled_places(Index total, std::uint64_t seed, Index first, std::span<Index> out,
                      const Control& control) {
-  require(first >= 0 && std::ssize(out) <= total - first, "the rows must lie within the total");
+  require(first >= 0 && first <= total && std::ssize(out) <= total - first,
+          "the rows must lie within the total");
   // On very few bits a Feistel network is far from uniform.
   const auto bits =
       std::max(static_cast<unsigned>(std::bit_width(static_cast<std::uint64_t>(total))), 10U);

@@ -8,8 +8,9 @@ namespace meanmap {
 namespace {
 
 constexpr std::chrono::milliseconds kPollInterval{50};
+constexpr int kMostThreads = 4096; // OpenMP ends the process if it cannot start one
 constexpr double kShortestParallelNanoseconds = 60e3;
-// Until a loop has run this long, no worker can be far behind, and OpenMP's barrier is quicker.
+// Until a loop has run this long, waiting for the other workers is quicker awake than asleep.
 constexpr std::chrono::milliseconds kLongLoop{20};
 
 /// Unwinds a worker once another has failed.
@@ -19,10 +20,16 @@ struct Stopped : std::exception {};
 
 Job::Job(const Control& control, double work)
     : hook_(control.poll), threads_(control.threads > 0 ? control.threads : default_threads()),
-      work_(work > 0 ? work : 1) {}
+      work_(work > 0 ? work : 1) {
+  require(control.threads >= 0 && control.threads <= kMostThreads,
+          "the number of threads must lie between 0 and 4,096");
+}
 
 void Job::advance(double work) {
-  done_.fetch_add(work, std::memory_order_relaxed);
+  // Apple's standard library has no fetch_add for doubles.
+  double seen = done_.load(std::memory_order_relaxed);
+  while (!done_.compare_exchange_weak(seen, seen + work, std::memory_order_relaxed)) {
+  }
   poll();
 }
 
@@ -37,8 +44,9 @@ void Job::poll() {
 }
 
 void Job::for_each(Index pieces, double nanoseconds, const std::function<void(Index, int)>& body) {
+  // omp_in_parallel would miss a team of one, inside which libgomp starts new threads every time.
   if (threads_ > 1 && pieces > 1 && nanoseconds > kShortestParallelNanoseconds &&
-      omp_in_parallel() == 0) {
+      omp_get_level() == 0) {
     run_in_parallel(pieces, body);
     return;
   }
@@ -54,7 +62,7 @@ void Job::run_in_parallel(Index pieces, const std::function<void(Index, int)>& b
   std::exception_ptr failure;
   std::mutex mutex;
   std::condition_variable someone_left;
-  int left = 0;
+  std::atomic<int> left = 0;
 
   const auto keep_first_failure = [&](const auto& action) {
     try {
@@ -78,11 +86,16 @@ void Job::run_in_parallel(Index pieces, const std::function<void(Index, int)>& b
     });
 
     // Only the calling thread can poll, so it goes on doing so until the others are done.
-    std::unique_lock lock(mutex);
-    const auto all_left = [&] { return left == omp_get_num_threads(); };
-    ++left;
-    someone_left.notify_one();
-    if (worker == 0 && Clock::now() - start > kLongLoop) {
+    const auto all_left = [&] { return left == omp_get_num_threads() - 1; };
+    while (worker == 0 && !all_left() && Clock::now() - start < kLongLoop) {
+      std::this_thread::yield();
+    }
+    if (worker != 0) {
+      const std::scoped_lock lock(mutex);
+      ++left;
+      someone_left.notify_one();
+    } else if (!all_left()) {
+      std::unique_lock lock(mutex);
       while (!someone_left.wait_for(lock, kPollInterval, all_left)) {
         keep_first_failure([&] { poll(); });
       }

@@ -62,6 +62,7 @@ bool nearly_equal(std::span<const double> a, std::span<const double> b) {
 
 template <class T>
 Plan<T>::Plan(std::span<const Kernel> kernels, const Sample& x, const Sample& y) {
+  require(!kernels.empty(), "there must be a kernel");
   check(x);
   if (&x != &y) {
     check(y);

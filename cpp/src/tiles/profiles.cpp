@@ -68,7 +68,7 @@ template <class T> Profile<T> gaussian_mixture(double nu, double scale) {
 }
 
 template <class T> Profile<T> matern(double nu, double scale) {
-  require(nu >= 0.01, "a Matern kernel needs nu of at least 0.01");
+  require(nu >= 0.01 && nu <= 1e15, "a Matern kernel needs nu between 0.01 and 1e15");
   // The cap keeps a polynomial from overflowing where its exponential is already zero.
   const auto z = [c = 2 * nu * scale](Batch<T> r2) { return sqrt(min(r2 * c, 1e8)); };
   if (nu == 0.5) {
@@ -124,6 +124,7 @@ Profile<T> make_profile(std::string_view name, double scale, std::span<const dou
     return profile<T>(kSteep, [=](B value) { return value * scale; });
   }
   if (name == "polynomial") {
+    require(parameter(0) >= 0 && parameter(0) < 0x1p63, "the degree is out of range");
     return profile<T>(kSteep,
                       [degree = static_cast<Index>(parameter(0)), c = parameter(1),
                        offset = parameter(2)](B dot) { return power(dot * c + offset, degree); });

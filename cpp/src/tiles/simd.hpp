@@ -46,7 +46,7 @@ template <class T, Index Bytes> struct VectorOf {
 };
 
 template <class T> constexpr Index kLanes = kBytes / sizeof(T);
-template <class T> using Vec = VectorOf<T, kBytes>::type;
+template <class T> using Vec = typename VectorOf<T, kBytes>::type;
 template <class T> using Word = std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>;
 template <class T> using Bits = Vec<Word<T>>;
 

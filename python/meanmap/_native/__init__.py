@@ -34,3 +34,4 @@ if TYPE_CHECKING:
     isa: str
 else:
     isa, core = _load()
+    __pyx_capi__ = core.__pyx_capi__  # where Cython looks for what __init__.pxd declares
