@@ -68,6 +68,7 @@ foreach(isa IN LISTS instruction_sets)
     cpp/src/gram/store.cpp
     cpp/src/hsic/estimators.cpp
     cpp/src/hsic/features.cpp
+    cpp/src/hsic/gradient.cpp
     cpp/src/hsic/permutations.cpp
     cpp/src/linalg/linalg.cpp
     cpp/src/linalg/threaded.cpp
@@ -98,6 +99,7 @@ foreach(isa IN LISTS instruction_sets)
     cpp/src/tiles/plan.cpp
     cpp/src/tiles/powers.cpp
     cpp/src/tiles/profiles.cpp
+    cpp/src/tiles/pullback.cpp
     cpp/src/tiles/rows.cpp
     cpp/src/tiles/sparse.cpp
     cpp/src/tiles/sums.cpp

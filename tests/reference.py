@@ -74,6 +74,10 @@ KERNELS = {
     "inverse multiquadric": Case(
         lambda d: mm.InverseMultiquadric(0.8), lambda x, y: (1 + distance(x, y, 0.8) ** 2) ** -0.5
     ),
+    "rational quadratic": Case(
+        lambda d: mm.RationalQuadratic(0.3, 1.2),
+        lambda x, y: (1 + distance(x, y, 1.2) ** 2 / 0.6) ** -0.3,
+    ),
     "periodic": Case(lambda d: mm.Periodic(2.3, 1.5), lambda x, y: periodic(x, y, 2.3, 1.5)),
     **{
         f"energy {p}": Case(lambda d, p=p: mm.Energy(p), lambda x, y, p=p: -(distance(x, y) ** p))

@@ -49,6 +49,22 @@ def test_matern_at_extreme_orders_and_distances(nu):
     assert_allclose(mm.gram([0], r, kernel=mm.Matern(nu, 1.0))[0], exact, atol=1e-12, rtol=0)
 
 
+@pytest.mark.parametrize("alpha", [0.2, 1, 7])
+def test_rational_quadratic_is_scikit_learns(alpha, rng):
+    x = rng.normal(size=(30, 3))
+    ours = mm.gram(x, kernel=mm.RationalQuadratic(alpha, 1.4))
+    assert_allclose(ours, gp.RationalQuadratic(1.4, alpha)(x), atol=1e-12)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("f8", 1e-12), ("f4", 1e-5)])
+@pytest.mark.parametrize("alpha", [1e-6, 0.05, 30, 1e4, 1e9, 1e15, 1e300])
+def test_rational_quadratic_at_extreme_orders_and_distances(alpha, dtype, tolerance):
+    r = np.geomspace(1e-9, 1e9, 99, dtype=dtype)
+    exact = np.exp(-alpha * np.log1p(r.astype(float) ** 2 / (2 * alpha)))
+    ours = mm.gram(np.zeros(1, dtype), r, kernel=mm.RationalQuadratic(alpha, 1.0))
+    assert_allclose(ours[0], exact, atol=tolerance, rtol=0)
+
+
 def test_far_pairs_are_zero_and_equal_rows_one(rng):
     x = np.repeat(rng.normal(size=(50, 8)) * [1e3, *7 * [1]], 2, axis=0)
     k = mm.gram(x, x, kernel=UNIT)
@@ -162,6 +178,7 @@ def test_custom_on_text():
         (lambda: mm.Gaussian(None), "bandwidth must be a number"),
         (lambda: mm.Laplace(metric="cosine"), "metric must be one of"),
         (lambda: mm.Matern(0), "nu must be positive"),
+        (lambda: mm.RationalQuadratic(0), "alpha must be positive"),
         (lambda: mm.Energy(2.5), "at most 2"),
         (lambda: mm.Polynomial(1.5), "degree must be a whole number"),
         (lambda: mm.Periodic(-1), "period must be positive"),

@@ -76,6 +76,7 @@ void bind_bp(py::module_& module);
 void bind_conditional(py::module_& module);
 void bind_cython(py::module_& module);
 void bind_dense(py::module_& module);
+void bind_gradient(py::module_& module);
 void bind_gram(py::module_& module);
 void bind_hsic(py::module_& module);
 void bind_lowrank(py::module_& module);

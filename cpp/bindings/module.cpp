@@ -8,6 +8,7 @@ PYBIND11_MODULE(core, module) {
   meanmap::python::bind_conditional(module);
   meanmap::python::bind_cython(module);
   meanmap::python::bind_dense(module);
+  meanmap::python::bind_gradient(module);
   meanmap::python::bind_gram(module);
   meanmap::python::bind_hsic(module);
   meanmap::python::bind_text(module);

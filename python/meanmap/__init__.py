@@ -26,6 +26,7 @@ from .kernels import (
     Periodic,
     Polynomial,
     Precomputed,
+    RationalQuadratic,
     Spectrum,
 )
 from .lowrank import IncompleteCholesky, IncompleteQR, incomplete_cholesky, incomplete_qr
@@ -59,6 +60,7 @@ __all__ = [
     "Periodic",
     "Polynomial",
     "Precomputed",
+    "RationalQuadratic",
     "Screening",
     "Spectrum",
     "TestResult",

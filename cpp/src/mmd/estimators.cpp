@@ -1,12 +1,13 @@
 // The estimators of MMD², each a weighted sum over regions of the Gram matrix.
-#include "meanmap/mmd.hpp"
-#include "tiles/engine.hpp"
+#include "meanmap/gradient.hpp"
+#include "tiles/pullback.hpp"
 #include "tiles/sums.hpp"
 
 namespace meanmap {
 namespace {
 
 using Estimator = MmdOptions::Estimator;
+using Gradients = std::span<const Gradient>;
 
 /// Rows with their weights, which are all one if there are none.
 struct Side {
@@ -44,12 +45,20 @@ public:
 
   [[nodiscard]] double pairs() const { return Partition(regions_).pairs(); }
 
-  template <class T> double evaluate(Engine<T>& engine) const {
+  template <class T> double evaluate(Engine<T>& engine, Gradients gradients) const {
     std::vector<double> sums(regions_.size());
     engine.reduce(
         engine.partition(regions_),
-        [&](const Block& block, Tiler<T>& tiler) { return sum_of(block, tiler); },
-        [&](const Block& block, double part) { sums[block.region] += part; });
+        [&](const Block& block, Tiler<T>& tiler) {
+          Pullback<T> pullback(tiler, gradients, block);
+          const double part = sum_of(block, tiler, pullback);
+          return std::pair(part, pullback.finish(coefficients_[block.region]));
+        },
+        [&](const Block& block, const auto& part) {
+          sums[block.region] += part.first;
+          part.second.commit();
+        },
+        gradient_cost(gradients));
     return dot(sums, coefficients_.data());
   }
 
@@ -60,17 +69,24 @@ private:
     coefficients_.push_back(coefficient);
   }
 
-  template <class T> double sum_of(const Block& block, Tiler<T>& tiler) const {
+  template <class T>
+  double sum_of(const Block& block, Tiler<T>& tiler, Pullback<T>& pullback) const {
     const std::span<const double> a = weights_[block.region].first;
     const std::span<const double> b = weights_[block.region].second;
     if (a.empty() && b.empty()) {
       double result = 0;
-      tiler.sweep(block, {}, [&] { result += total(tiler.evaluate()); });
+      tiler.sweep(block, pullback.shape(), [&] {
+        result += total(pullback.evaluate());
+        pullback.add();
+      });
       return result;
     }
     std::vector<double> rows(block.a.count);
-    tiler.sweep(block, {}, [&] {
-      const Tile<T> tile = tiler.evaluate();
+    tiler.sweep(block, pullback.shape(), [&] {
+      const Tile<T> tile = pullback.evaluate();
+      pullback.add(0, [a, b, tile](Index i, Index j) {
+        return (a.empty() ? 1 : a[tile.row + i]) * (b.empty() ? 1 : b[tile.col + j]);
+      });
       add_row_sums(tile, b.empty() ? nullptr : &b[tile.col], &rows[tile.row - block.a.first]);
     });
     return a.empty() ? sum(rows) : dot(rows, &a[block.a.first]);
@@ -117,17 +133,15 @@ Terms off_diagonal_terms(const Side& x, const Side& y, const MmdOptions& options
 }
 
 /// Σ w_i² k(x_i, x_i) / (Σ w)².
-template <class T> double diagonal_term(Engine<T>& engine, const Side& side) {
-  const std::vector<double> diagonal = engine.paired(side.rows, side.rows);
-  double result = 0;
-  for (Index i = 0; i < side.rows.count; ++i) {
-    result += side.weight(i) * side.weight(i) * diagonal[i];
-  }
-  return result / (side.mass() * side.mass());
+template <class T> double diagonal_term(Engine<T>& engine, Gradients gradients, const Side& side) {
+  return paired_sum(engine, gradients, side.rows, side.rows, [&, mass = side.mass()](Index i) {
+    return side.weight(i) * side.weight(i) / (mass * mass);
+  });
 }
 
 /// The mean of k(x, x') + k(y, y') - k(x, y') - k(y, x') over the rows (0, 1), (2, 3), ...
-template <class T> double linear_term(Engine<T>& engine, const Sample& x, const Sample& y) {
+template <class T>
+double linear_term(Engine<T>& engine, Gradients gradients, const Sample& x, const Sample& y) {
   constexpr Index kChunk = Index{1} << 18;
   const Index pairs = x.rows() / 2;
   double result = 0;
@@ -138,12 +152,13 @@ template <class T> double linear_term(Engine<T>& engine, const Sample& x, const 
       even.push_back(2 * i);
       odd.push_back(2 * i + 1);
     }
-    const auto term = [&](const Sample& a, const Sample& b) {
-      return sum(engine.paired(Rows::picked(a, even), Rows::picked(b, odd)));
+    const auto term = [&](const Sample& a, const Sample& b, double sign) {
+      return paired_sum(engine, gradients, Rows::picked(a, even), Rows::picked(b, odd),
+                        [=](Index) { return sign / real(pairs); });
     };
-    result += (term(x, x) - term(x, y)) + (term(y, y) - term(y, x));
+    result += (term(x, x, 1) + term(x, y, -1)) + (term(y, y, 1) + term(y, x, -1));
   }
-  return result / real(pairs);
+  return result;
 }
 
 void check(const Side& x, const Side& y, Estimator estimator) {
@@ -163,20 +178,29 @@ void check(const Side& x, const Side& y, Estimator estimator) {
 
 double mmd2(const Kernel& kernel, const Sample& x, const Sample& y, const MmdOptions& options,
             const Control& control) {
+  return mmd2_gradient(kernel, x, y, {}, {}, options, control);
+}
+
+double mmd2_gradient(const Kernel& kernel, const Sample& x, const Sample& y,
+                     std::span<double> x_gradient, std::span<double> y_gradient,
+                     const MmdOptions& options, const Control& control) {
+  require(&x != &y || (x_gradient.empty() && y_gradient.empty()), "x and y must be two objects");
+  const std::array gradients{Gradient{&x, 0, x_gradient}, Gradient{&y, 0, y_gradient}};
   const Side a{Rows::all(x), options.x_weights};
   const Side b{Rows::all(y), options.y_weights};
   check(a, b, options.estimator);
   const Terms terms = off_diagonal_terms(a, b, options);
   return with_precision(options.precision, [&]<class T>(T) {
     Engine<T> engine(kernel, x, y, control, terms.pairs());
-    const double value = terms.evaluate(engine);
+    const double value = terms.evaluate(engine, gradients);
     switch (options.estimator) {
     case Estimator::biased:
-      return value + diagonal_term(engine, a) + diagonal_term(engine, b);
+      return value + diagonal_term(engine, gradients, a) + diagonal_term(engine, gradients, b);
     case Estimator::paired:
-      return value + sum(engine.paired(a.rows, b.rows)) / a.pair_mass();
+      return value + paired_sum(engine, gradients, a.rows, b.rows,
+                                [share = 1 / a.pair_mass()](Index) { return share; });
     case Estimator::linear:
-      return linear_term(engine, x, y);
+      return linear_term(engine, gradients, x, y);
     default:
       return value;
     }

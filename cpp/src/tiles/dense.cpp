@@ -17,6 +17,8 @@ using simd::unroll;
 
 /// Up to this depth, differences cost no more than the expansion with its check.
 constexpr Index kShallow = 3;
+/// Against so few rows, they cost less than centring the other side.
+constexpr Index kFew = 24;
 
 /// One group of columns against a run of rows, over the coordinates from <= k < to.
 template <class T> struct Strip {
@@ -74,10 +76,11 @@ public:
     harmless_norms_ = static_cast<T>(std::min(allowed / (error * geometry.slope), 1e30));
   }
 
-  void set_columns(Rows columns) override {
+  void set_columns(Rows columns, Index rows) override {
     raw_columns_.read(geometry_, columns, kMicroCols<T>);
     raw_ready_ = false;
-    expanding_ = geometry_.metric.kind == Kind::squared_euclidean && depth_ > kShallow;
+    expanding_ = geometry_.metric.kind == Kind::squared_euclidean && depth_ > kShallow &&
+                 std::min(rows, columns.count) > kFew;
     tried_ = redone_ = 0;
     if (expanding_) {
       raw_columns_.write_mean(centre_.data());

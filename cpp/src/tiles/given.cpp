@@ -8,7 +8,7 @@ template <class T> class GivenSource final : public Source<T> {
 public:
   explicit GivenSource(const Metric& metric) : metric_(metric) {}
 
-  void set_columns(Rows columns) override { read_indices(columns, columns_); }
+  void set_columns(Rows columns, Index /*rows*/) override { read_indices(columns, columns_); }
 
   void set_rows(Rows rows) override {
     read_indices(rows, rows_);
@@ -34,7 +34,7 @@ public:
     // A function gives whole blocks, of which only the diagonals are wanted: keep them small.
     constexpr Index kBlock = 128;
     for (Index first = 0; first < a.count; first += kBlock) {
-      set_columns(b.part(first, kBlock));
+      set_columns(b.part(first, kBlock), kBlock);
       set_rows(a.part(first, kBlock));
       for (Index i = 0; i < std::ssize(rows_); ++i) {
         fill({i, i, 1, 1}, out + first + i, 0);

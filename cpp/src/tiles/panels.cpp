@@ -80,16 +80,24 @@ template <class T> void RowPanel<T>::write_mean(T* out) const {
   }
 }
 
-template <class T> void ColumnPanel<T>::transpose(const RowPanel<T>& rows, T factor) {
-  depth_ = rows.depth();
-  T* out = values_.reserve(rows.count() * depth_);
+template <class T>
+[[gnu::flatten]] void ColumnPanel<T>::transpose(const RowPanel<T>& rows, T factor) {
+  const Index depth = depth_ = rows.depth();
   const Index stride = rows.stride();
-  for (Index first = 0; first < rows.count(); first += kMicroCols<T>) {
+  T* groups = values_.reserve(rows.count() * depth);
+  for (Index first = 0; first < rows.count(); first += kLanes<T>) {
+    const Index lane = first % kMicroCols<T>;
     const T* in = rows.row(first);
-    for (Index k = 0; k < depth_; ++k, out += kMicroCols<T>) {
-      for (Index j = 0; j < kMicroCols<T>; ++j) {
-        out[j] = factor * in[j * stride + k];
-      }
+    T* out = groups + (first - lane) * depth + lane;
+    for (Index k = 0; k < depth; k += kLanes<T>) {
+      std::array<simd::Vec<T>, kLanes<T>> square;
+      simd::unroll<kLanes<T>>([&](Index i) { square[i] = factor * load(in + i * stride + k); });
+      simd::transpose<T>(square);
+      simd::unroll<kLanes<T>>([&](Index i) {
+        if (k + i < depth) {
+          store(out + (k + i) * kMicroCols<T>, square[i]);
+        }
+      });
     }
   }
 }

@@ -68,6 +68,7 @@ Plan<T>::Plan(std::span<const Kernel> kernels, const Sample& x, const Sample& y)
     check(y);
   }
   for (const Kernel& kernel : kernels) {
+    reads.emplace_back();
     formulas.push_back(compile(kernel, x, y));
   }
 }
@@ -107,6 +108,7 @@ Formula<T> Plan<T>::compile(const Kernel& kernel, const Sample& x, const Sample&
   wanted.unit = std::ldexp(1.0, -(exponent / (kRange / 8) * (kRange / 8)));
 
   formula.geometry = share(std::move(wanted), x);
+  reads.back().insert(formula.geometry);
   Geometry& geometry = geometries[formula.geometry];
   const double scale =
       std::pow(widest * geometry.unit, metric.kind == Kind::squared_euclidean ? -2 : -1);

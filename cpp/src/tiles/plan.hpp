@@ -4,6 +4,8 @@
 #include "tiles/profiles.hpp"
 #include "tiles/source.hpp"
 
+#include <set>
+
 namespace meanmap {
 
 template <class T> struct Formula {
@@ -20,7 +22,8 @@ public:
   Plan(std::span<const Kernel> kernels, const Sample& x, const Sample& y);
 
   std::vector<Geometry> geometries;
-  std::vector<Formula<T>> formulas; ///< one for each kernel
+  std::vector<Formula<T>> formulas;   ///< one for each kernel
+  std::vector<std::set<Index>> reads; ///< the geometries of each kernel
   Index leaves = 0;
   Index depth = 0;         ///< columns read for one row, or entries if sparse
   bool calls_back = false; ///< to the caller's function, which only the calling thread may do

@@ -1,6 +1,7 @@
+// Each formula is written once. On batches it gives values, and on duals derivatives as well.
 #include "tiles/profiles.hpp"
 
-#include "tiles/batch.hpp"
+#include "tiles/dual.hpp"
 
 #include <algorithm>
 #include <string>
@@ -16,11 +17,14 @@ constexpr double kSteep = std::numeric_limits<double>::infinity();
 template <class T, class Formula> Profile<T> profile(double slope, Formula formula) {
   static_assert(Batch<T>::kSize <= kProfileOverrun);
   return {[formula](const T* in, T* out, Index count) { simd::transform(formula, in, out, count); },
+          [formula](const T* in, T* out, T* slopes, T factor, Index count) {
+            simd::differentiate(formula, in, out, slopes, factor, count);
+          },
           slope};
 }
 
-template <class T> Batch<T> power(Batch<T> base, Index exponent) {
-  Batch<T> result = exponent % 2 == 1 ? base : 1;
+template <class Number> Number power(Number base, Index exponent) {
+  Number result = exponent % 2 == 1 ? base : 1;
   for (exponent /= 2; exponent > 0; exponent /= 2) {
     base = base * base;
     result = exponent % 2 == 1 ? result * base : result;
@@ -53,11 +57,11 @@ template <class T> Profile<T> gaussian_mixture(double nu, double scale) {
       terms->push_back({density(node * step), -rate});
     }
   }
-  return profile<T>(nu > 1 ? scale * nu / (2 * nu - 2) : kSteep, [terms, total](Batch<T> r2) {
-    const Batch<T> nonzero = where_zero(r2, std::numeric_limits<T>::max(), r2);
-    Batch<T> value = 0;
+  return profile<T>(nu > 1 ? scale * nu / (2 * nu - 2) : kSteep, [terms, total](auto r2) {
+    const auto nonzero = where_zero(r2, std::numeric_limits<T>::max(), r2);
+    decltype(r2) value = 0;
     for (const Term& term : *terms) {
-      const Batch<T> gaussian = exp2(nonzero * term.rate);
+      const auto gaussian = exp2(nonzero * term.rate);
       if (all_zero(gaussian)) {
         break; // the rest are narrower still
       }
@@ -70,25 +74,39 @@ template <class T> Profile<T> gaussian_mixture(double nu, double scale) {
 template <class T> Profile<T> matern(double nu, double scale) {
   require(nu >= 0.01 && nu <= 1e15, "a Matern kernel needs nu between 0.01 and 1e15");
   // The cap keeps a polynomial from overflowing where its exponential is already zero.
-  const auto z = [c = 2 * nu * scale](Batch<T> r2) { return sqrt(min(r2 * c, 1e8)); };
+  const auto z = [c = 2 * nu * scale](auto r2) { return sqrt(min(r2 * c, 1e8)); };
   if (nu == 0.5) {
-    return profile<T>(kSteep, [=](Batch<T> r2) { return exp2(z(r2) * -log2e); });
+    return profile<T>(kSteep, [=](auto r2) { return exp2(z(r2) * -log2e); });
   }
   if (nu == 1.5 || nu == 2.5) {
     const std::array factor{nu == 2.5 ? 1.0 / 3 : 0.0, 1.0, 1.0};
-    return profile<T>(1.5 * scale, [=](Batch<T> r2) {
-      const Batch<T> at = z(r2);
+    return profile<T>(1.5 * scale, [=](auto r2) {
+      const auto at = z(r2);
       return polynomial(at, factor) * exp2(at * -log2e);
     });
   }
   return gaussian_mixture<T>(nu, scale);
 }
 
+/// (1 + u)^-α with u = r² / 2α.
+template <class T> Profile<T> rational_quadratic(double alpha, double scale) {
+  return profile<T>(scale / 2, [alpha, c = scale / (2 * alpha)](auto r2) {
+    const auto u = min(r2 * c, std::numeric_limits<T>::max() / 2);
+    // A large α magnifies what 1 + u rounds away, so that goes back into the logarithm.
+    const auto small = min(u, 1);
+    const auto lost = small - ((small + 1) - 1);
+    return exp2((log2(u + 1) + lost * log2e) * -alpha);
+  });
+}
+
 template <class T> Profile<T> energy(double exponent, double scale) {
   if (exponent == 1) {
-    return profile<T>(kSteep, [=](Batch<T> r2) { return 0 - sqrt(r2 * scale); });
+    return profile<T>(kSteep, [=](auto r2) { return 0 - sqrt(r2 * scale); });
   }
-  return profile<T>(kSteep, [=, half = exponent / 2](Batch<T> r2) {
+  if (exponent == 2) {
+    return profile<T>(kSteep, [=](auto r2) { return 0 - r2 * scale; });
+  }
+  return profile<T>(kSteep, [=, half = exponent / 2](auto r2) {
     return where_zero(r2, 0, 0 - exp2(log2(r2 * scale) * half));
   });
 }
@@ -97,40 +115,42 @@ template <class T> Profile<T> energy(double exponent, double scale) {
 
 template <class T>
 Profile<T> make_profile(std::string_view name, double scale, std::span<const double> parameters) {
-  using B = Batch<T>;
   const auto parameter = [&](std::size_t i) {
     require(i < parameters.size(), "the profile needs more parameters");
     return parameters[i];
   };
   if (name == "gaussian") {
-    return profile<T>(scale / 2, [c = -scale * log2e / 2](B r2) { return exp2(r2 * c); });
+    return profile<T>(scale / 2, [c = -scale * log2e / 2](auto r2) { return exp2(r2 * c); });
   }
   if (name == "matern") {
     return matern<T>(parameter(0), scale);
   }
   if (name == "inverse_multiquadric") {
-    return profile<T>(scale / 2, [=](B r2) { return 1 / sqrt(r2 * scale + 1); });
+    return profile<T>(scale / 2, [=](auto r2) { return 1 / sqrt(r2 * scale + 1); });
+  }
+  if (name == "rational_quadratic") {
+    return rational_quadratic<T>(parameter(0), scale);
   }
   if (name == "energy") {
     return energy<T>(parameter(0), scale);
   }
   if (name == "decay") {
-    return profile<T>(scale, [c = -scale * log2e](B r) { return exp2(r * c); });
+    return profile<T>(scale, [c = -scale * log2e](auto r) { return exp2(r * c); });
   }
   if (name == "delta") {
-    return profile<T>(kSteep, [](B r) { return where_zero(r, 1, 0); });
+    return profile<T>(kSteep, [](auto r) { return where_zero(r, 1, 0); });
   }
   if (name == "identity") {
-    return profile<T>(kSteep, [=](B value) { return value * scale; });
+    return profile<T>(kSteep, [=](auto value) { return value * scale; });
   }
   if (name == "polynomial") {
     require(parameter(0) >= 0 && parameter(0) < 0x1p63, "the degree is out of range");
-    return profile<T>(kSteep,
-                      [degree = static_cast<Index>(parameter(0)), c = parameter(1),
-                       offset = parameter(2)](B dot) { return power(dot * c + offset, degree); });
+    return profile<T>(
+        kSteep, [degree = static_cast<Index>(parameter(0)), c = parameter(1),
+                 offset = parameter(2)](auto dot) { return power(dot * c + offset, degree); });
   }
   if (name == "exponential") {
-    return profile<T>(kSteep, [c = parameter(0) * log2e](B dot) {
+    return profile<T>(kSteep, [c = parameter(0) * log2e](auto dot) {
       return exp2(min(dot * c, simd::kExponentBias<T> + 1));
     });
   }

@@ -15,6 +15,8 @@ constexpr Index kProfileOverrun = 64;
 template <class T> struct Profile {
   /// Maps `count` values; `in` may be `out`.
   std::function<void(const T* in, T* out, Index count)> apply;
+  /// The same, and adds `factor` times the derivatives to `slopes`.
+  std::function<void(const T* in, T* out, T* slopes, T factor, Index count)> differentiate;
   /// A bound on the derivative. The steeper the profile, the more digits its distances need.
   double slope = std::numeric_limits<double>::infinity();
 };

@@ -69,20 +69,35 @@ template <class T> MEANMAP_INLINE Vec<double> load_wide(const T* from) {
   return v;
 }
 
-template <class V> MEANMAP_INLINE auto sum(V v) {
-  auto total = v[0];
-  for (std::size_t lane = 1; lane < sizeof v / sizeof v[0]; ++lane) {
-    total += v[lane];
-  }
-  return total;
+/// The sum of the two halves, in float64.
+MEANMAP_INLINE Vec<double> sum_halves(Vec<float> v) {
+  const auto halves = std::bit_cast<std::array<Vec<double>, 2>>(
+      __builtin_convertvector(v, VectorOf<double, 2 * kBytes>::type));
+  return halves[0] + halves[1];
 }
 
-template <class Mask> MEANMAP_INLINE bool all(Mask mask) {
-  auto every = mask[0];
-  for (std::size_t lane = 1; lane < sizeof mask / sizeof mask[0]; ++lane) {
-    every &= mask[lane];
+/// Combines the lanes, half with half.
+template <class V, class Combine> MEANMAP_INLINE auto fold(V v, Combine combine) {
+  using T = std::remove_cvref_t<decltype(v[0])>;
+  if constexpr (sizeof v == 2 * sizeof(T)) {
+    return static_cast<T>(combine(v[0], v[1]));
+  } else {
+    const auto halves = [&]<std::size_t... I>(std::index_sequence<I...>) {
+      return combine(__builtin_shufflevector(v, v, I...),
+                     __builtin_shufflevector(v, v, (I + sizeof...(I))...));
+    };
+    return fold(halves(std::make_index_sequence<sizeof v / sizeof(T) / 2>{}), combine);
   }
-  return every != 0;
+}
+
+template <class V> MEANMAP_INLINE auto sum(V v) { return fold(v, std::plus{}); }
+
+template <class Mask> MEANMAP_INLINE bool all(Mask mask) { return fold(mask, std::bit_and{}) != 0; }
+
+/// 1 or -1, by the sign bit.
+template <class T> MEANMAP_INLINE Vec<T> sign(Vec<T> v) {
+  return std::bit_cast<Vec<T>>((std::bit_cast<Bits<T>>(v) & ~(~Word<T>{} >> 1U)) |
+                               std::bit_cast<Word<T>>(T{1}));
 }
 
 template <class T> MEANMAP_INLINE Vec<T> abs(Vec<T> v) {
@@ -107,10 +122,50 @@ template <class V> MEANMAP_INLINE V sqrt(V v) {
 }
 #endif
 
+/// Keeps a loaded value in its register. GCC would load it anew for each use.
+template <class V> MEANMAP_INLINE V held(V v) {
+#ifdef MEANMAP_X86
+  asm("" : "+v"(v));
+#endif
+  return v;
+}
+
+// lookup(table, i) is table[i % kTableSize] in each lane, where one instruction can do that.
+#if defined(MEANMAP_X86) && MEANMAP_VECTOR_BYTES == 64
+constexpr Index kTableSize = 16;
+MEANMAP_INLINE Bits<double> lookup(const std::uint64_t* table, Bits<double> i) {
+  return std::bit_cast<Bits<double>>(_mm512_permutex2var_epi64(
+      _mm512_loadu_si512(table), std::bit_cast<__m512i>(i), _mm512_loadu_si512(table + 8)));
+}
+#else
+constexpr Index kTableSize = 1;
+MEANMAP_INLINE Bits<double> lookup(const std::uint64_t* table, Bits<double> /*i*/) {
+  return splat(table[0]);
+}
+#endif
+
 /// Calls body(0), ..., body(N - 1), unrolled, so that arrays indexed by it stay in registers.
 template <Index N, class Body> MEANMAP_INLINE void unroll(Body body) {
   [&]<Index... I>(std::integer_sequence<Index, I...>)
       __attribute__((always_inline)) { (body(I), ...); }(std::make_integer_sequence<Index, N>{});
+}
+
+/// Transposes a square of vectors, by swapping ever smaller blocks across its diagonal.
+template <class T, Index Size = kLanes<T> / 2>
+MEANMAP_INLINE void transpose(std::array<Vec<T>, kLanes<T>>& square) {
+  const auto swap = [&]<Index... J>(Index i, std::integer_sequence<Index, J...>) {
+    const Vec<T> a = square[i];
+    const Vec<T> b = square[i + Size];
+    square[i] = __builtin_shufflevector(a, b, ((J & Size) != 0 ? kLanes<T> + J - Size : J)...);
+    square[i + Size] =
+        __builtin_shufflevector(a, b, ((J & Size) != 0 ? kLanes<T> + J : J + Size)...);
+  };
+  unroll<kLanes<T> / 2>([&](Index pair) {
+    swap(pair + pair / Size * Size, std::make_integer_sequence<Index, kLanes<T>>{});
+  });
+  if constexpr (Size > 1) {
+    transpose<T, Size / 2>(square);
+  }
 }
 
 } // namespace meanmap::simd

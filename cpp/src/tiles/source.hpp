@@ -30,8 +30,8 @@ template <class T> class Source {
 public:
   virtual ~Source() = default;
 
-  /// Call this first. Any number of runs of rows may then meet the same columns.
-  virtual void set_columns(Rows columns) = 0;
+  /// Call this first. Any number of runs of rows, `rows` in all, may then meet the same columns.
+  virtual void set_columns(Rows columns, Index rows) = 0;
   virtual void set_rows(Rows rows) = 0;
 
   /// Writes a row-major window, and may write anything in its padding.

@@ -41,7 +41,7 @@ template <class T, class Form> class SparseSource final : public Source<T> {
 public:
   explicit SparseSource(const Geometry& geometry) : geometry_(geometry) {}
 
-  void set_columns(Rows columns) override {
+  void set_columns(Rows columns, Index /*rows*/) override {
     columns_ = columns;
     postings_.build(table(columns), columns);
     column_norms_.resize(columns.count);
@@ -127,10 +127,18 @@ private:
     }
     if constexpr (!std::is_same_v<Form, Dot>) {
       const double norm = merge(row, {});
+      const double* norms = column_norms_.data();
+      const auto sound = [&](Index j) { return out[j] >= kNear * (norm + norms[j]); };
+      Index unsound = columns_.count; // counting them first leaves a loop that vectorises
       for (Index j = 0; j < columns_.count; ++j) {
-        const double norms = norm + column_norms_[j];
-        const double distance = norms + out[j];
-        out[j] = distance > kNear * norms ? distance : merge(row, entries(columns_, j));
+        out[j] += norm + norms[j];
+        unsound -= sound(j) ? 1 : 0;
+      }
+      for (Index j = 0; unsound > 0 && j < columns_.count; ++j) {
+        if (!sound(j)) {
+          out[j] = merge(row, entries(columns_, j));
+          --unsound;
+        }
       }
     }
   }

@@ -30,13 +30,16 @@ template <class Term> double add_up(Index count, Index step, Term term) {
 
 template <class T> [[gnu::flatten]] double total(const Tile<T>& tile) {
   if constexpr (sizeof(T) == 4) {
-    // One float32 addition first halves the conversions, and errs no more than the values do.
     constexpr Index kLanes = simd::kLanes<T>;
-    return add_up(tile.rows * tile.stride, 2 * kLanes, [&](Index i) {
-      const auto pair = std::bit_cast<std::array<T, kLanes>>(load(tile.values + i) +
-                                                             load(tile.values + i + kLanes));
-      return load_wide(pair.data()) + load_wide(pair.data() + kWide);
-    });
+    // Two rounds of float32 additions save most conversions, and err no more than the values do.
+    const Index count = tile.rows * tile.stride;
+    const Index whole = count / (4 * kLanes) * (4 * kLanes);
+    const auto pair = [&](Index i) {
+      return load(tile.values + i) + load(tile.values + i + kLanes);
+    };
+    const auto four = [&](Index i) { return simd::sum_halves(pair(i) + pair(i + 2 * kLanes)); };
+    return add_up(whole, 4 * kLanes, four) +
+           (whole < count ? simd::sum(simd::sum_halves(pair(whole))) : 0);
   }
   return add_up(tile.rows * tile.stride, kWide,
                 [&](Index i) { return load_wide(tile.values + i); });

@@ -5,6 +5,8 @@
 #include "tiles/blocks.hpp"
 #include "tiles/plan.hpp"
 
+#include <optional>
+
 namespace meanmap {
 
 /// Kernel values in cache. Each row is `stride` long, a whole number of vectors. Whatever lies
@@ -35,23 +37,47 @@ public:
   /// Calls `consume` at each tile of the block, from where it may call `evaluate`.
   void sweep(const Block& block, Shape shape, const std::function<void()>& consume);
 
+  /// The same for the pairs (a[i], b[i]) alone. They come as tiles of one row.
+  void sweep_paired(Rows a, Rows b, const std::function<void()>& consume);
+
   /// The current tile of one kernel. It lasts until the same slot is evaluated again.
   Tile<T> evaluate(Index kernel = 0, Index slot = 0);
+
+  /// `evaluate`, which also leaves the derivatives by the kernel's metrics in `slopes`.
+  Tile<T> differentiate(Index kernel = 0, Index slot = 0);
+
+  /// Laid out as the tile is, with rows of zeros up to a multiple of kMicroRows.
+  T* slopes(Index geometry) { return scratch(slopes_, geometry); }
+
+  [[nodiscard]] const Plan<T>& plan() const { return plan_; }
 
   /// out[i] = k(a[i], b[i]).
   void paired(Rows a, Rows b, double* out, Index kernel = 0);
 
 private:
+  /// The derivative of the kernel by one of its parts: `factor`, times `others` if there are any.
+  struct Outer {
+    T factor;
+    const T* others;
+  };
+
   void sweep_panels(Rows rows, Rows columns, Shape shape, const std::function<void()>& consume);
   void reserve(Index size);
   T* scratch(std::vector<Buffer<T>>& buffers, Index which);
-  T* compute(Index kernel, Index slot, Index count);
-  void compute(const Formula<T>& formula, T* out, Index count, Index level);
+  void mask(T* values) const;
+  Tile<T> make_tile(Index kernel, Index slot, std::optional<Outer> outer);
+  void compute(const Formula<T>& formula, T* out, Index level, std::optional<Outer> outer);
+  void compute_leaf(const Formula<T>& leaf, T* out, Index level, std::optional<Outer> outer);
+  const T* other_factors(const Formula<T>& product, const Formula<T>& part, Index level,
+                         const T* others);
+
+  [[nodiscard]] Index count() const { return tile_.rows * tile_.stride; }
 
   const Plan<T>& plan_;
   Job& job_;
   std::vector<std::unique_ptr<Source<T>>> sources_;
   std::vector<Buffer<T>> metrics_;  ///< by geometry
+  std::vector<Buffer<T>> slopes_;   ///< by geometry
   std::vector<Buffer<T>> slots_;    ///< results
   std::vector<Buffer<T>> operands_; ///< by depth in a formula
   Index size_ = 0;                  ///< of each buffer

@@ -44,6 +44,30 @@ def mmd2(
     control: Control,
     /,
 ) -> float: ...
+def mmd2_gradient(
+    kernel: Spec,
+    x: Tables,
+    y: Tables,
+    estimator: int,
+    x_weights: Floats | None,
+    y_weights: Floats | None,
+    blocks: int,
+    single: bool,
+    x_gradient: Floats | None,
+    y_gradient: Floats | None,
+    control: Control,
+    /,
+) -> float: ...
+def hsic_gradient(
+    x_kernel: Spec,
+    y_kernel: Spec,
+    both: Tables,
+    estimator: int,
+    single: bool,
+    gradients: Sequence[Floats | None],
+    control: Control,
+    /,
+) -> float: ...
 def mmd2_estimate(
     kernel: Spec, x: Tables, y: Tables, single: bool, control: Control, /
 ) -> tuple[float, float]: ...

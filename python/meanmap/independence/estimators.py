@@ -10,7 +10,9 @@ from ..embedding.moments import moments
 from ..kernels import Kernel, check_kernel
 from ..kernels.radial import DEFAULT_KERNEL
 from ..runtime import Control
-from ..samples import read_paired, require_rows
+from ..samples import Sample, read_paired, require_rows
+
+ESTIMATORS = ("unbiased", "biased", "normalized")  # in the core's order
 
 
 def hsic(
@@ -51,12 +53,20 @@ def hsic(
     >>> round(mm.hsic([1, 2, 3, 4], [2, 4, 6, 8], kernel=mm.Linear(), estimator="biased"), 9)
     6.25
     """
-    estimator = "normalized" if estimator == "normalised" else estimator  # type: ignore[comparison-overlap]
-    _checks.one_of(estimator, "estimator", ("unbiased", "biased", "normalized"))
+    kernel_x, a, kernel_y, b, name = read_hsic(x, y, kernel, kernel_y, estimator, nan_policy)
+    with Control("hsic", progress) as control:
+        value: float = getattr(moments(kernel_x, a, kernel_y, b, control), name)
+    return value
+
+
+def read_hsic(
+    x: Data, y: Data, kernel: Kernel, kernel_y: Kernel | None, estimator: str, nan_policy: NanPolicy
+) -> tuple[Kernel, Sample, Kernel, Sample, str]:
+    """Check the arguments of `hsic`: each resolved kernel with its sample, and the estimator."""
+    estimator = "normalized" if estimator == "normalised" else estimator
+    _checks.one_of(estimator, "estimator", ESTIMATORS)
     a, b = read_paired(nan_policy, "HSIC", x=x, y=y)
     require_rows([a], 4 if estimator == "unbiased" else 2, f"the {estimator} estimator")
     kernel_x = check_kernel(kernel)._resolve_on([a])
     kernel_y = check_kernel(kernel if kernel_y is None else kernel_y, "kernel_y")._resolve_on([b])
-    with Control("hsic", progress) as control:
-        value: float = getattr(moments(kernel_x, a, kernel_y, b, control), estimator)
-    return value
+    return kernel_x, a, kernel_y, b, estimator

@@ -3,7 +3,17 @@
 from .base import Kernel, check_kernel
 from .dot import ExponentialDot, Linear, Polynomial
 from .given import Custom, Precomputed
-from .radial import Delta, Energy, Gaussian, Hamming, InverseMultiquadric, Laplace, Matern, Periodic
+from .radial import (
+    Delta,
+    Energy,
+    Gaussian,
+    Hamming,
+    InverseMultiquadric,
+    Laplace,
+    Matern,
+    Periodic,
+    RationalQuadratic,
+)
 from .text import BagOfWords, Spectrum
 
 __all__ = [
@@ -22,6 +32,7 @@ __all__ = [
     "Periodic",
     "Polynomial",
     "Precomputed",
+    "RationalQuadratic",
     "Spectrum",
     "check_kernel",
 ]

@@ -135,6 +135,12 @@ class Kernel(ABC):
         return any(part._given for part in self._parts)
 
     @property
+    def _differentiable(self) -> bool:
+        """Whether it has a derivative by the rows that is known, and not zero everywhere."""
+        varies = any(part._differentiable for part in self._parts) or not self._parts
+        return varies and not (self._given or self._counts or self._discrete)
+
+    @property
     def _counts(self) -> bool:
         """Whether some of it reads text."""
         return any(part._counts for part in self._parts)

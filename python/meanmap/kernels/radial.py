@@ -221,6 +221,36 @@ class InverseMultiquadric(_Radial):
 
 
 @dataclass(frozen=True)
+class RationalQuadratic(_Radial):
+    """The kernel (1 + r² / 2ασ²)^−α with r = ‖x − y‖, as in scikit-learn, at O(d) a pair.
+
+    It is a mixture of Gaussians of all widths, so its tails are heavy.
+
+    Parameters
+    ----------
+    alpha : float
+        α, which is positive. 0.5 gives `InverseMultiquadric`, and large values near `Gaussian`.
+    bandwidth : float, sequence of float or "median"
+        σ, as for `Gaussian`.
+
+    Examples
+    --------
+    >>> mm.gram([0], [2], kernel=mm.RationalQuadratic(2, 1.0)).round(4)
+    array([[0.25]])
+    """
+
+    alpha: float
+    bandwidth: Bandwidth = "median"
+
+    def __post_init__(self) -> None:
+        self._set(alpha=_checks.positive(self.alpha, "alpha"))
+        super().__post_init__()
+
+    def _profile(self) -> tuple[str, Sequence[float]]:
+        return ("gaussian", ()) if self.alpha > 1e15 else ("rational_quadratic", (self.alpha,))
+
+
+@dataclass(frozen=True)
 class Periodic(_Radial):
     """The kernel exp(−2 Σⱼ sin²(π (xⱼ − yⱼ) / period) / σ²), at O(d) a pair.
 
@@ -278,6 +308,10 @@ class Hamming(_Radial):
     """
 
     bandwidth: Bandwidth = "median"
+
+    @property
+    def _differentiable(self) -> bool:
+        return False
 
     def _metric(self, encoder: Encoder, columns: Positions) -> Metric:
         return encoder.labels(columns)

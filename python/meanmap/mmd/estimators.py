@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -72,6 +72,23 @@ def mmd2(
     >>> round(mm.mmd2([0, 1], [2, 3], kernel=mm.Gaussian(1.0)), 6)
     0.768906
     """
+    kernel, _, arguments = encode_mmd2(x, y, kernel, estimator, weights, block_size, nan_policy)
+    with Control("mmd2", progress) as control:
+        value = core.mmd2(*arguments, control)
+    _checks.no_overflow(value, kernel)
+    return value
+
+
+def encode_mmd2(
+    x: Data,
+    y: Data,
+    kernel: Kernel,
+    estimator: str,
+    weights: tuple[Data, Data] | None,
+    block_size: int | None,
+    nan_policy: NanPolicy,
+) -> tuple[Kernel, tuple[Sample, Sample], tuple[Any, Any, Any, int, Any, Any, int, bool]]:
+    """Check the arguments of `mmd2`: the resolved kernel, the samples, and what the core takes."""
     _checks.one_of(estimator, "estimator", ESTIMATORS)
     if estimator in ("paired", "linear"):
         a, b = match(read_paired(nan_policy, f"estimator={estimator!r}", x=x, y=y))
@@ -88,20 +105,8 @@ def mmd2(
     encoder = Encoder(a, b)
     spec = kernel._describe(encoder)
     first, second = encoder.tables
-    with Control("mmd2", progress) as control:
-        value = core.mmd2(
-            spec,
-            first,
-            second,
-            ESTIMATORS.index(estimator),
-            x_weights,
-            y_weights,
-            blocks,
-            encoder.single,
-            control,
-        )
-    _checks.no_overflow(value, kernel)
-    return value
+    code = ESTIMATORS.index(estimator)
+    return kernel, (a, b), (spec, first, second, code, x_weights, y_weights, blocks, encoder.single)
 
 
 def _read_weights(
