@@ -52,6 +52,7 @@ foreach(isa IN LISTS instruction_sets)
     message(FATAL_ERROR "MEANMAP_ISA must be baseline, avx2, avx512 or all, not ${isa}")
   endif()
   add_library(meanmap_${isa} STATIC
+    cpp/src/bags/gram.cpp
     cpp/src/bp/cover.cpp
     cpp/src/bp/field.cpp
     cpp/src/bp/messages.cpp

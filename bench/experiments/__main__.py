@@ -4,10 +4,10 @@ import re
 import sys
 import time
 
-from . import conditioning, confounding, independence, levels, near_linear, two_sample
+from . import conditioning, confounding, independence, learning, levels, near_linear, two_sample
 from .common import DOCS
 
-MODULES = (levels, two_sample, independence, near_linear, conditioning, confounding)
+MODULES = (levels, two_sample, independence, near_linear, conditioning, confounding, learning)
 
 
 def publish(name, table):

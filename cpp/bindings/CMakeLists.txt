@@ -3,6 +3,7 @@ find_package(pybind11 CONFIG REQUIRED)
 
 # The bindings see no vector code, so they compile once for every instruction set.
 add_library(bindings OBJECT
+  bags.cpp
   bp.cpp casters.cpp conditional.cpp dense.cpp gram.cpp hsic.cpp lowrank.cpp mmd.cpp module.cpp
   text.cpp)
 target_sources(bindings PRIVATE cython.cpp)

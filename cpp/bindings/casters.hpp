@@ -72,6 +72,7 @@ inline auto as_tuple(Resampled result) {
                     result.enumerated);
 }
 
+void bind_bags(py::module_& module);
 void bind_bp(py::module_& module);
 void bind_conditional(py::module_& module);
 void bind_cython(py::module_& module);

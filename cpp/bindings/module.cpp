@@ -4,6 +4,7 @@
 PYBIND11_MODULE(core, module) {
   module.def("default_threads", &meanmap::default_threads);
   module.def("build_info", &meanmap::build_info);
+  meanmap::python::bind_bags(module);
   meanmap::python::bind_bp(module);
   meanmap::python::bind_conditional(module);
   meanmap::python::bind_cython(module);

@@ -7,6 +7,7 @@ modules are its inner workings.
 from importlib import import_module
 from typing import Any
 
+from .bags import bag_features, bag_gram, bag_mmd2, make_bags
 from .conditional import ConditionalEmbedding, conditional_embedding
 from .embedding import CovarianceOperator, Embedding, covariance_operator, embed
 from .independence import IndependenceResult, JointWitness, hsic, hsic_screen, hsic_test
@@ -65,6 +66,9 @@ __all__ = [
     "Spectrum",
     "TestResult",
     "TwoSampleResult",
+    "bag_features",
+    "bag_gram",
+    "bag_mmd2",
     "conditional_embedding",
     "covariance_operator",
     "embed",
@@ -75,6 +79,7 @@ __all__ = [
     "hsic_test",
     "incomplete_cholesky",
     "incomplete_qr",
+    "make_bags",
     "mmd2",
     "mmd2_bounds",
     "mmd2_estimate",

@@ -219,3 +219,17 @@ def cover(
 def ratio_losses(
     a: Floats, b: Floats, rows: int, fold_ends: Integers, ridges: Floats, control: Control, /
 ) -> Floats: ...
+def bag_gram(
+    kernel: Spec,
+    x: Tables,
+    x_offsets: Integers,
+    y: Tables | None,
+    y_offsets: Integers | None,
+    out: Floats,
+    single: bool,
+    control: Control,
+    /,
+) -> None: ...
+def bag_gram_diagonal(
+    kernel: Spec, x: Tables, offsets: Integers, single: bool, control: Control, /
+) -> Floats: ...

@@ -1,0 +1,33 @@
+"""scikit-learn estimators that learn from bags, across domains and from cause-effect pairs.
+
+They use scikit-learn's and SciPy's solvers, so results agree between thread counts only to
+rounding, and Ctrl-C may wait for a solve.
+"""
+
+try:
+    import sklearn  # noqa: F401
+except ImportError as error:
+    raise ImportError(
+        "meanmap.learn needs scikit-learn, the 'learn' extra: pip install scikit-learn"
+    ) from error
+
+from .adaptation import KernelMeanMatching, TargetShiftClassifier
+from .cause_effect import CauseEffectClassifier
+from .dica import DICA
+from .features import CholeskyFeatures, MeanFeatures
+from .machines import GroupAnomalyDetector, SupportMeasureClassifier, SupportMeasureRegressor
+from .transfer import MarginalTransferClassifier, MarginalTransferRegressor
+
+__all__ = [
+    "DICA",
+    "CauseEffectClassifier",
+    "CholeskyFeatures",
+    "GroupAnomalyDetector",
+    "KernelMeanMatching",
+    "MarginalTransferClassifier",
+    "MarginalTransferRegressor",
+    "MeanFeatures",
+    "SupportMeasureClassifier",
+    "SupportMeasureRegressor",
+    "TargetShiftClassifier",
+]

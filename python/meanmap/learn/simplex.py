@@ -1,0 +1,63 @@
+"""The mixture of given points that comes nearest to another."""
+
+from __future__ import annotations
+
+import math
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from .._types import Floats
+
+_MOST_STEPS = 100
+
+
+def nearest_mixture(points: Floats, goal: Floats, penalty: float) -> Floats:
+    """The w ≥ 0 with Σw = 1 that minimises ‖Σ wᵢ pointsᵢ − goal‖² + penalty · ‖w‖².
+
+    With P for the points less the goal, w is the projection of −P u / penalty onto the simplex,
+    where u = Pᵀw is the residual. So there is one unknown a column, however many the points.
+    Newton's method finds u, following the penalty down from where the problem is nearly quadratic.
+    """
+    points = points - goal
+    start = max(float(np.vdot(points, points)) / len(points), penalty)
+    residual = np.zeros(len(goal))
+    for level in np.geomspace(start, penalty, math.ceil(math.log10(start / penalty)) + 1):
+        residual = _solve_dual(points, residual, level)
+    return _dual(points, residual, penalty)[1]
+
+
+def _dual(points: Floats, residual: Floats, penalty: float) -> tuple[float, Floats]:
+    """The convex function that the residual minimises, and the weights that it implies."""
+    gains = -(points @ residual)
+    weights = _project(gains / penalty)
+    return float(residual @ residual / 2 + (gains - penalty / 2 * weights) @ weights), weights
+
+
+def _solve_dual(points: Floats, residual: Floats, penalty: float) -> Floats:
+    value, weights = _dual(points, residual, penalty)
+    for _ in range(_MOST_STEPS):
+        active = weights > 0
+        gradient = residual - weights @ points
+        spread = points[active] - points[active].mean(axis=0)
+        step = np.linalg.solve(np.eye(len(residual)) + spread.T @ spread / penalty, -gradient)
+        for length in 0.5 ** np.arange(40):
+            new_value, weights = _dual(points, residual + length * step, penalty)
+            # The function is quadratic while the same weights are positive.
+            if length == 1 and np.array_equal(weights > 0, active):
+                return residual + step
+            if new_value < value + 1e-4 * length * (gradient @ step):
+                break
+        else:
+            return residual  # only rounding is left
+        residual, value = residual + length * step, new_value
+    warnings.warn("the weights did not converge: raise the penalty", ConvergenceWarning, 4)
+    return residual
+
+
+def _project(values: Floats) -> Floats:
+    """The nearest point of the simplex."""
+    values = values - values.max()
+    levels = (np.cumsum(np.sort(values)[::-1]) - 1) / np.arange(1, len(values) + 1)
+    return np.maximum(values - levels.max(), 0)
