@@ -148,6 +148,8 @@ def _non_finite(block: Any) -> tuple[Array, Array, Array]:
 
 
 def _convert(data: Data, name: str) -> Sample:
+    if isinstance(data, Sample):  # from the command line, which names it after its file
+        return data
     if isinstance(data, np.ndarray):
         return _from_array(data, name)
     if isinstance(data, (list, tuple, range)):

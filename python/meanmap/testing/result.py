@@ -83,15 +83,17 @@ class TestResult:
             else f"−log of the least p-value of {self.n_kernels} kernels"
         )
 
-    def _summary(self, title: str, found: str, missed: str, facts: dict[str, str]) -> str:
+    def _summary(
+        self, title: str, found: str, missed: str, facts: dict[str, str], level: float = 0.05
+    ) -> str:
         count = len(self.null_distribution)
         resamples = f"all {count:,} arrangements" if self.enumerated else f"{count:,} resamples"
         resampled = self.method != "gamma"
         at_floor = resampled and not self.enumerated and self.pvalue * (count + 1) < 1.5
         rows = {
-            "verdict": f"{found}, at the 5% level."
-            if self.pvalue <= 0.05
-            else f"{missed} at the 5% level. That does not prove that there is none.",
+            "verdict": f"{found}, at the {100 * level:g}% level."
+            if self.pvalue <= level
+            else f"{missed} at the {100 * level:g}% level. That does not prove that there is none.",
             "p-value": f"{self.pvalue:.3g}: how often luck alone gives so strong a result"
             + (f" ({resamples} cannot show less)" if at_floor else ""),
             "statistic": f"{self.statistic:.4g} ({self._statistic_name})",

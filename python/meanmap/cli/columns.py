@@ -1,0 +1,109 @@
+"""The columns of one or two tables, found by name and read alike."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from ..samples import Sample
+from .source import listed, tidy
+from .table import Table
+
+
+class Columns:
+    """A column goes by its name in the first table that has it."""
+
+    def __init__(self, tables: Sequence[Table]) -> None:
+        self.tables = tables
+        self.notes = [note for table in tables for note in table.notes]
+        first, last = tables[0], tables[-1]
+        if first.named != last.named and len(first.names) == len(last.names):
+            first.names = last.names = first.names if first.named else last.names
+            self.notes.append("One file has no column names, so columns were paired by position.")
+        # Case counts only where a table needs it to tell two columns apart.
+        self._cased: set[str] = set()
+        for table in tables:
+            spellings = {name.casefold(): name for name in table.names}
+            self._cased |= {n.casefold() for n in table.names if spellings[n.casefold()] != n}
+            if unnamed := [j + 1 for j, name in enumerate(table.names) if not name]:
+                self.notes.append(
+                    f"Columns of {table.source} left out for having no name: {listed(unnamed)}."
+                )
+        self._names: dict[str, str] = {}
+        self._positions: list[dict[str, list[int]]] = [{} for _ in tables]
+        for table, positions in zip(tables, self._positions, strict=True):
+            for j, name in enumerate(table.names):
+                if name:
+                    positions.setdefault(self._names.setdefault(self._key(name), name), []).append(
+                        j
+                    )
+
+    def find(self, typed: Iterable[str], flag: str) -> list[str]:
+        """The columns that an option names. Commas part names, unless a name has them."""
+        found = []
+        for text in typed:
+            for part in [text] if self._key(text) in self._names else text.split(","):
+                if self._key(part) in self._names:
+                    found.append(self._names[self._key(part)])
+                elif part or not text.strip(","):
+                    files = " or ".join(str(table.source) for table in self.tables)
+                    raise ValueError(
+                        f"{flag}: there is no column {part!r} in {files}, only "
+                        f"{listed(list(self._names.values()), 20)}"
+                    )
+        return _ordered(found)
+
+    def others(self, taken: Collection[str]) -> list[str]:
+        return _ordered(set(self._names.values()) - set(taken))
+
+    def read(self, names: Sequence[str], labels: Mapping[str, bool]) -> list[Sample]:
+        """A sample from each table, with NaN for what is missing."""
+        samples = []
+        for i, table in enumerate(self.tables):
+            positions = [self.position(i, name) for name in names]
+            sample = table.read(
+                positions, {self.position(i, n): labels[n] for n in names if n in labels}
+            )
+            columns = [replace(c, name=n) for c, n in zip(sample.columns, names, strict=True)]
+            samples.append(_mark_missing(replace(sample, columns=tuple(columns)), table.source.na))
+        return samples
+
+    def position(self, i: int, name: str) -> int:
+        found, source = self._positions[i].get(name, []), self.tables[i].source
+        if len(found) > 1:
+            raise ValueError(f"{source} has {len(found)} columns named {name!r}: rename or --drop")
+        if not found:
+            lacking = [other for other in self._names.values() if other not in self._positions[i]]
+            raise ValueError(
+                f"{source} has no column {listed(lacking)}, which the other file has: leave that "
+                "out with --drop, or pick --columns"
+            )
+        return found[0]
+
+    def _key(self, name: str) -> str:
+        name = tidy(name)
+        return name if name.casefold() in self._cased else name.casefold()
+
+
+def _ordered(names: Iterable[str]) -> list[str]:
+    """By name, with x2 before x10, so that the order in a file cannot change a result."""
+
+    def key(name: str) -> tuple[list[object], str]:
+        parts = re.split(r"(\d+)", name.casefold())
+        return [int(part) if i % 2 else part for i, part in enumerate(parts)], name
+
+    return sorted(set(names), key=key)
+
+
+def _mark_missing(sample: Sample, spellings: Iterable[str]) -> Sample:
+    """A number such as −999 may stand for a missing one, however a file stores it."""
+    numbers = np.array([column.kind == "number" for column in sample.columns])
+    for text in spellings:
+        with suppress(ValueError):
+            if (marked := (sample.values == float(text)) & numbers).any():
+                sample = replace(sample, values=np.where(marked, np.nan, sample.values))
+    return sample

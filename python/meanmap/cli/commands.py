@@ -1,0 +1,133 @@
+"""`compare` and `depend`: from options to a library call, and on to the output."""
+
+from __future__ import annotations
+
+import json
+import secrets
+import warnings
+from argparse import Namespace
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+from typing import Any
+
+from .._native import core
+from ..independence import hsic_screen, hsic_test
+from ..mmd import mmd_screen, mmd_test
+from ..runtime import threads
+from .arguments import REJECTED
+from .columns import Columns
+from .formats import open_table
+from .report import Report
+from .rows import Rows, read_rows
+from .source import sources
+
+
+def run(options: Namespace) -> int:
+    _check(options)
+    if options.plot is not None:
+        from . import picture  # slow to import
+
+        picture.check_path(options.plot)
+    options.seed = secrets.randbelow(10**9) if options.seed is None else options.seed
+    options.threads = options.threads or core.default_threads()
+    with threads(options.threads), warnings.catch_warnings(record=True) as doubts:
+        warnings.simplefilter("always", UserWarning)
+        report = (_compare if options.command == "compare" else _depend)(options)
+        report.rows.notes += [str(d.message) for d in doubts if d.category is UserWarning]
+        print(json.dumps(report.facts(), allow_nan=False) if options.json else report, flush=True)
+        if options.plot is not None:
+            picture.draw(report, options.plot)
+    return REJECTED if options.fail_on_reject and report.rejected else 0
+
+
+def _check(options: Namespace) -> None:
+    """Refuse what is wrong whatever the files hold."""
+    if options.level < 1 / (options.resamples + 1):
+        raise ValueError(
+            f"{options.resamples:,} resamples can never reach --level {options.level:g}: pass "
+            f"--resamples {10 / options.level - 1:.0f} or so"
+        )
+    if options.block_length and (options.groups or options.strata):
+        raise ValueError("--block-length cannot be combined with --groups or --strata")
+    if options.command == "depend":
+        design = options.groups or options.strata or options.block_length
+        if options.given and (design or options.method != "auto"):
+            raise ValueError(
+                "--given cannot be combined with --method, --groups, --strata or --block-length"
+            )
+    elif len(options.files) != (2 if options.by is None else 1):
+        raise ValueError("compare takes two files, or one file and --by COLUMN")
+    elif options.between and options.by is None:
+        raise ValueError("--between needs --by")
+
+
+def _compare(options: Namespace) -> Report:
+    by = [] if options.by is None else [options.by]
+    rows = _read(options, {"compared": options.columns, "by": by}, options.between)
+    x, y = rows.of("compared")
+    keywords = _keywords(options)
+    keywords |= {role: tuple(rows.of(role)) or None for role in ("groups", "strata")}
+    for one, two in zip(*(side.columns for side in rows.of("strata")), strict=True):
+        if not set(one.levels) & set(two.levels):
+            raise ValueError(
+                f"--strata: column {one.name!r} has no value in both {x.name} and {y.name}, so no "
+                "row can change sides: spell them alike"
+            )
+    result = mmd_test(x, y, method=options.method, **keywords)
+    return Report(result, mmd_screen(x, y, **keywords), rows, options.level, options.seed)
+
+
+def _depend(options: Namespace) -> Report:
+    rows = _read(options, {"x": options.x, "y": options.y, "given": options.given})
+    x, y, given, groups, strata = (
+        next(iter(rows.of(role)), None) for role in ("x", "y", "given", "groups", "strata")
+    )
+    keywords = _keywords(options)
+    keywords |= {"groups": groups, "strata": strata}
+    result = hsic_test(x, y, given=given, method=options.method, **keywords)
+    screened = given is None and len(result.columns) > 1
+    screening = hsic_screen(x, y, **keywords) if screened else None
+    return Report(result, screening, rows, options.level, options.seed)
+
+
+def _keywords(options: Namespace) -> dict[str, Any]:
+    return {
+        "n_resamples": options.resamples,
+        "rng": options.seed,
+        "block_length": options.block_length,
+        "progress": options.progress,
+    }
+
+
+def _read(
+    options: Namespace, typed: dict[str, list[str]], between: list[str] | None = None
+) -> Rows:
+    with TemporaryDirectory(prefix="meanmap-", ignore_cleanup_errors=True) as scratch:
+        columns = Columns(
+            [open_table(s, Path(mkdtemp(dir=scratch)), options.threads) for s in sources(options)]
+        )
+        typed = typed | {"groups": options.groups, "strata": options.strata}
+        roles = _roles(columns, typed, options.drop)
+        categories = columns.find(options.category, "--category")
+        return read_rows(columns, roles, categories, options.missing, between)
+
+
+def _roles(columns: Columns, typed: dict[str, list[str]], dropped: list[str]) -> dict[str, str]:
+    """The role of each column in use. The first role takes all others, unless it names some."""
+    main = next(iter(typed))
+    flag = {role: "--columns" if role == "compared" else f"--{role}" for role in typed}
+    roles: dict[str, str] = {}
+    for role, texts in typed.items():
+        for name in columns.find(texts, flag[role]):
+            if roles.setdefault(name, role) != role:
+                raise ValueError(f"column {name!r} is in both {flag[roles[name]]} and {flag[role]}")
+    if not typed[main]:
+        roles = dict.fromkeys(columns.others(roles), main) | roles
+    for name in columns.find(dropped, "--drop"):
+        if (role := roles.pop(name, main)) != main:
+            raise ValueError(f"column {name!r} is in both {flag[role]} and --drop")
+    if main not in roles.values():
+        raise ValueError("no column is left to test")
+    if list(roles.values()).count("by") > 1:
+        raise ValueError("--by takes one column")
+    return roles

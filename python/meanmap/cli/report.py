@@ -1,0 +1,108 @@
+"""What the command prints: for people, or as one JSON object."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..independence import IndependenceResult
+from ..mmd import TwoSampleResult
+from ..testing.screening import Screening
+from .rows import Rows
+
+_PRINTED = 40  # columns, and then only those that were not read as plain numbers
+
+
+@dataclass(frozen=True)
+class Report:
+    result: TwoSampleResult | IndependenceResult
+    screening: Screening | None
+    rows: Rows
+    level: float
+    seed: int
+
+    @property
+    def rejected(self) -> bool:
+        return self.result.pvalue <= self.level
+
+    def facts(self) -> dict[str, Any]:
+        result = self.result
+        notes = [*self.rows.notes, *result.notes, *(self.screening.notes if self.screening else ())]
+        return {
+            "test": "mmd" if isinstance(result, TwoSampleResult) else "hsic",
+            "statistic": float(result.statistic),
+            "pvalue": float(result.pvalue),
+            "level": self.level,
+            "rejected": bool(self.rejected),
+            "seed": self.seed,
+            "method": result.method,
+            "estimator": result.estimator,
+            "n_resamples": len(result.null_distribution),
+            "n_kernels": result.n_kernels,
+            "kernel": repr(result.kernel),
+            "design": result.design,
+            "exact": result.exact,
+            "samples": [{"name": s.name, "rows": len(s)} for s in self.rows.samples],
+            "columns": self._columns(),
+            "notes": list(dict.fromkeys(notes)),
+        }
+
+    def _columns(self) -> list[dict[str, Any]]:
+        """Every column in use, those that were screened first and the strongest at the top."""
+        kinds: dict[Any, str] = {
+            column.name: column.kind for column in self.rows.samples[0].columns
+        }
+        kinds |= {**self.result.columns, **getattr(self.result, "columns_y", {})}
+        table = self.screening.to_dict() if self.screening else {"column": []}
+        found = {
+            name: {key: table[key][i] for key in ("statistic", "pvalue", "adjusted_pvalue")}
+            | {"significant": table["adjusted_pvalue"][i] <= self.level}
+            for i, name in enumerate(table["column"])
+        }
+        return [
+            {"name": name, "kind": kinds[name], **self.rows.columns[name], **found.get(name, {})}
+            for name in found | self.rows.columns
+        ]
+
+    def __str__(self) -> str:
+        facts = self.facts()
+        sides = " and ".join(f"{side['name']} ({side['rows']:,} rows)" for side in facts["samples"])
+        if isinstance(self.result, TwoSampleResult):
+            words = f"Two-sample test (MMD) of {sides}", "The samples differ", "No difference"
+        else:
+            beyond = " beyond what is given" * (facts["method"] == "conditional")
+            words = (
+                f"Independence test (HSIC) in {sides}",
+                f"x and y are dependent{beyond}",
+                "No dependence",
+            )
+        title, found, missed = words
+        summary = replace(self.result, notes=tuple(facts["notes"]))._summary(
+            title, found, f"{missed} was found", {"seed": str(self.seed)}, self.level
+        )
+        return "\n".join([summary, "", *_table(facts["columns"])])
+
+
+def _table(columns: list[dict[str, Any]]) -> list[str]:
+    rows: list[tuple[str, ...]] = [("column", "role", "read as", "missing", "p", "adjusted p", "")]
+    for i, column in enumerate(columns):
+        how = ", ".join(filter(None, (column["kind"], column["spelling"])))
+        if i < _PRINTED or how != "number" or any(column["missing"]):
+            rows.append(
+                (
+                    "".join(c if c.isprintable() else repr(c)[1:-1] for c in column["name"]),
+                    column["role"],
+                    how,
+                    " + ".join(f"{n:,}" for n in column["missing"]) * any(column["missing"]),
+                    *(
+                        f"{column[p]:.3g}" if p in column else ""
+                        for p in ("pvalue", "adjusted_pvalue")
+                    ),
+                    "stands out" * column.get("significant", False),
+                )
+            )
+    shown = [cells for cells in zip(*rows, strict=True) if any(cells[1:])]
+    padded = [[cell.ljust(max(map(len, cells))) for cell in cells] for cells in shown]
+    lines = ["  " + "  ".join(row).rstrip() for row in zip(*padded, strict=True)]
+    rest = len(columns) + 1 - len(rows)
+    return lines + [f"  and {rest:,} more columns of numbers: --json has them all"] * (rest > 0)

@@ -1,0 +1,241 @@
+"""The rows that a test gets: read, with their missing values dealt with, and accounted for."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from .._types import Array, Integers
+from ..samples import Column, Sample
+from ..samples.matching import _contents
+from .columns import Columns
+from .source import listed
+from .table import as_label
+
+_SCANNED_VALUES = 2**20  # at a time, so that a memory map is never held whole
+_DESIGN = ("by", "groups", "strata")
+_GAP = "(missing)"
+
+
+@dataclass
+class Rows:
+    """For each side, which is a file or a part of one, a sample of every column in use."""
+
+    samples: list[Sample]
+    #: For each column: its role, how each file spelled it, and its missing cells in each.
+    columns: dict[str, dict[str, Any]]
+    notes: list[str] = field(default_factory=list)
+
+    def of(self, role: str) -> list[Sample]:
+        """The columns in a role, as the library takes them. Nothing, if there are none."""
+        names = self.samples[0].names
+        positions = [j for j, name in enumerate(names) if self.columns[str(name)]["role"] == role]
+        whole = len(positions) == len(names)
+        return [
+            replace(sample if whole else sample.select(positions), origin=None)
+            for sample in self.samples
+            if positions
+        ]
+
+
+def read_rows(
+    columns: Columns,
+    roles: dict[str, str],
+    categories: Collection[str],
+    missing: str,
+    between: Sequence[str] | None = None,
+) -> Rows:
+    """Read the columns that have `roles`. One with the role "by" splits the file in two."""
+    design = {name for name, role in roles.items() if role in _DESIGN}
+    labels = {
+        name: name in categories or roles.get(name) == "by" for name in (*design, *categories)
+    }
+    samples = columns.read(list(roles), labels)
+    rows = Rows(samples, {name: {"role": role} for name, role in roles.items()}, columns.notes)
+    for name, facts in rows.columns.items():
+        remarks = (t.remarks.get(columns.position(i, name)) for i, t in enumerate(columns.tables))
+        facts["spelling"] = " and ".join(dict.fromkeys(filter(None, remarks)))
+    if between:
+        _keep_between(rows, between)
+
+    gaps = _scan(rows, columns)
+    _drop_empty_columns(rows, design)
+    _require_same_kinds(rows)
+    if missing == "keep":
+        _fill(rows, design)
+    if any(gap.any() for gap in gaps):
+        _drop_rows(rows, columns, missing)
+    if "by" in roles.values():
+        _split(rows, between)
+    return rows
+
+
+def _gaps(sample: Sample, find: Any = np.isnan) -> tuple[Array, Integers]:
+    """Which rows have a cell that `find` marks, and how many such cells each column has."""
+    in_row, by_column = np.zeros(len(sample), bool), np.zeros(sample.width, np.int64)
+    step = max(_SCANNED_VALUES // sample.width, 1)
+    for first in range(0, len(sample), step):
+        if (marked := find(sample.values[first : first + step])).any():
+            in_row[first : first + step] = marked.any(axis=1)
+            by_column += marked.sum(axis=0)
+    return in_row, by_column
+
+
+def _fault(columns: Columns, i: int, sample: Sample, row: int, j: int, problem: str) -> ValueError:
+    position = columns.position(i, str(sample.label(j)))
+    return columns.tables[i].fault(int(sample.row_numbers[row]), position, problem)
+
+
+def _scan(rows: Rows, columns: Columns) -> list[Array]:
+    """Count the missing cells, refuse infinite ones, and return the rows that have gaps."""
+    gaps, counts = zip(*(_gaps(s, lambda v: ~np.isfinite(v)) for s in rows.samples), strict=True)
+    for i, sample in enumerate(rows.samples):
+        if gaps[i].any() and (infinite := _gaps(sample, np.isinf)[0]).any():
+            row = int(infinite.argmax())
+            j = int(np.isinf(sample.values[row]).argmax())
+            mend = f"--na={sample.values[row, j]} reads that as missing"
+            raise _fault(columns, i, sample, row, j, f"is infinite: {mend}")
+    for facts, by_file in zip(rows.columns.values(), np.transpose(counts).tolist(), strict=True):
+        facts["missing"] = by_file
+    return list(gaps)
+
+
+def _drop_empty_columns(rows: Rows, design: Collection[str]) -> None:
+    sizes = list(map(len, rows.samples))
+    empty = [n for n, facts in rows.columns.items() if facts["missing"] == sizes]
+    roles = {facts["role"] for name, facts in rows.columns.items() if name not in empty}
+    for name in empty:
+        if name in design or rows.columns[name]["role"] not in roles:
+            raise ValueError(f"column {name!r} has no values")
+    if empty:
+        kept = [j for j, name in enumerate(rows.columns) if name not in empty]
+        rows.samples = [sample.select(kept) for sample in rows.samples]
+        rows.columns = {name: facts for name, facts in rows.columns.items() if name not in empty}
+        rows.notes.append(f"Columns left out for having no values: {listed(empty)}.")
+
+
+def _require_same_kinds(rows: Rows) -> None:
+    """A column that is empty in one file takes its kind from the other."""
+    for own, other in ((0, -1), (-1, 0)):
+        sample, model = rows.samples[own], rows.samples[other]
+        adopted = [
+            model.columns[j] if facts["missing"][own] == len(sample) else sample.columns[j]
+            for j, facts in enumerate(rows.columns.values())
+        ]
+        rows.samples[own] = replace(sample, columns=tuple(adopted))
+    first, last = rows.samples[0], rows.samples[-1]
+    for one, two in zip(first.columns, last.columns, strict=True):
+        if one.kind != two.kind and {one.kind, two.kind} != {"number", "boolean"}:
+            raise ValueError(
+                f"column {one.name!r} holds {_contents(one)} in {first.name}, but "
+                f"{_contents(two)} in {last.name}: save both alike, or pass --category or --drop"
+            )
+
+
+def _fill(rows: Rows, design: Collection[str]) -> None:
+    """A missing label becomes a label. A missing number becomes the median, and a column says so.
+
+    The median is that of all sides together, so the test keeps its level.
+    """
+    gappy = [
+        (j, name)
+        for j, (name, facts) in enumerate(rows.columns.items())
+        if any(facts["missing"]) and name not in design
+    ]
+    if not gappy:
+        return
+    values = [np.array(sample.values) for sample in rows.samples]
+    added: list[list[Array]] = [[] for _ in values]
+    columns = [list(sample.columns) for sample in rows.samples]
+    for j, name in gappy:
+        median = np.nanmedian(np.concatenate([cells[:, j] for cells in values]))
+        flag = f"{name} {_GAP}"
+        while flag in rows.columns:
+            flag += "'"
+        for cells, flags, described in zip(values, added, columns, strict=True):
+            gap, levels = np.isnan(cells[:, j]), described[j].levels
+            if levels is None:
+                cells[gap, j] = median
+                flags.append(gap)
+                described.append(Column("boolean", flag))
+                rows.columns[flag] = {
+                    **rows.columns[name],
+                    "spelling": "",
+                    "missing": [0] * len(values),
+                }
+            else:
+                cells[gap, j] = len(levels)
+                described[j] = replace(described[j], levels=np.append(levels, _GAP))
+    rows.samples = [
+        replace(sample, values=np.column_stack([cells, *flags]), columns=tuple(described))
+        for sample, cells, flags, described in zip(
+            rows.samples, values, added, columns, strict=True
+        )
+    ]
+    rows.notes.append(
+        f"Missing numbers became their column's median, and a column marked {_GAP} says where. "
+        "Missing labels became a label."
+    )
+
+
+def _drop_rows(rows: Rows, columns: Columns, missing: str) -> None:
+    for i, sample in enumerate(rows.samples):
+        gaps, counts = _gaps(sample)
+        if not gaps.any():
+            continue
+        if gaps.all():
+            raise ValueError(
+                f"every row of {sample.name} has a missing value, and column "
+                f"{sample.label(int(counts.argmax()))!r} has most: pass --drop or --missing keep"
+            )
+        if missing != "drop":
+            row = int(gaps.argmax())
+            j = int(np.isnan(sample.values[row]).argmax())
+            mend = f"pass --missing drop to leave out such rows ({gaps.sum():,} of {len(gaps):,})"
+            if rows.columns[str(sample.label(j))]["role"] not in _DESIGN:
+                mend += ", or --missing keep"
+            if sample.column(j).levels is not None:
+                mend += ", or --category if a word such as NA or None is a label"
+            raise _fault(columns, i, sample, row, j, f"has a missing value: {mend}")
+        rows.samples[i] = sample.take(np.flatnonzero(~gaps))
+        rows.notes.append(
+            f"Rows of {sample.name} dropped for missing values: {gaps.sum():,} of {len(gaps):,}."
+        )
+
+
+def _sides(rows: Rows, between: Sequence[str] | None) -> dict[str, Array]:
+    """A name for each side of the split, and a mask of its rows."""
+    (by,) = rows.of("by")
+    name, codes, levels = by.label(0), by.values[:, 0], by.column(0).levels
+    assert levels is not None
+    code = {levels[int(code)]: code for code in np.unique(codes[~np.isnan(codes)])}
+    values = sorted(code)
+    wanted = [as_label(value) for value in between] if between else values
+    if absent := [value for value in wanted if value not in code]:
+        raise ValueError(
+            f"--between: column {name!r} of {by.name} has no usable row with {absent[0]!r}, only "
+            f"with {listed(values)}"
+        )
+    if len(set(wanted)) != 2:
+        raise ValueError(
+            f"--by needs two values, but column {name!r} of {by.name} has {listed(values)}"
+            + ": name two different ones with --between" * (len(values) > 1)
+        )
+    return {f"{name} = {value}": codes == code[value] for value in wanted}
+
+
+def _keep_between(rows: Rows, between: Sequence[str]) -> None:
+    (sample,), (first, second) = rows.samples, _sides(rows, between).values()
+    rows.samples = [sample.take(np.flatnonzero(first | second))]
+    if others := len(sample) - len(rows.samples[0]):
+        rows.notes.append(f"Rows left out by --between: {others:,} of {len(sample):,}.")
+
+
+def _split(rows: Rows, between: Sequence[str] | None) -> None:
+    rows.samples = [
+        replace(rows.samples[0].take(np.flatnonzero(mask)), name=name)
+        for name, mask in _sides(rows, between).items()
+    ]

@@ -1,0 +1,60 @@
+"""A file that the user named, with what the options say of it."""
+
+from __future__ import annotations
+
+import unicodedata
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+#: In lower case. Those with a hash are a spreadsheet's errors.
+MISSING = frozenset(
+    {"", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "(null)", "none", "missing", r"\n"}
+    | {"?", ".", "-", "--", "–", "—"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+)
+_OWN = ("encoding", "delimiter", "decimal", "date_order", "header", "skip_lines")
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    na: Sequence[str]
+    units: Sequence[str]
+    quoted: bool
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    header: int | None = None
+    skip_lines: Sequence[int] = ()
+
+    def __str__(self) -> str:
+        return "standard input" if self.path == "-" else self.path
+
+
+def sources(options: Namespace) -> list[Source]:
+    given = {name: values for name in _OWN if (values := getattr(options, name))}
+    for name, values in given.items():
+        if len(values) > len(options.files):
+            raise ValueError(f"--{name.replace('_', '-')} is given more often than there are files")
+    return [
+        Source(
+            path,
+            options.na,
+            options.unit,
+            not options.no_quotes,
+            **{name: values[i % len(values)] for name, values in given.items()},
+        )
+        for i, path in enumerate(options.files)
+    ]
+
+
+def tidy(text: str) -> str:
+    """Text without the differences that nobody sees."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
+
+
+def listed(items: Sequence[object], most: int = 8) -> str:
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(f"{item!r:.60}" for item in items[:most]) + rest
