@@ -12,7 +12,8 @@ import pytest
 import meanmap as mm
 
 ROOT = Path(__file__).parents[1]
-PUBLIC = {name: getattr(module, name) for module in (mm, mm.bp, mm.plot) for name in module.__all__}
+MODULES = (mm, mm.bp, mm.dask, mm.learn, mm.plot, mm.torch)
+PUBLIC = {f"{module.__name__}.{name}": getattr(module, name) for module in MODULES for name in module.__all__}
 
 
 @pytest.mark.parametrize("name", PUBLIC)

@@ -1,5 +1,5 @@
 """The rows of the comparison table. Each `race_` function yields some."""
 
-from . import conditioning, cython, engine, independence, lowrank
+from . import command, conditioning, cython, engine, independence, losses, lowrank
 
-MODULES = (engine, lowrank, independence, conditioning, cython)
+MODULES = (engine, lowrank, independence, conditioning, losses, cython, command)

@@ -4,16 +4,43 @@
 
 namespace meanmap::python {
 
+namespace {
+
+auto fields_of(const Hsic& result) {
+  return std::tuple(result.biased, result.unbiased, result.normalised, result.null_mean,
+                    result.null_variance);
+}
+
+} // namespace
+
 void bind_hsic(py::module_& module) {
   module.def(
       "hsic",
       [](const Kernel& x_kernel, const Kernel& y_kernel, const Sample& both, bool single,
          const Control& control) {
-        const Hsic result = hsic(x_kernel, y_kernel, both, precision(single), control);
-        return std::tuple(result.biased, result.unbiased, result.normalised, result.null_mean,
-                          result.null_variance);
+        return fields_of(hsic(x_kernel, y_kernel, both, precision(single), control));
       },
       WithoutGil());
+  module.def(
+      "hsic_share",
+      [](const Kernel& x_kernel, const Kernel& y_kernel, std::array<double, 2> constants,
+         const Sample& a, const std::optional<Sample>& b, bool single, const Control& control) {
+        HsicShare share = hsic_share(x_kernel, y_kernel, constants, a, b ? &*b : nullptr,
+                                     precision(single), control);
+        return std::tuple(share.products, Array{std::move(share.a_sums)},
+                          Array{std::move(share.b_sums)}, Array{std::move(share.diagonal)});
+      },
+      WithoutGil());
+  module.def(
+      "hsic_margins",
+      [](Span<const double> diagonal, Span<const double> sums) {
+        return hsic_margins(diagonal, sums);
+      },
+      WithoutGil());
+  module.def("hsic_from_totals", [](std::array<double, 3> products, const HsicMargins& margins,
+                                    std::array<double, 2> constants, bool single) {
+    return fields_of(hsic_from_totals(products, margins, constants, precision(single)));
+  });
   module.def(
       "hsic_permutations",
       [](const std::vector<Kernel>& x_kernels, const std::vector<Kernel>& y_kernels,

@@ -4,6 +4,22 @@
 
 namespace meanmap::python {
 
+namespace {
+
+/// The fields of an `MmdBlock`, with its sample by value.
+using BlockFields =
+    std::tuple<Sample, bool, Index, Span<const double>, std::tuple<Index, double, double>>;
+using LabelledFields = std::pair<Sample, Span<const std::uint64_t>>;
+
+MmdBlock block_of(const BlockFields& fields) {
+  const auto& [rows, from_y, first, weights, whole] = fields;
+  return {&rows, from_y, first, weights, {get<0>(whole), get<1>(whole), get<2>(whole)}};
+}
+
+LabelledBlock block_of(const LabelledFields& fields) { return {&fields.first, fields.second}; }
+
+} // namespace
+
 void bind_mmd(py::module_& module) {
   module.def(
       "mmd2",
@@ -30,6 +46,47 @@ void bind_mmd(py::module_& module) {
       [](const std::vector<Kernel>& kernels, const Sample& pooled, const Splits& splits,
          Index count, std::uint64_t seed, const Control& control) {
         return as_tuple(mmd2_permutations(kernels, pooled, splits, {count, seed}, control));
+      },
+      WithoutGil());
+  module.def("mass_of", [](Index rows, Span<const double> weights) {
+    const Mass mass = mass_of(rows, weights);
+    return std::tuple(mass.rows, mass.weight, mass.pairs);
+  });
+  module.def(
+      "mmd2_share",
+      [](const Kernel& kernel, const std::vector<BlockFields>& blocks, std::uint8_t estimator,
+         Index runs, bool single, const Control& control) {
+        const MmdBlock last = block_of(blocks.at(blocks.size() - 1));
+        return mmd2_share(
+            kernel, block_of(blocks[0]), blocks.size() > 1 ? &last : nullptr,
+            {static_cast<MmdOptions::Estimator>(estimator), {}, {}, runs, precision(single)},
+            control);
+      },
+      WithoutGil());
+  module.def(
+      "draw_labels",
+      [](const Splits& splits, Index total, Index first, Index rows, Index count,
+         std::uint64_t seed, const Control& control) {
+        DrawnLabels labels = draw_labels(splits, total, first, rows, {count, seed}, control);
+        return std::pair(Array{std::move(labels.bits)}, Array{std::move(labels.marked)});
+      },
+      WithoutGil());
+  module.def(
+      "kernel_constants",
+      [](const std::vector<Kernel>& kernels, const Sample& rows, const Control& control) {
+        return kernel_constants(kernels, rows, control);
+      },
+      WithoutGil());
+  module.def(
+      "mmd2_permutation_share",
+      [](const std::vector<Kernel>& kernels, const std::vector<double>& constants,
+         const std::vector<LabelledFields>& blocks, Span<const Index> marked, Index total,
+         const Control& control) {
+        const LabelledBlock last = block_of(blocks.at(blocks.size() - 1));
+        PermutationShare share =
+            mmd2_permutation_share(kernels, constants, block_of(blocks[0]),
+                                   blocks.size() > 1 ? &last : nullptr, marked, total, control);
+        return std::pair(Array{std::move(share.statistics)}, Array{std::move(share.squares)});
       },
       WithoutGil());
   module.def(

@@ -6,6 +6,8 @@
 #include "meanmap/kernel.hpp"
 #include "meanmap/resampling.hpp"
 
+#include <array>
+
 namespace meanmap {
 
 struct Hsic {
@@ -19,6 +21,31 @@ struct Hsic {
 
 Hsic hsic(const Kernel& x_kernel, const Kernel& y_kernel, const Sample& both,
           Precision precision = Precision::float64, const Control& control = {});
+
+// `hsic` in three steps, for rows in blocks. K and L are the two kernels less their
+// `kernel_constants`. Each vector holds a value for every row under K, and then under L.
+
+/// What the pairs between two blocks add, or the pairs within one.
+struct HsicShare {
+  std::array<double, 3> products{}; ///< Σ kl, Σ kk and Σ ll, over both orders of each pair
+  std::vector<double> a_sums;       ///< of each row of `a`, off the diagonal
+  std::vector<double> b_sums;       ///< between blocks only
+  std::vector<double> diagonal;     ///< within a block only
+};
+
+HsicShare hsic_share(const Kernel& x_kernel, const Kernel& y_kernel,
+                     std::array<double, 2> constants, const Sample& a, const Sample* b,
+                     Precision precision = Precision::float64, const Control& control = {});
+
+/// The inner products of five vectors: ones, and the diagonals and off-diagonal sums of K and L.
+using HsicMargins = std::array<double, 25>;
+
+/// A block's part of them, once its `sums` hold every share.
+HsicMargins hsic_margins(std::span<const double> diagonal, std::span<const double> sums);
+
+/// From the totals over all blocks.
+Hsic hsic_from_totals(std::array<double, 3> products, const HsicMargins& margins,
+                      std::array<double, 2> constants, Precision precision = Precision::float64);
 
 /// The biased estimator as y is rearranged, for each kernel on x with each kernel on y in turn.
 Resampled hsic_permutations(std::span<const Kernel> x_kernels, std::span<const Kernel> y_kernels,

@@ -20,6 +20,30 @@ struct MmdOptions {
 double mmd2(const Kernel& kernel, const Sample& x, const Sample& y, const MmdOptions& options = {},
             const Control& control = {});
 
+/// What the estimators need to know of a whole sample.
+struct Mass {
+  Index rows = 0;
+  double weight = 0; ///< Σ w_i
+  double pairs = 0;  ///< Σ w_i w_j over i < j
+};
+
+/// No weights stand for ones.
+Mass mass_of(Index rows, std::span<const double> weights = {});
+
+/// A run of the rows of x or of y.
+struct MmdBlock {
+  const Sample* rows = nullptr;
+  bool from_y = false;
+  Index first = 0;                 ///< in its own sample
+  std::span<const double> weights; ///< of these rows
+  Mass whole;
+};
+
+/// What the pairs between two blocks add to `mmd2`, or without `b` the pairs within one. The
+/// weights come from the blocks. `linear` has no shares: it is the mean of its blocks' estimates.
+double mmd2_share(const Kernel& kernel, const MmdBlock& a, const MmdBlock* b,
+                  const MmdOptions& options = {}, const Control& control = {});
+
 struct Estimate {
   double value = 0;
   double standard_error = 0;
@@ -34,9 +58,32 @@ Resampled mmd2_permutations(std::span<const Kernel> kernels, const Sample& poole
                             const Splits& splits, const Resamples& resamples,
                             const Control& control = {});
 
-/// The same for kernels that are dot products of features, in time linear in the rows. Each row of
-/// `features` holds `widths[0]` values for the first kernel, then `widths[1]` for the next, and so
-/// on.
+/// A typical value of each kernel, from the first 16 rows. Blocks whose sums are to be added must
+/// subtract the same ones.
+std::vector<double> kernel_constants(std::span<const Kernel> kernels, const Sample& rows,
+                                     const Control& control = {});
+
+/// A run of the pooled rows, with the bits of its `DrawnLabels`.
+struct LabelledBlock {
+  const Sample* rows = nullptr;
+  std::span<const std::uint64_t> bits;
+};
+
+struct PermutationShare {
+  std::vector<double> statistics; ///< as in `Resampled`
+  std::vector<double> squares;    ///< for each kernel, Σ (k_ij - constant)²
+};
+
+/// What the pairs between two blocks add to `mmd2_permutations` on `total` rows, or without `b`
+/// the pairs within one.
+PermutationShare mmd2_permutation_share(std::span<const Kernel> kernels,
+                                        std::span<const double> constants, const LabelledBlock& a,
+                                        const LabelledBlock* b, std::span<const Index> marked,
+                                        Index total, const Control& control = {});
+
+/// `mmd2_permutations` for kernels that are dot products of features, in time linear in the rows.
+/// Each row of `features` holds `widths[0]` values for the first kernel, then `widths[1]` for the
+/// next, and so on.
 Resampled mmd2_feature_permutations(std::span<const double> features, std::span<const Index> widths,
                                     const Splits& splits, const Resamples& resamples,
                                     const Control& control = {});

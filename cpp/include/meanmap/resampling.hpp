@@ -40,6 +40,20 @@ struct Resampled {
   bool enumerated = false;
 };
 
+/// How the splits fall on a run of the pooled rows. Labelling 0 is the observed one.
+struct DrawnLabels {
+  /// For each labelling, rows / 64 + 2 words with a bit for each row. The set bits mark the side
+  /// that is smaller overall, which keeps sums accurate.
+  std::vector<std::uint64_t> bits;
+  std::vector<Index> marked; ///< for each labelling, among all the rows
+  bool enumerated = false;
+};
+
+/// The labels of `rows` rows from `first` on, among `total`. Where rows are units, it draws no
+/// others.
+DrawnLabels draw_labels(const Splits& splits, Index total, Index first, Index rows,
+                        const Resamples& resamples, const Control& control = {});
+
 /// Where rows first, first + 1, ... go in a pseudo-random order of `total` rows. Each place follows
 /// from the seed alone, so a block of rows can be shuffled without the others.
 void shuffled_places(Index total, std::uint64_t seed, Index first, std::span<Index> out,

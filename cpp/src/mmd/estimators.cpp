@@ -3,44 +3,66 @@
 #include "tiles/pullback.hpp"
 #include "tiles/sums.hpp"
 
+#include <array>
+#include <utility>
+
 namespace meanmap {
 namespace {
 
 using Estimator = MmdOptions::Estimator;
 using Gradients = std::span<const Gradient>;
 
-/// Rows with their weights, which are all one if there are none.
+/// Some rows of one sample, with their weights, which are all one if there are none.
 struct Side {
   Rows rows;
   std::span<const double> weights;
+  bool from_y;
+  Index first; ///< in the whole sample
+  Mass whole;
+
+  explicit Side(const MmdBlock& block)
+      : rows(Rows::all(*block.rows)), weights(block.weights), from_y(block.from_y),
+        first(block.first), whole(block.whole) {}
 
   [[nodiscard]] double weight(Index i) const { return weights.empty() ? 1 : weights[i]; }
-  [[nodiscard]] double mass() const { return weights.empty() ? real(rows.count) : sum(weights); }
+  [[nodiscard]] Index end() const { return first + rows.count; }
 
-  /// Σ w_i w_j over i < j, without the cancellation of mass² - Σ w².
-  [[nodiscard]] double pair_mass() const {
-    double before = 0;
-    double pairs = 0;
-    for (const double w : weights) {
-      pairs += w * std::exchange(before, before + w);
-    }
-    return weights.empty() ? real(rows.count) * real(rows.count - 1) / 2 : pairs;
+  /// Those of its rows that lie from `start` up to `stop` in the whole sample.
+  [[nodiscard]] Rows among(Index start, Index stop) const {
+    start = std::clamp(start, first, end());
+    return rows.part(start - first, std::max<Index>(stop - start, 0));
   }
+
+  /// Its part of run `r`, when the whole is cut into `runs` of nearly equal length.
+  [[nodiscard]] Side in_run(Index r, Index runs) const {
+    const Index start = whole.rows * r / runs;
+    const Index stop = whole.rows * (r + 1) / runs;
+    Side part = *this;
+    part.rows = among(start, stop);
+    part.first = std::clamp(start, first, end());
+    part.whole = mass_of(stop - start);
+    return part;
+  }
+};
+
+/// The pairs between two sides, or within one.
+struct Pairs {
+  Side a;
+  Side b;
+  bool triangle;
+
+  [[nodiscard]] bool crosses() const { return a.from_y != b.from_y; }
 };
 
 /// The sum over terms of coefficient × Σ w_i w_j k_ij.
 class Terms {
 public:
-  void add_within(const Side& side, double coefficient) { add(side, side, true, coefficient); }
-  void add_between(const Side& a, const Side& b, double coefficient) {
-    add(a, b, false, coefficient);
-  }
-
-  void add_unbiased(const Side& x, const Side& y, double share) {
-    require(x.pair_mass() > 0 && y.pair_mass() > 0, "the estimator needs two rows on each side");
-    add_within(x, share / x.pair_mass());
-    add_within(y, share / y.pair_mass());
-    add_between(x, y, -2 * share / (x.mass() * y.mass()));
+  void add(const Pairs& pairs, double coefficient) {
+    if (pairs.a.rows.count > 0 && pairs.b.rows.count > 0) {
+      regions_.push_back({pairs.a.rows, pairs.b.rows, pairs.triangle});
+      weights_.emplace_back(pairs.a.weights, pairs.b.weights);
+      coefficients_.push_back(coefficient);
+    }
   }
 
   [[nodiscard]] double pairs() const { return Partition(regions_).pairs(); }
@@ -63,12 +85,6 @@ public:
   }
 
 private:
-  void add(const Side& a, const Side& b, bool triangle, double coefficient) {
-    regions_.push_back({a.rows, b.rows, triangle});
-    weights_.emplace_back(a.weights, b.weights);
-    coefficients_.push_back(coefficient);
-  }
-
   template <class T>
   double sum_of(const Block& block, Tiler<T>& tiler, Pullback<T>& pullback) const {
     const std::span<const double> a = weights_[block.region].first;
@@ -97,45 +113,72 @@ private:
   std::vector<double> coefficients_;
 };
 
-/// Block `b` of `blocks` runs of nearly equal length.
-Side block_of(const Side& side, Index b, Index blocks) {
-  const Index first = side.rows.count * b / blocks;
-  return {side.rows.part(first, side.rows.count * (b + 1) / blocks - first), {}};
+double unbiased_coefficient(const Pairs& pairs) {
+  const Mass& a = pairs.a.whole;
+  const Mass& b = pairs.b.whole;
+  require(a.pairs > 0 && b.pairs > 0, "the estimator needs two rows on each side");
+  return pairs.crosses() ? -2 / (a.weight * b.weight) : 1 / a.pairs;
 }
 
-Terms off_diagonal_terms(const Side& x, const Side& y, const MmdOptions& options) {
-  Terms terms;
+void add_off_diagonal(Terms& terms, const Pairs& pairs, const MmdOptions& options) {
+  const auto& [a, b, triangle] = pairs;
+  const double sign = pairs.crosses() ? -1 : 1;
   switch (options.estimator) {
   case Estimator::unbiased:
-    terms.add_unbiased(x, y, 1);
+    terms.add(pairs, unbiased_coefficient(pairs));
     break;
   case Estimator::biased:
-    terms.add_within(x, 2 / (x.mass() * x.mass()));
-    terms.add_within(y, 2 / (y.mass() * y.mass()));
-    terms.add_between(x, y, -2 / (x.mass() * y.mass()));
+    terms.add(pairs, 2 * sign / (a.whole.weight * b.whole.weight));
     break;
   case Estimator::paired:
-    terms.add_within(x, 1 / x.pair_mass());
-    terms.add_within(y, 1 / x.pair_mass());
-    terms.add_between(x, y, -1 / x.pair_mass());
+    terms.add(pairs, sign / a.whole.pairs);
     break;
-  case Estimator::block:
-    require(options.blocks > 0, "there must be at least one block");
-    for (Index b = 0; b < options.blocks; ++b) {
-      terms.add_unbiased(block_of(x, b, options.blocks), block_of(y, b, options.blocks),
-                         1 / real(options.blocks));
+  case Estimator::block: {
+    const Index runs = options.blocks;
+    require(runs > 0, "there must be at least one block");
+    for (Index r = a.first * runs / a.whole.rows; r < ceil_div(a.end() * runs, a.whole.rows); ++r) {
+      const Pairs run{a.in_run(r, runs), b.in_run(r, runs), triangle};
+      terms.add(run, unbiased_coefficient(run) / real(runs));
     }
     break;
-  case Estimator::linear:
-    break;
   }
-  return terms;
+  case Estimator::linear:
+    throw std::invalid_argument("the linear estimator has no shares");
+  }
 }
 
-/// Σ w_i² k(x_i, x_i) / (Σ w)².
-template <class T> double diagonal_term(Engine<T>& engine, Gradients gradients, const Side& side) {
-  return paired_sum(engine, gradients, side.rows, side.rows, [&, mass = side.mass()](Index i) {
-    return side.weight(i) * side.weight(i) / (mass * mass);
+/// What rows of equal number add: with themselves if it is biased, or with their partners.
+template <class T>
+double diagonal_term(Engine<T>& engine, Gradients gradients, const Pairs& pairs,
+                     Estimator estimator) {
+  const Side& a = pairs.a;
+  const Side& b = pairs.b;
+  if (estimator == Estimator::paired && pairs.crosses()) {
+    return paired_sum(engine, gradients, a.among(b.first, b.end()), b.among(a.first, a.end()),
+                      [&](Index) { return 1 / a.whole.pairs; });
+  }
+  if (estimator == Estimator::biased && pairs.triangle) {
+    return paired_sum(engine, gradients, a.rows, a.rows, [&](Index i) {
+      return a.weight(i) * a.weight(i) / (a.whole.weight * a.whole.weight);
+    });
+  }
+  return 0;
+}
+
+/// The estimator's sum over sets of pairs, whose rows are all from `x` or `y`.
+double share_of(std::span<const Pairs> sets, const Kernel& kernel, const Sample& x, const Sample& y,
+                Gradients gradients, const MmdOptions& options, const Control& control) {
+  Terms terms;
+  for (const Pairs& pairs : sets) {
+    add_off_diagonal(terms, pairs, options);
+  }
+  return with_precision(options.precision, [&]<class T>(T) {
+    Engine<T> engine(kernel, x, y, control, terms.pairs());
+    double value = terms.evaluate(engine, gradients);
+    for (const Pairs& pairs : sets) {
+      value += diagonal_term(engine, gradients, pairs, options.estimator);
+    }
+    return value;
   });
 }
 
@@ -167,14 +210,34 @@ void check(const Side& x, const Side& y, Estimator estimator) {
                 (std::ssize(side.weights) == side.rows.count &&
                  (estimator == Estimator::unbiased || estimator == Estimator::biased)),
             "weights need one value a row, and the biased or unbiased estimator");
-    require(side.mass() > 0, "a sample is empty");
+    require(side.whole.weight > 0 && side.whole.rows > 0, "a sample is empty");
+    require(side.first >= 0 && side.end() <= side.whole.rows, "a block lies outside its sample");
   }
   require((estimator != Estimator::paired && estimator != Estimator::linear) ||
-              (x.rows.count == y.rows.count && x.rows.count > 1),
+              (x.whole.rows == y.whole.rows && x.whole.rows > 1),
           "the estimator needs equal sizes, of two rows or more");
 }
 
 } // namespace
+
+Mass mass_of(Index rows, std::span<const double> weights) {
+  if (weights.empty()) {
+    return {rows, real(rows), real(rows) * real(rows - 1) / 2};
+  }
+  Mass mass{rows};
+  for (const double w : weights) { // without the cancellation of (Σ w)² - Σ w²
+    mass.pairs += w * std::exchange(mass.weight, mass.weight + w);
+  }
+  return mass;
+}
+
+double mmd2_share(const Kernel& kernel, const MmdBlock& a, const MmdBlock* b,
+                  const MmdOptions& options, const Control& control) {
+  const MmdBlock& other = b != nullptr ? *b : a;
+  const Pairs pairs{Side(a), Side(other), b == nullptr};
+  check(pairs.a, pairs.b, options.estimator);
+  return share_of({&pairs, 1}, kernel, *a.rows, *other.rows, {}, options, control);
+}
 
 double mmd2(const Kernel& kernel, const Sample& x, const Sample& y, const MmdOptions& options,
             const Control& control) {
@@ -186,25 +249,17 @@ double mmd2_gradient(const Kernel& kernel, const Sample& x, const Sample& y,
                      const MmdOptions& options, const Control& control) {
   require(&x != &y || (x_gradient.empty() && y_gradient.empty()), "x and y must be two objects");
   const std::array gradients{Gradient{&x, 0, x_gradient}, Gradient{&y, 0, y_gradient}};
-  const Side a{Rows::all(x), options.x_weights};
-  const Side b{Rows::all(y), options.y_weights};
+  const Side a({&x, false, 0, options.x_weights, mass_of(x.rows(), options.x_weights)});
+  const Side b({&y, true, 0, options.y_weights, mass_of(y.rows(), options.y_weights)});
   check(a, b, options.estimator);
-  const Terms terms = off_diagonal_terms(a, b, options);
-  return with_precision(options.precision, [&]<class T>(T) {
-    Engine<T> engine(kernel, x, y, control, terms.pairs());
-    const double value = terms.evaluate(engine, gradients);
-    switch (options.estimator) {
-    case Estimator::biased:
-      return value + diagonal_term(engine, gradients, a) + diagonal_term(engine, gradients, b);
-    case Estimator::paired:
-      return value + paired_sum(engine, gradients, a.rows, b.rows,
-                                [share = 1 / a.pair_mass()](Index) { return share; });
-    case Estimator::linear:
+  if (options.estimator == Estimator::linear) {
+    return with_precision(options.precision, [&]<class T>(T) {
+      Engine<T> engine(kernel, x, y, control, 0);
       return linear_term(engine, gradients, x, y);
-    default:
-      return value;
-    }
-  });
+    });
+  }
+  return share_of(std::array{Pairs{a, a, true}, Pairs{b, b, true}, Pairs{a, b, false}}, kernel, x,
+                  y, gradients, options, control);
 }
 
 } // namespace meanmap

@@ -83,12 +83,13 @@ Resampled mmd2_feature_permutations(std::span<const double> features, std::span<
           "the features must have a column for each that the widths count");
   const In all{features.data(), std::ssize(features) / width, width, width};
   Job job(control, real(width));
-  const Labels labels(splits, all.rows, resamples, job);
+  const DrawnLabels drawn = draw_labels(splits, all.rows, 0, all.rows, resamples, control);
+  const Labels labels(drawn.bits, drawn.marked, all.rows);
   const Index count = labels.count();
   labels.require_marked(2);
 
   Resampled result{std::vector<double>(widths.size() * count), std::vector<double>(widths.size()),
-                   labels.enumerated()};
+                   drawn.enumerated};
   for (const Band& band : cut_into_bands(widths)) {
     const auto own_widths = widths.subspan(band.first_kernel, band.kernels);
     const Matrix centred = centred_with_norms(all.middle_cols(band.first_column, band.columns),

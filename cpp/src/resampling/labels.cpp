@@ -2,6 +2,7 @@
 
 #include "runtime/random.hpp"
 
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -9,7 +10,24 @@
 namespace meanmap {
 namespace {
 
-using Flags = std::span<std::uint8_t>;
+/// The units first, ..., first + size - 1.
+struct Run {
+  Index first;
+  Index size;
+};
+
+/// A flag for each unit that is wanted. Marks that fall elsewhere are dropped.
+struct Flags {
+  Index first;
+  std::vector<std::uint8_t> values;
+
+  [[nodiscard]] Run within(Run run) const {
+    const Index start = std::max(first, run.first);
+    return {start, std::min(first + std::ssize(values), run.first + run.size) - start};
+  }
+};
+
+constexpr Index kLeaf = 4096;
 
 /// n choose k, or some number above 10^15 if it is.
 double choose(Index n, Index k) {
@@ -21,115 +39,147 @@ double choose(Index n, Index k) {
 }
 
 /// Marks the subset of number `rank` in lexicographic order. Number 0 is the first `marked`.
-void mark_enumerated(Flags flags, Index marked, double rank) {
-  for (Index i = 0; marked > 0; ++i) {
-    const double with_this = rank > 0 ? choose(std::ssize(flags) - i - 1, marked - 1) : 1;
+void mark_enumerated(Flags& flags, Run run, Index marked, double rank) {
+  const auto mark = [&](Run some) {
+    if (const Run wanted = flags.within(some); wanted.size > 0) {
+      std::fill_n(&flags.values[wanted.first - flags.first], wanted.size, 1);
+    }
+  };
+  for (; marked > 0 && rank > 0; ++run.first, --run.size) {
+    const double with_this = choose(run.size - 1, marked - 1);
     if (rank < with_this) {
-      flags[i] = 1;
+      mark({run.first, 1});
       --marked;
     } else {
       rank -= with_this;
     }
   }
+  mark({run.first, marked});
 }
 
 /// Marks a uniformly random subset. Each half draws from its own stream once it knows its share,
 /// so a block's labels follow from the seed and one path down this tree.
-void mark_random(Flags flags, Index marked, Random random) {
-  const Index size = std::ssize(flags);
-  if (size > 4096) {
-    const Index left = random.hypergeometric(size, marked, size / 2);
-    mark_random(flags.first(size / 2), left, random.branch(0));
-    mark_random(flags.subspan(size / 2), marked - left, random.branch(1));
+void mark_random(Flags& flags, Run run, Index marked, Random random) {
+  const Run wanted = flags.within(run);
+  if (wanted.size <= 0) {
     return;
   }
-  for (Index last = size - marked; last < size; ++last) { // Floyd's algorithm
+  if (run.size > kLeaf) {
+    const Index half = run.size / 2;
+    const Index left = random.hypergeometric(run.size, marked, half);
+    mark_random(flags, {run.first, half}, left, random.branch(0));
+    mark_random(flags, {run.first + half, run.size - half}, marked - left, random.branch(1));
+    return;
+  }
+  std::array<std::uint8_t, kLeaf> leaf;
+  std::fill_n(leaf.begin(), run.size, 0);
+  for (Index last = run.size - marked; last < run.size; ++last) { // Floyd's algorithm
     const Index pick = random.below(last + 1);
-    flags[last] = flags[pick];
-    flags[pick] = 1;
+    leaf[last] = leaf[pick];
+    leaf[pick] = 1;
+  }
+  std::copy_n(&leaf[wanted.first - run.first], wanted.size,
+              &flags.values[wanted.first - flags.first]);
+}
+
+void mark(Flags& flags, const Splits& splits, Index labelling, bool enumerated,
+          std::uint64_t seed) {
+  Index first = 0;
+  double rank = real(labelling);
+  for (const auto [size, marked] : splits.strata) {
+    if (enumerated || labelling == 0) {
+      const double ways = choose(size, marked);
+      mark_enumerated(flags, {first, size}, marked, std::fmod(rank, ways));
+      rank = std::floor(rank / ways);
+    } else {
+      mark_random(flags, {first, size}, marked, Random(seed).branch(labelling).branch(first));
+    }
+    first += size;
+  }
+}
+
+/// Sets a bit for each flag, or with `flip` for each that is not set.
+void pack(std::vector<std::uint8_t> flags, bool flip, std::uint64_t* words) {
+  if (flip) {
+    std::ranges::for_each(flags, [](std::uint8_t& flag) { flag ^= 1U; });
+  }
+  flags.resize(round_up(std::ssize(flags), 8));
+  static_assert(std::endian::native == std::endian::little);
+  for (Index byte = 0; byte < std::ssize(flags) / 8; ++byte) {
+    std::uint64_t eight = 0;
+    std::memcpy(&eight, &flags[8 * byte], sizeof eight);
+    // The product gathers the low bit of each of eight bytes in the top byte.
+    words[byte / 8] |= (eight * 0x0102040810204080U) >> 56U << (8 * (byte % 8));
   }
 }
 
 } // namespace
 
-Labels::Labels(const Splits& splits, Index rows, const Resamples& resamples, Job& job)
-    : rows_(rows), words_(rows / 64 + 2) {
+DrawnLabels draw_labels(const Splits& splits, Index total, Index first, Index rows,
+                        const Resamples& resamples, const Control& control) {
   Index units = 0;
+  Index marked_units = 0;
   double distinct = 1;
   for (const auto [size, marked] : splits.strata) {
     require(marked >= 0 && marked <= size, "a stratum marks more units than it has");
     require(size >> 32 == 0 || size <= rows, "a stratum has more units than there are rows");
     units += size;
+    marked_units += marked;
     distinct *= choose(size, marked);
   }
+  const std::span<const Index> unit_of_row = splits.unit_of_row;
   require(resamples.count > 0, "there must be at least one resample");
-  require(splits.unit_of_row.empty()
-              ? units == rows
-              : std::ssize(splits.unit_of_row) == rows &&
-                    std::ranges::all_of(splits.unit_of_row,
-                                        [&](Index u) { return u >= 0 && u < units; }),
+  require(first >= 0 && rows >= 0 && rows <= total - first, "the rows must lie within the total");
+  require(unit_of_row.empty()
+              ? units == total
+              : std::ssize(unit_of_row) == total &&
+                    std::ranges::all_of(unit_of_row, [&](Index u) { return u >= 0 && u < units; }),
           "the units do not cover the rows");
-  enumerated_ = distinct <= real(resamples.count);
-  count_ = enumerated_ ? static_cast<Index>(distinct) : resamples.count + 1;
-  bits_.resize(count_ * words_);
-  marked_.resize(count_);
+  const bool enumerated = distinct <= real(resamples.count);
+  const Index count = enumerated ? static_cast<Index>(distinct) : resamples.count + 1;
+  const Index words = Labels::words_for(rows);
+  DrawnLabels labels{std::vector<std::uint64_t>(count * words), std::vector<Index>(count),
+                     enumerated};
+  std::vector<Index> rows_of_unit(unit_of_row.empty() ? 0 : units);
+  for (const Index unit : unit_of_row) {
+    ++rows_of_unit[unit];
+  }
 
-  constexpr Index kPiece = 8;
-  job.for_each(ceil_div(count_, kPiece), real(count_) * real(rows), [&](Index piece, int) {
-    for (Index b = piece * kPiece; b < std::min(count_, (piece + 1) * kPiece); ++b) {
-      std::vector<std::uint8_t> flags(units);
-      Index first = 0;
-      double rank = real(b);
-      for (const auto [size, marked] : splits.strata) {
-        const Flags stratum = Flags(flags).subspan(first, size);
-        if (enumerated_ || b == 0) {
-          const double ways = choose(size, marked);
-          mark_enumerated(stratum, marked, std::fmod(rank, ways));
-          rank = std::floor(rank / ways);
-        } else {
-          mark_random(stratum, marked, Random(resamples.seed).branch(b).branch(first));
-        }
-        first += size;
-      }
-      pack(b, flags, splits.unit_of_row);
+  const Run drawn = unit_of_row.empty() ? Run{first, rows} : Run{0, units};
+  Job job(control);
+  job.for_each(count, real(count) * real(drawn.size + rows), [&](Index b, int) {
+    Flags flags{drawn.first, std::vector<std::uint8_t>(drawn.size)};
+    mark(flags, splits, b, enumerated, resamples.seed);
+    Index marked = marked_units;
+    if (!unit_of_row.empty()) {
+      marked = std::inner_product(rows_of_unit.begin(), rows_of_unit.end(), flags.values.begin(),
+                                  Index{0});
+      std::vector<std::uint8_t> of_rows(rows);
+      std::ranges::transform(unit_of_row.subspan(first, rows), of_rows.begin(),
+                             [&](Index unit) { return flags.values[unit]; });
+      flags.values = std::move(of_rows);
     }
+    labels.marked[b] = std::min(marked, total - marked);
+    pack(std::move(flags.values), 2 * marked > total, &labels.bits[b * words]);
+    job.poll();
   });
+  return labels;
 }
 
-double Labels::sum_marked(Index labelling, const double* values) const {
+double Labels::sum_marked(Index labelling, std::span<const double> values) const {
   double total = 0;
-  for (Index w = 0; w < words_; ++w) {
+  for (Index first = 0; first < std::ssize(values); first += 64) {
+    std::uint64_t word = bits_[labelling * words_ + first / 64];
+    if (const Index left = std::ssize(values) - first; left < 64) {
+      word &= (std::uint64_t{1} << left) - 1;
+    }
     double part = 0;
-    for (std::uint64_t word = bits_[labelling * words_ + w]; word != 0; word &= word - 1) {
-      part += values[64 * w + std::countr_zero(word)];
+    for (; word != 0; word &= word - 1) {
+      part += values[first + std::countr_zero(word)];
     }
     total += part;
   }
   return total;
-}
-
-void Labels::pack(Index labelling, std::span<const std::uint8_t> units,
-                  std::span<const Index> unit_of_row) {
-  std::vector<std::uint8_t> flags(64 * words_);
-  if (unit_of_row.empty()) {
-    std::ranges::copy(units, flags.begin());
-  } else {
-    std::ranges::transform(unit_of_row, flags.begin(), [&](Index unit) { return units[unit]; });
-  }
-  const Index marked = std::ranges::count(flags, 1);
-  if (2 * marked > rows_) {
-    std::for_each_n(flags.begin(), rows_, [](std::uint8_t& flag) { flag ^= 1U; });
-  }
-  marked_[labelling] = std::min(marked, rows_ - marked);
-
-  static_assert(std::endian::native == std::endian::little);
-  for (Index byte = 0; byte < 8 * words_; ++byte) {
-    std::uint64_t eight = 0;
-    std::memcpy(&eight, &flags[8 * byte], sizeof eight);
-    // The product gathers the low bit of each of eight bytes in the top byte.
-    bits_[labelling * words_ + byte / 8] |=
-        (eight * 0x0102040810204080U) >> 56U << (8 * (byte % 8));
-  }
 }
 
 } // namespace meanmap

@@ -11,13 +11,18 @@ namespace meanmap {
 /// Statistics tie if they differ by less than this share of a typical term of their sums.
 constexpr double kTieRounding = 32 * std::numeric_limits<double>::epsilon();
 
-/// Labelling 0 is the observed one. The set bits mark the smaller side, which keeps sums accurate.
+/// A view of the `DrawnLabels` of a run of rows.
 class Labels {
 public:
-  Labels(const Splits& splits, Index rows, const Resamples& resamples, Job& job);
+  Labels(std::span<const std::uint64_t> bits, std::span<const Index> marked, Index rows)
+      : words_(words_for(rows)), bits_(bits), marked_(marked) {
+    require(!marked.empty() && std::ssize(bits) == count() * words_,
+            "the labels were drawn for other rows");
+  }
 
-  [[nodiscard]] Index count() const { return count_; }
-  [[nodiscard]] bool enumerated() const { return enumerated_; }
+  static constexpr Index words_for(Index rows) { return rows / 64 + 2; }
+
+  [[nodiscard]] Index count() const { return std::ssize(marked_); }
   [[nodiscard]] Index marked(Index labelling) const { return marked_[labelling]; }
 
   void require_marked(Index least) const {
@@ -33,18 +38,12 @@ public:
   }
 
   /// The sum of the marked rows' values.
-  [[nodiscard]] double sum_marked(Index labelling, const double* values) const;
+  [[nodiscard]] double sum_marked(Index labelling, std::span<const double> values) const;
 
 private:
-  void pack(Index labelling, std::span<const std::uint8_t> units,
-            std::span<const Index> unit_of_row);
-
-  Index rows_;
   Index words_;
-  Index count_;
-  bool enumerated_;
-  std::vector<std::uint64_t> bits_;
-  std::vector<Index> marked_;
+  std::span<const std::uint64_t> bits_;
+  std::span<const Index> marked_;
 };
 
 } // namespace meanmap

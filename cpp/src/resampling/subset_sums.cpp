@@ -38,7 +38,8 @@ constexpr Index kSubsets = Index{1} << kGroupRows;
 
 } // namespace
 
-SubsetSums::SubsetSums(const Labels& labels, const Block& block, Index kernels)
+SubsetSums::SubsetSums(const Labels& labels, const Labels& column_labels, const Block& block,
+                       Index kernels)
     : labels_(labels), block_(block), kernels_(kernels) {
   const Index count = labels.count();
   entries_.reserve(count * kGroups);
@@ -47,7 +48,7 @@ SubsetSums::SubsetSums(const Labels& labels, const Block& block, Index kernels)
   std::uint8_t* strips = strips_.reserve(round_up(block.b.count, 64) / kStrip * count);
   for (Index j = 0; j < block.b.count; j += 64) {
     for (Index b = 0; b < count; ++b) {
-      const std::uint64_t window = labels.window(b, block.b.first + j);
+      const std::uint64_t window = column_labels.window(b, block.b.first + j);
       unroll<64 / kStrip>([&](Index s) {
         strips[(j / kStrip + s) * count + b] = static_cast<std::uint8_t>(window >> (s * kStrip));
       });

@@ -19,7 +19,8 @@ public:
   static constexpr Index kGroups = 6;
   static constexpr Shape kShape{kGroups * kGroupRows, 64};
 
-  SubsetSums(const Labels& labels, const Block& block, Index kernels);
+  /// `labels` are those of the block's rows, and `column_labels` those of its columns.
+  SubsetSums(const Labels& labels, const Labels& column_labels, const Block& block, Index kernels);
 
   void add(const Tile<double>& tile, Index kernel);
 

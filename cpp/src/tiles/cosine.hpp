@@ -1,7 +1,7 @@
 // The profile of random Fourier features.
 #pragma once
 
-#include "tiles/batch.hpp"
+#include "tiles/dual.hpp"
 
 namespace meanmap::simd {
 
@@ -13,6 +13,10 @@ template <class T> Batch<T> cosine_of_turns(Batch<T> t) {
   constexpr double kRounder = 3.0 * (Word<T>{1} << (kMantissaBits<T> - 1U));
   const Batch<T> fraction = min(max(t - ((t + kRounder) - kRounder), -0.5), 0.5);
   return polynomial(fraction * fraction, kFit);
+}
+
+template <class T> Dual<T> cosine_of_turns(Dual<T> t) {
+  return {cosine_of_turns(t.value), t.slope * cosine_of_turns(t.value + 0.25) * (2 * std::numbers::pi)};
 }
 
 } // namespace meanmap::simd

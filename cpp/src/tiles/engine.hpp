@@ -92,18 +92,32 @@ public:
     }
   }
 
-  /// Subtracts a typical value from each kernel, and returns them. A statistic that ignores
-  /// constants then keeps the digits that they would take, and is exactly zero on constant data.
-  std::vector<double> subtract_constants(Rows rows) {
+  /// A typical value of each kernel, from the first rows.
+  std::vector<double> constants(Rows rows) {
     const Index pairs = std::min<Index>(rows.count - 1, 15);
-    std::vector<double> constants;
+    std::vector<double> typical;
     for (Index k = 0; k < kernels(); ++k) {
       std::vector<double> values = paired(rows.part(0, pairs), rows.part(1, pairs), k);
       std::ranges::sort(values, [](double a, double b) { return std::strong_order(a, b) < 0; });
-      constants.push_back(values.at(pairs / 2));
-      plan_.formulas[k].offset = static_cast<T>(-constants.back());
+      typical.push_back(values.at(pairs / 2));
     }
-    return constants;
+    return typical;
+  }
+
+  /// Lowers each kernel by a constant. A statistic that ignores constants then keeps the digits
+  /// that they would take, and is exactly zero on constant data.
+  void subtract(std::span<const double> amounts) {
+    require(std::ssize(amounts) == kernels(), "there must be a constant for each kernel");
+    for (Index k = 0; k < kernels(); ++k) {
+      plan_.formulas[k].offset = static_cast<T>(-amounts[k]);
+    }
+  }
+
+  /// Subtracts the `constants`, and returns them.
+  std::vector<double> subtract_constants(Rows rows) {
+    std::vector<double> typical = constants(rows);
+    subtract(typical);
+    return typical;
   }
 
 private:

@@ -139,7 +139,7 @@ Profile<T> make_profile(std::string_view name, double scale, std::span<const dou
     return profile<T>(scale, [c = -scale * log2e](auto r) { return exp2(r * c); });
   }
   if (name == "cosine") {
-    return profile<T>(kSteep, [](B dot) { return cosine_of_turns(dot); });
+    return profile<T>(kSteep, [](auto dot) { return cosine_of_turns(dot); });
   }
   if (name == "delta") {
     return profile<T>(kSteep, [](auto r) { return where_zero(r, 1, 0); });

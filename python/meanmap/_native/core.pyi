@@ -80,6 +80,29 @@ def mmd2_permutations(
     control: Control,
     /,
 ) -> _Resampled: ...
+def mass_of(rows: int, weights: Floats | None, /) -> tuple[int, float, float]: ...
+def mmd2_share(
+    kernel: Spec,
+    blocks: Sequence[tuple[Tables, bool, int, Floats | None, tuple[int, float, float]]],
+    estimator: int,
+    runs: int,
+    single: bool,
+    control: Control,
+    /,
+) -> float: ...
+def draw_labels(
+    splits: _Splits, total: int, first: int, rows: int, count: int, seed: int, control: Control, /
+) -> tuple[NDArray[Any], Integers]: ...
+def kernel_constants(kernels: Sequence[Spec], rows: Tables, control: Control, /) -> list[float]: ...
+def mmd2_permutation_share(
+    kernels: Sequence[Spec],
+    constants: Sequence[float],
+    blocks: Sequence[tuple[Tables, NDArray[Any]]],
+    marked: Integers,
+    total: int,
+    control: Control,
+    /,
+) -> tuple[Floats, Floats]: ...
 def mmd2_feature_permutations(
     features: Floats,
     widths: Sequence[int],
@@ -134,6 +157,20 @@ def add_cross_product(
 ) -> None: ...
 def hsic(
     x_kernel: Spec, y_kernel: Spec, both: Tables, single: bool, control: Control, /
+) -> tuple[float, float, float, float, float]: ...
+def hsic_share(
+    x_kernel: Spec,
+    y_kernel: Spec,
+    constants: Sequence[float],
+    a: Tables,
+    b: Tables | None,
+    single: bool,
+    control: Control,
+    /,
+) -> tuple[list[float], Floats, Floats, Floats]: ...
+def hsic_margins(diagonal: Floats, sums: Floats, /) -> list[float]: ...
+def hsic_from_totals(
+    products: Floats, margins: Floats, constants: Sequence[float], single: bool, /
 ) -> tuple[float, float, float, float, float]: ...
 def hsic_permutations(
     x_kernels: Sequence[Spec],

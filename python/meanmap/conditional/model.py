@@ -20,7 +20,8 @@ from ..kernels import Kernel
 from ..lowrank.basis import require_positive_definite
 from ..runtime import Control
 from ..samples import Sample, match, read_query
-from ..testing.result import brief
+from ..testing.result import brief, labelled
+from .compressed import Compressed
 from .novelty import Support
 from .problem import Problem, Ridge
 from .smoother import Smoother
@@ -96,6 +97,8 @@ class ConditionalEmbedding:
     held_out_error : float or None
         The leave-one-out squared error as a share of the variance, if anything was tuned. Near 1,
         `x` says nothing about `y`.
+    notes : tuple of str
+        What was approximated, if it was fitted by `meanmap.dask`.
 
     Examples
     --------
@@ -138,6 +141,18 @@ class ConditionalEmbedding:
             power,
         )
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if (total := self._problem.kept_from) is None:
+            return ()
+        kept = f"{len(self._x):,} of the {total:,} rows"
+        if not isinstance(self._smoother, Compressed):
+            return (f"It was fitted on the {kept} that a compressed model kept.",)
+        return (
+            f"It is compressed onto {self.rank:,} pivots of x, and keeps {kept}. Means and the "
+            "leading features of y come from all rows, and anything finer from those kept.",
+        )
+
     def __call__(self, x0: Data) -> Embedding:
         """The embedding of Y given the one row `x0`, in O(n · rank · d) time."""
         return self._given(x0, "x0")
@@ -155,6 +170,13 @@ class ConditionalEmbedding:
     def _means(self, columns: Sequence[int | str] | None) -> _Regression:
         y = self._y if columns is None else self._y.select(self._y.positions(columns))
         distribution.require_numbers(y, "a mean")
+        if isinstance(self._smoother, Compressed) and self._smoother.column_means.size:
+            wanted = slice(None) if columns is None else list(self._y.positions(columns))
+            return _Regression(
+                self._smoother,
+                self._smoother.column_coefficients[:, wanted],
+                self._smoother.column_means[wanted],
+            )
         return self._once(
             ("mean", *(columns or ())), lambda: _Regression.of(self._smoother, y.dense())
         )
@@ -375,9 +397,13 @@ class ConditionalEmbedding:
 
     def __repr__(self) -> str:
         error = "" if self.held_out_error is None else f", held_out_error={self.held_out_error:.3g}"
-        return (
-            f"ConditionalEmbedding(rows={len(self._x)}, kernel={brief(self.kernel)}, "
-            f"kernel_y={brief(self.kernel_y)}, ridge={self.ridge:.3g}, rank={self.rank}{error})"
+        return "\n".join(
+            [
+                f"ConditionalEmbedding(rows={self._problem.kept_from or len(self._x)}, "
+                f"kernel={brief(self.kernel)}, kernel_y={brief(self.kernel_y)}, "
+                f"ridge={self.ridge:.3g}, rank={self.rank}{error})",
+                *labelled(("note", note) for note in self.notes),
+            ]
         )
 
 

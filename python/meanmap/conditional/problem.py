@@ -33,6 +33,8 @@ class Problem:
     #: The rows' weights under a prior, of mean one, and whether the solve is Bayes' original form.
     importance: Floats | None = None
     squared: bool = False
+    #: If the rows were kept from a larger sample, its size.
+    kept_from: int | None = None
 
     def for_means(self, control: Control) -> tuple[Smoother, Trial | None]:
         return self._solve(
@@ -86,6 +88,7 @@ class Problem:
             self.seed,
             importance,
             squared,
+            self.kept_from,
         )
 
     def _solve(

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from ..linalg import eigh, product, solve_rows
 from ..lowrank.basis import Basis
 from ..matrices import GramMatrix
 from ..runtime import Control, require_memory
-from ..samples import Sample, match
+from ..samples import Block, Sample, match
 
 _NEWTON_STEPS = 12
 _CHUNK_VALUES = 2**22
@@ -66,13 +67,11 @@ class Smoother:
         squared: bool = False,
     ) -> Smoother:
         """With `squared`, (C + λ)⁻¹ becomes (C² + λ²)⁻¹ C, which allows negative importances."""
-        system = np.zeros((basis.rank, basis.rank))
         if basis.rank == 0:
-            return cls(basis.kernel, x, ridge, basis, system, importance)
-        encoder = Encoder(basis.points, x)
-        spec = basis.kernel._describe(encoder)
-        pivots, rows = encoder.tables
-        core.feature_covariance(spec, pivots, basis.lower, rows, importance, system, control)
+            return cls(basis.kernel, x, ridge, basis, np.zeros((0, 0)), importance)
+        (system,) = x.host.accumulate(
+            partial(_add_covariance, basis, importance), [x], [(basis.rank, basis.rank)], control
+        )
         ridge = max(ridge, _least_ridge(np.abs(np.diag(system)).sum() / len(x)))
         if squared:
             values, vectors = eigh(system)
@@ -108,7 +107,8 @@ class Smoother:
             "lower the rank",
         )
         n = len(self.x)
-        indicators = csr_array((n * self.shares, cell_of_row, np.arange(n + 1)), (n, cells))
+        importance = np.ones(n) if self.importance is None else self.importance
+        indicators = csr_array((importance, cell_of_row, np.arange(n + 1)), (n, cells))
         if self.basis is None:
             return self._solve(indicators.T.toarray()).T
         sums = np.zeros((cells, self.basis.rank))
@@ -158,6 +158,18 @@ class Smoother:
             else solve_rows(self.system, solve_rows(self.system, rows), transposed=True)
         )
         return rows if self.basis is None else self.basis.solve(rows, transposed=True)
+
+
+def _add_covariance(
+    basis: Basis, importance: Floats | None, block: Block, sums: list[Floats], control: Control
+) -> None:
+    encoder = Encoder(*match([basis.points, block.rows]))
+    spec = basis.kernel._describe(encoder)
+    pivots, rows = encoder.tables
+    weights = None if importance is None else importance[block.first :][: len(block.rows)]
+    own = np.empty_like(sums[0])
+    core.feature_covariance(spec, pivots, basis.lower, rows, weights, own, control)
+    sums[0] += own
 
 
 def require_exact_memory(n: int) -> None:

@@ -52,8 +52,10 @@ class Trial(NamedTuple):
 
 
 def tuning_rows(n: int, importance: Floats | None, rng: np.random.Generator) -> Integers:
-    rows = np.arange(n) if importance is None else np.flatnonzero(importance > 0)
     size = int(np.clip(n // 16, *_TUNED_ROWS))
+    if importance is None:
+        return np.arange(n) if n <= size else np.sort(rng.choice(n, size, replace=False))
+    rows = np.flatnonzero(importance > 0)
     return rows if len(rows) <= size else np.sort(rng.choice(rows, size, replace=False))
 
 
@@ -172,7 +174,7 @@ def fit(
         choices.rank == "auto" and choices.ridge != "auto" and len(x) <= _MOST_RANK
     ):
         basis = factorise(
-            kernel, x, rank=len(x), tol=0.0, rng=rng, greedy=True
+            kernel, x.host.gather([x]), rank=len(x), tol=0.0, rng=rng, greedy=True
         ).basis  # exact to rounding
     elif trial is not None:
         basis = trial.basis

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..kernels import Delta, Kernel, check_kernel
-from ..samples import Sample, pool
+from ..samples import Sample
 from ..testing.defaults import Scalable, on_columns
 from ..testing.survey import survey
 from .novelty import Support
@@ -25,7 +25,7 @@ class Variable:
     def of(
         cls, sample: Sample, kernel: Kernel | None, name: str, rng: np.random.Generator
     ) -> Variable:
-        rows = pool([sample]) if len(sample) * sample.depth <= _LARGEST_COPY else sample
+        rows = sample.copy() if len(sample) * sample.depth <= _LARGEST_COPY else sample
         if kernel is not None:
             kernel = check_kernel(kernel, name)._resolve_on([rows])
             kernel._check_fits(rows)

@@ -53,13 +53,13 @@ def hsic(
     >>> round(mm.hsic([1, 2, 3, 4], [2, 4, 6, 8], kernel=mm.Linear(), estimator="biased"), 9)
     6.25
     """
-    kernel_x, a, kernel_y, b, name = read_hsic(x, y, kernel, kernel_y, estimator, nan_policy)
+    kernel_x, a, kernel_y, b, name = plan_hsic(x, y, kernel, kernel_y, estimator, nan_policy)
     with Control("hsic", progress) as control:
         value: float = getattr(moments(kernel_x, a, kernel_y, b, control), name)
     return value
 
 
-def read_hsic(
+def plan_hsic(
     x: Data, y: Data, kernel: Kernel, kernel_y: Kernel | None, estimator: str, nan_policy: NanPolicy
 ) -> tuple[Kernel, Sample, Kernel, Sample, str]:
     """Check the arguments of `hsic`: each resolved kernel with its sample, and the estimator."""

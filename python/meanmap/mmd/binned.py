@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from ..kernels.encoding import Encoder
 from ..lowrank.basis import Basis, factorise
 from ..matrices import GramMatrix
 from ..runtime import Control, draw_seed
-from ..samples import Sample
+from ..samples import Block, Sample, match
 from ..testing.designs import Splits, centre_within
 from ..testing.pvalues import Resampled
 from ..testing.screening import in_batches
@@ -38,11 +39,30 @@ _MOST_GAIN = 100  # in variance
 
 
 @dataclass(frozen=True)
+class _Deal:
+    """The bins of some units, dealt `size` to a bin. A slice is made without the rest."""
+
+    units: int
+    size: int
+    bins: range
+    seed: int
+
+    def __getitem__(self, some: slice) -> Integers:
+        first, stop, _ = some.indices(self.units)
+        bins = np.empty(stop - first, np.int64)
+        core.shuffled_places(self.units, self.seed, first, bins, Control())
+        bins //= self.size
+        bins += self.bins.start
+        bins[bins >= self.bins.stop] = -1
+        return bins
+
+
+@dataclass(frozen=True)
 class Bins:
     #: For each stratum: its bins, and how many are from x. They are numbered as units are.
     strata: list[tuple[int, int]]
     #: For the rows of each sample. A row that is left over has −1.
-    of_rows: list[Integers]
+    of_rows: Sequence[Integers | _Deal]
     #: The rows of each sample in each bin.
     counts: Integers
 
@@ -63,14 +83,14 @@ class Bins:
         larger = totals.argmax()
         bins[:, larger] = np.ceil(bins[:, larger] * min(_MOST_BINS / bins[:, larger].sum(), 1))
 
-        bin_of_unit = np.empty(totals.sum(), np.int64)
-        cell_units = np.split(bin_of_unit, np.cumsum(cells)[:-1])
-        for units, count, end in zip(cell_units, bins.flat, np.cumsum(bins), strict=True):
-            core.shuffled_places(len(units), draw_seed(rng), 0, units, Control())
-            units //= size
-            units += end - count
-            units[units >= end] = -1
-        return cls._of([(x + y, x) for x, y in bins.tolist()], bin_of_unit, design, m)
+        strata = [(x + y, x) for x, y in bins.tolist()]
+        deals = [
+            _Deal(int(units), int(size), range(end - count, end), draw_seed(rng))
+            for units, count, end in zip(cells.flat, bins.flat, np.cumsum(bins), strict=True)
+        ]
+        if design.unit_of_row is None:
+            return cls(strata, deals, size * np.repeat(np.eye(2, dtype=np.int64), bins[0], axis=1))
+        return cls._of(strata, np.concatenate([deal[:] for deal in deals]), design, m)
 
     @classmethod
     def _of(
@@ -85,6 +105,9 @@ class Bins:
             of_rows,
             np.array([np.bincount(side + 1, minlength=bins + 1)[1:] for side in of_rows]),
         )
+
+    def of(self, block: Block) -> Integers:
+        return self.of_rows[block.side][block.first : block.first + len(block.rows)]
 
     def resample(self, features: Iterable[Floats], n_resamples: int, seed: int) -> Resampled:
         """The unbiased MMD² between bins, for each block of features and each split."""
@@ -122,35 +145,59 @@ def bin_features(
     control: Control,
     *,
     rank: int,
-    tol: float = _TRACE_TOL,
 ) -> list[tuple[Basis, Floats]]:
     """For each kernel, a basis drawn from `rows` and each bin's mean features in it.
 
     The kernels share their landmarks, and so their distance tiles. Only the bins' sums of kernel
     values are turned into features, so a row costs O(rank · d), not O(rank²).
     """
-    shared = factorise(Sum.of(*kernels), rows, rank=rank, tol=tol, rng=rng).basis
+    shared = factorise(Sum.of(*kernels), rows, rank=rank, tol=_TRACE_TOL, rng=rng).basis
     sizes = bins.counts.sum(axis=0)
-    sums = np.zeros((len(kernels), len(sizes), shared.rank))
+    (sums,) = samples[0].host.accumulate(
+        partial(_add_block, kernels, shared.points, bins),
+        samples,
+        [(len(kernels), len(sizes), shared.rank)],
+        control,
+    )
     if shared.rank == 0:
         return [(Basis(kernel, shared.points, shared.lower), sums[0]) for kernel in kernels]
-    encoder = Encoder(shared.points, *samples)
-    specs = [kernel._describe(encoder) for kernel in kernels]
-    landmarks, *tables = encoder.tables
-    m, n = map(len, samples)
-    for table, bin_of_row, before in zip(tables, bins.of_rows, (0, m), strict=True):
-        step = control.part(before, len(bin_of_row), m + n)
-        core.add_bin_sums(specs, landmarks, table, bin_of_row, len(sizes), sums, step)
     sums /= sizes[:, None]
     if len(kernels) == 1:
         return [(shared, shared.solve(sums[0]))]
     bases = []
     for kernel, means in zip(kernels, sums, strict=True):
-        own = factorise(kernel, shared.points, rank=rank, tol=tol, rng=rng)
+        own = factorise(kernel, shared.points, rank=rank, tol=_TRACE_TOL, rng=rng)
         features = means[:, : own.basis.rank]  # in place, as this is the largest array
         features[:] = own.basis.solve(means[:, own.pivots])
         bases.append((own.basis, features))
     return bases
+
+
+def add_bin_sums(
+    kernels: Sequence[Kernel],
+    landmarks: Sample,
+    rows: Sample,
+    bin_of_row: Integers,
+    sums: Floats,
+    control: Control,
+) -> None:
+    """Add the rows' kernel values to `sums`, by kernel, bin and landmark."""
+    if len(landmarks) > 0:
+        encoder = Encoder(*match([landmarks, rows]))
+        specs = [kernel._describe(encoder) for kernel in kernels]
+        points, table = encoder.tables
+        core.add_bin_sums(specs, points, table, bin_of_row, sums.shape[1], sums, control)
+
+
+def _add_block(
+    kernels: Sequence[Kernel],
+    landmarks: Sample,
+    bins: Bins,
+    block: Block,
+    sums: list[Floats],
+    control: Control,
+) -> None:
+    add_bin_sums(kernels, landmarks, block.rows, bins.of(block), sums[0], control)
 
 
 def tail_gains(basis: Basis, rows: Sample) -> Floats:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from ..runtime import Control
 from ..samples import Sample, match, read_matched, read_paired, read_weights, require_rows
 
 ESTIMATORS = ("unbiased", "biased", "paired", "linear", "block")  # in the core's order
+ROW_FOR_ROW = ("paired", "linear")
 
 
 def mmd2(
@@ -72,14 +74,33 @@ def mmd2(
     >>> round(mm.mmd2([0, 1], [2, 3], kernel=mm.Gaussian(1.0)), 6)
     0.768906
     """
-    kernel, _, arguments = encode_mmd2(x, y, kernel, estimator, weights, block_size, nan_policy)
+    plan = plan_mmd2(x, y, kernel, estimator, weights, block_size, nan_policy)
     with Control("mmd2", progress) as control:
-        value = core.mmd2(*arguments, control)
-    _checks.no_overflow(value, kernel)
+        value = core.mmd2(*plan.encoded(), control)
+    _checks.no_overflow(value, plan.kernel)
     return value
 
 
-def encode_mmd2(
+class Plan(NamedTuple):
+    """The arguments of `mmd2`, checked and resolved."""
+
+    samples: tuple[Sample, Sample]
+    kernel: Kernel
+    weights: Sequence[Floats | None]
+    #: The runs of the block estimator.
+    runs: int
+    estimator: str
+
+    def encoded(self) -> tuple[Any, Any, Any, int, Any, Any, int, bool]:
+        """What the core takes."""
+        encoder = Encoder(*self.samples)
+        spec = self.kernel._describe(encoder)
+        (x, y), (x_weights, y_weights) = encoder.tables, self.weights
+        code = ESTIMATORS.index(self.estimator)
+        return spec, x, y, code, x_weights, y_weights, self.runs, encoder.single
+
+
+def plan_mmd2(
     x: Data,
     y: Data,
     kernel: Kernel,
@@ -87,26 +108,17 @@ def encode_mmd2(
     weights: tuple[Data, Data] | None,
     block_size: int | None,
     nan_policy: NanPolicy,
-) -> tuple[Kernel, tuple[Sample, Sample], tuple[Any, Any, Any, int, Any, Any, int, bool]]:
-    """Check the arguments of `mmd2`: the resolved kernel, the samples, and what the core takes."""
+) -> Plan:
     _checks.one_of(estimator, "estimator", ESTIMATORS)
-    if estimator in ("paired", "linear"):
+    if estimator in ROW_FOR_ROW:
         a, b = match(read_paired(nan_policy, f"estimator={estimator!r}", x=x, y=y))
     else:
         a, b = read_matched(nan_policy, x=x, y=y)
     if estimator != "biased":
         require_rows((a, b), 2, f"the {estimator} estimator")
-    x_weights, y_weights = (
-        (None, None) if weights is None else _read_weights(weights, (a, b), estimator)
-    )
-    blocks = _count_blocks(min(len(a), len(b)), block_size, estimator)
-
-    kernel = check_kernel(kernel)._resolve_on((a, b))
-    encoder = Encoder(a, b)
-    spec = kernel._describe(encoder)
-    first, second = encoder.tables
-    code = ESTIMATORS.index(estimator)
-    return kernel, (a, b), (spec, first, second, code, x_weights, y_weights, blocks, encoder.single)
+    checked = (None, None) if weights is None else _read_weights(weights, (a, b), estimator)
+    runs = _count_blocks(min(len(a), len(b)), block_size, estimator)
+    return Plan((a, b), check_kernel(kernel)._resolve_on((a, b)), checked, runs, estimator)
 
 
 def _read_weights(

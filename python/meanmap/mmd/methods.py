@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, singledispatch
+from typing import Protocol
 
 import numpy as np
 
@@ -14,18 +15,51 @@ from ..kernels import Kernel
 from ..kernels.encoding import Encoder
 from ..lowrank.basis import COLUMN_RANK
 from ..runtime import Control, require_memory
-from ..samples import Sample, pool, subsample
+from ..samples import Sample, match, pool, subsample
 from ..testing.designs import Splits
 from ..testing.pvalues import Resampled
 from ..testing.result import warn_of_quadratic_time
 from .binned import Bins, bin_features, tail_gains
 
 _PATIENCE_SECONDS = 10
-_KEPT_ROWS = 5000  # a side, for plots and typical rows after a near-linear test
+_KEPT_ROWS = 5000  # a side, for plots and typical rows where not all are kept
+
+
+class Test(Protocol):
+    """What a method has found."""
+
+    resampled: Resampled
+    sizes: tuple[int, int]
+    notes: Sequence[str]
+    #: The rows kept for plots, and how many at their start are from x.
+    rows: Sample
+    from_x: int
+
+    def witness(self, kernel: Kernel) -> Embedding: ...
+
+
+@singledispatch
+def all_pairs(
+    x: Sample,
+    y: Sample,
+    kernels: list[Kernel],
+    design: Splits,
+    n_resamples: int,
+    seed: int,
+    control: Control,
+) -> Test:
+    """The quadratic test. `meanmap.dask` registers its own, on the same sums of the core."""
+    return AllPairs(kernels, (x, y), design, n_resamples, seed, control)
+
+
+def keep_rows(samples: Sequence[Sample], rng: np.random.Generator) -> tuple[Sample, int]:
+    """Some rows of each sample, pooled, and how many are from the first."""
+    kept = match([subsample([sample], _KEPT_ROWS, rng) for sample in samples])
+    return pool(kept), len(kept[0])
 
 
 class AllPairs:
-    """The quadratic test."""
+    """The quadratic test, on rows in memory."""
 
     notes: Sequence[str] = ()
 
@@ -86,16 +120,15 @@ class Binned:
             seed,
         )
 
-        kept = [subsample([sample], _KEPT_ROWS, rng) for sample in samples]
-        self.rows, self.from_x = pool(kept), len(kept[0])
+        self.rows, self.from_x = keep_rows(samples, rng)
         m, n = bins.counts.sum(axis=1).tolist()
         self.sizes = m, n
         landmarks = max(basis.rank for basis, _ in features)
-        self.notes = [
+        notes = [
             f"The statistic uses low-rank features (landmarks: {landmarks:,}), averaged over "
             f"{count:,} random bins of rows. The level is unaffected."
         ]
-        self.notes += [
+        self.notes: Sequence[str] = notes + [
             f"A random {used:,} of the {len(sample):,} rows of {sample.name} were used: more "
             "would add little power."
             for sample, used in zip(samples, self.sizes, strict=True)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from .._types import Data, Floats, NanPolicy, Seed
 from ..kernels import Kernel
-from ..lowrank.basis import COLUMN_RANK, COLUMN_TOL
+from ..lowrank.basis import COLUMN_RANK, COLUMN_TOL, Basis, factorise
 from ..runtime import Control, draw_seed
-from ..samples import Sample, read_matched, require_rows, subsample
+from ..samples import Block, Sample, read_matched, require_rows, subsample
 from ..testing.defaults import column_kernel
 from ..testing.designs import read_splits
 from ..testing.pvalues import Resampled, check_resamples
@@ -18,10 +19,11 @@ from ..testing.result import omission_notes
 from ..testing.screening import Screening
 from ..testing.series import BlockLength
 from ..testing.survey import Survey, survey
-from .binned import Bins, bin_features
+from .binned import Bins, add_bin_sums
 
 _PIVOT_ROWS = 2000
 _MOST_UNBINNED = 20_000
+_PASS_VALUES = 2**22  # of sums, for the columns that share a pass over the rows
 
 
 def mmd_screen(
@@ -112,21 +114,37 @@ def resample_columns(
 ) -> tuple[dict[int, Kernel], Resampled]:
     """The kernel of each column by position, and a row of statistics for each."""
     kernels = {j: column_kernel(table, j, chosen=kernel) for j in table.tested}
-    rows, *samples = (s.by_columns() for s in (subsample([table.rows], _PIVOT_ROWS, rng), *samples))
+    rows = subsample([table.rows], _PIVOT_ROWS, rng).by_columns()
+    samples = [sample.by_columns() for sample in samples]
+    sizes = bins.counts.sum(axis=0)
+    step = max(_PASS_VALUES // (COLUMN_RANK * len(sizes)), 1)
 
     def features() -> Iterator[Floats]:
-        for done, (j, kernel) in enumerate(kernels.items()):
-            stage = control.part(done, 1, len(kernels))
-            columns = [sample.column_alone(j) for sample in samples]
-            yield bin_features(
-                [kernel],
-                columns,
-                rows.column_alone(j),
-                bins,
-                rng,
-                stage,
-                rank=COLUMN_RANK,
-                tol=COLUMN_TOL,
-            )[0][1]
+        for done in range(0, len(kernels), step):
+            bases = {
+                j: factorise(
+                    kernels[j], rows.column_alone(j), rank=COLUMN_RANK, tol=COLUMN_TOL, rng=rng
+                ).basis
+                for j in table.tested[done : done + step]
+            }
+            sums = samples[0].host.accumulate(
+                partial(_add_columns, bases, bins),
+                samples,
+                [(1, len(sizes), basis.rank) for basis in bases.values()],
+                control.part(done, len(bases), len(kernels)),
+            )
+            for basis, (own,) in zip(bases.values(), sums, strict=True):
+                yield basis.solve(own / sizes[:, None])
 
     return kernels, bins.resample(features(), n_resamples, seed)
+
+
+def _add_columns(
+    bases: dict[int, Basis], bins: Bins, block: Block, sums: list[Floats], control: Control
+) -> None:
+    rows, bin_of_row = block.rows.by_columns(), bins.of(block)
+    for done, (j, basis) in enumerate(bases.items()):
+        stage = control.part(done, 1, len(bases))
+        add_bin_sums(
+            [basis.kernel], basis.points, rows.column_alone(j), bin_of_row, sums[done], stage
+        )

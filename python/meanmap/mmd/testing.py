@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -12,9 +13,9 @@ from .._types import Data, NanPolicy, Seed
 from ..kernels import Kernel
 from ..kernels.base import resolve_together
 from ..runtime import Control, draw_seed
-from ..samples import read_matched, require_rows
+from ..samples import Sample, read_matched, require_rows
 from ..testing.defaults import on_columns, two_sample_kernels
-from ..testing.designs import read_splits
+from ..testing.designs import Splits, read_splits
 from ..testing.pvalues import Resampled, check_resamples, judge
 from ..testing.result import (
     fields_of,
@@ -24,9 +25,9 @@ from ..testing.result import (
     stratum_notes,
 )
 from ..testing.series import BlockLength
-from ..testing.survey import as_declared, survey
+from ..testing.survey import Survey, as_declared, survey
 from .binned import Bins
-from .methods import AllPairs, Binned, choose_bins
+from .methods import Binned, all_pairs, choose_bins
 from .result import TwoSampleResult
 from .screening import resample_columns
 
@@ -102,7 +103,6 @@ def mmd_test(
     _checks.one_of(method, "method", ("auto", "permutation", "lowrank"))
     samples = read_matched(nan_policy, x=x, y=y)
     require_rows(samples, 2, "the test")
-    m = len(samples[0])
     n_resamples = check_resamples(n_resamples, 1024 + 48 * min(samples[0].width, _MOST_SCREENED))
     rank = None if rank is None else _checks.count(rank, "rank")
     design = read_splits(samples, groups, strata, block_length)
@@ -121,32 +121,29 @@ def mmd_test(
     with Control("mmd_test", progress) as control:
         main = control.part(0, 9, 9 + screened)
         if bins is None:
-            test: AllPairs | Binned = AllPairs(kernels, samples, design, n_resamples, seed, main)
+            test = all_pairs(samples[0], samples[1], kernels, design, n_resamples, seed, main)
         else:
-            test = Binned(
-                kernels,
-                samples,
-                bins,
-                rank or (1024 if len(kernels) == 1 else 512),
-                n_resamples,
-                seed,
-                rng,
-                main,
-            )
-        units = bins or Bins.of_units(design, m)
-        tested, parts = list(kernels), [test.resampled]
-        if stratified and kernel is None and bins is None:
-            tested += kernels
-            parts.append(
-                Binned(kernels, samples, units, 128, n_resamples, seed, rng, Control()).resampled
-            )
-        n_kernels, columns = len(tested) + screened, None
-        if screened:
-            alone, columns = resample_columns(
-                table, samples, units, n_resamples, seed, rng, control.part(9, 1, 10)
-            )
-            tested += [on_columns(k, table.rows, [j]) for j, k in alone.items()]
-    verdict = judge(Resampled.stack(parts), columns)
+            rank = rank or (1024 if len(kernels) == 1 else 512)
+            test = Binned(kernels, samples, bins, rank, n_resamples, seed, rng, main)
+        within_strata = kernels if stratified and kernel is None and bins is None else []
+        further = partial(
+            _further_statistics,
+            within_strata,
+            table if screened else None,
+            bins or design,
+            n_resamples,
+            seed,
+            rng,
+        )
+        last = control.part(9, 1, 10) if screened else Control()
+        # Without bins, every unit has features of its own, which are too many to leave a host.
+        parts, alone, columns = (
+            samples[0].host.apply(further, samples, last)
+            if bins is None and (within_strata or screened)
+            else further(samples, last)
+        )
+    tested = kernels + within_strata + [on_columns(k, table.rows, [j]) for j, k in alone.items()]
+    verdict = judge(Resampled.stack([test.resampled, *parts]), columns)
     notes = [
         *table.notes,
         *omission_notes(*samples),
@@ -157,7 +154,7 @@ def mmd_test(
     return TwoSampleResult(
         **fields_of(verdict),
         kernel=tested[verdict.strongest],
-        n_kernels=n_kernels,
+        n_kernels=len(kernels) + len(within_strata) + screened,
         method="permutation" if bins is None else "lowrank",
         estimator="unbiased MMD²",
         design=design.description,
@@ -169,3 +166,27 @@ def mmd_test(
         _rows=test.rows,
         _from_x=test.from_x,
     )
+
+
+def _further_statistics(
+    within_strata: list[Kernel],
+    screened: Survey | None,
+    units: Bins | Splits,
+    n_resamples: int,
+    seed: int,
+    rng: np.random.Generator,
+    samples: Sequence[Sample],
+    control: Control,
+) -> tuple[list[Resampled], dict[int, Kernel], Resampled | None]:
+    """What the default adds: its kernels on features centred within strata, and single columns."""
+    if not within_strata and screened is None:
+        return [], {}, None
+    bins = units if isinstance(units, Bins) else Bins.of_units(units, len(samples[0]))
+    parts = (
+        [Binned(within_strata, samples, bins, 128, n_resamples, seed, rng, Control()).resampled]
+        if within_strata
+        else []
+    )
+    if screened is None:
+        return parts, {}, None
+    return parts, *resample_columns(screened, samples, bins, n_resamples, seed, rng, control)

@@ -10,10 +10,12 @@ from .reading import (
     read_whole,
     require_rows,
 )
-from .sample import Column, Sample, beside, magnitude, pool, subsample
+from .sample import Block, Column, Host, Sample, beside, magnitude, pool, subsample
 
 __all__ = [
+    "Block",
     "Column",
+    "Host",
     "Sample",
     "beside",
     "count_rows",

@@ -70,7 +70,7 @@ def match(samples: Sequence[Sample]) -> list[Sample]:
             raise ValueError(
                 f"{first.name} has {first.width} columns, but {sample.name} has {sample.width}"
             )
-    if any(sample.columns for sample in matched):
+    if any(sample.columns != first.columns for sample in matched):
         columns = tuple(_merge(matched, j) for j in range(first.width))
         matched = [_recode(sample, columns) for sample in matched]
     if any(sample.sparse for sample in matched):

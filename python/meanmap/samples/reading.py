@@ -19,6 +19,8 @@ _OMIT = "; nan_policy='omit' drops such rows"
 
 def read(data: Data, name: str, nan_policy: NanPolicy = "raise") -> Sample:
     """Read a sample. Arrays of numbers are not copied."""
+    if isinstance(data, Sample):
+        return data
     sample = _read_unchecked(data, name)
     return _without_rows(sample, _missing_rows(sample, nan_policy))
 
@@ -32,10 +34,10 @@ def read_whole(data: Data, name: str) -> Sample:
 
 def read_paired(nan_policy: NanPolicy, purpose: str, /, **arguments: Data) -> list[Sample]:
     """Read samples whose rows belong together. A row that one omits leaves them all."""
+    if all(isinstance(data, Sample) for data in arguments.values()):
+        return list(arguments.values())
     samples = [_read_unchecked(data, name) for name, data in arguments.items()]
-    if len(set(map(len, samples))) > 1:
-        sizes = " and ".join(f"{sample.name} has {len(sample)}" for sample in samples)
-        raise ValueError(f"{purpose} needs equal numbers of rows, but {sizes}")
+    require_equal_rows({sample.name: len(sample) for sample in samples}, purpose)
     missing = [rows for sample in samples for rows in _missing_rows(sample, nan_policy)]
     return [_without_rows(sample, missing) for sample in samples]
 
@@ -49,6 +51,24 @@ def read_some(data: Data, name: str, wanted: Array, keyword: str) -> Sample:
     if len(sample) > 0:
         _missing_rows(sample, "raise", f"; {keyword}= marks such nodes")
     return sample
+
+
+def read_partition(data: Data, name: str) -> Sample | None:
+    """Some of an argument's rows, if there are any. They may still have missing values."""
+    return None if getattr(data, "shape", ())[:1] == (0,) else _read_unchecked(data, name)
+
+
+def rows_to_omit(sample: Sample, nan_policy: NanPolicy) -> Array:
+    """By the caller's numbers."""
+    return sample.row_numbers.take(
+        np.concatenate([np.arange(0), *_missing_rows(sample, nan_policy)])
+    )
+
+
+def require_equal_rows(counts: dict[str, int], purpose: str) -> None:
+    if len(set(counts.values())) > 1:
+        sizes = " and ".join(f"{name} has {count}" for name, count in counts.items())
+        raise ValueError(f"{purpose} needs equal numbers of rows, but {sizes}")
 
 
 def count_rows(data: Data, name: str) -> int:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from .._types import Array, Floats, Integers, Seed
+from ..runtime import Control
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +68,10 @@ class Sample:
         return int(self.values.shape[0])
 
     @property
+    def host(self) -> Host:
+        return Host()
+
+    @property
     def width(self) -> int:
         return int(self.values.shape[1])
 
@@ -116,6 +123,10 @@ class Sample:
     def take(self, rows: Integers) -> Sample:
         origin = rows if self.origin is None else self.origin[rows]
         return Sample(self.values[rows], self.name, self.columns, origin, flat=self.flat)
+
+    def copy(self) -> Sample:
+        """Rows that the caller can no longer change."""
+        return pool([self])
 
     def chunks(self, size: int) -> Iterator[Integers]:
         """The row numbers, `size` at a time, or one if that is zero."""
@@ -170,6 +181,48 @@ class Sample:
         return rows.ravel() if self.flat and not self.sparse else rows
 
 
+class Block(NamedTuple):
+    """A run of the rows of one of several samples."""
+
+    rows: Sample
+    side: int
+    first: int
+
+
+class Host:
+    """What keeps matched samples: this process, unless they come from `meanmap.dask`.
+
+    An algorithm that reaches many rows only through these steps runs on either.
+    """
+
+    def gather(self, samples: Sequence[Sample], picks: Sequence[Integers] = ()) -> Sample:
+        """The pooled rows, in this process: some of each sample, ascending, or else all."""
+        return pool([s.take(p) for s, p in zip(samples, picks, strict=True)] if picks else samples)
+
+    def accumulate(
+        self,
+        add: Callable[[Block, list[Floats], Control], None],
+        samples: Sequence[Sample],
+        shapes: Sequence[tuple[int, ...]],
+        control: Control,
+    ) -> list[Floats]:
+        """Arrays of zeros, after `add` has added every block's part to them."""
+        sums = [np.zeros(shape) for shape in shapes]
+        sizes = list(map(len, samples))
+        for side, rows in enumerate(samples):
+            add(Block(rows, side, 0), sums, control.part(sum(sizes[:side]), len(rows), sum(sizes)))
+        return sums
+
+    def apply(
+        self,
+        function: Callable[[Sequence[Sample], Control], T],
+        samples: Sequence[Sample],
+        control: Control,
+    ) -> T:
+        """Call a function that needs all the rows at once."""
+        return function(samples, control)
+
+
 def magnitude(values: Any) -> float:
     """The largest absolute value, without a copy."""
     return max(float(values.max()), -float(values.min()))
@@ -209,9 +262,9 @@ def subsample(samples: Sequence[Sample], size: int, rng: Seed) -> Sample:
     """At most `size` of the pooled rows, drawn without regard to the sample that they are in."""
     ends = np.cumsum([len(sample) for sample in samples])
     if ends[-1] <= size:
-        return pool(samples)
+        return samples[0].host.gather(samples)
     picks = np.sort(np.random.default_rng(rng).choice(ends[-1], size, replace=False))
     parts = np.split(picks, np.searchsorted(picks, ends[:-1]))
-    return pool(
-        [s.take(part - (end - len(s))) for s, part, end in zip(samples, parts, ends, strict=True)]
+    return samples[0].host.gather(
+        samples, [part - (end - len(s)) for s, part, end in zip(samples, parts, ends, strict=True)]
     )

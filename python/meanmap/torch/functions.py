@@ -10,10 +10,10 @@ from .. import _checks
 from .._native import core
 from .._types import Data, NanPolicy
 from ..embedding.moments import encode_pair
-from ..independence.estimators import ESTIMATORS, read_hsic
+from ..independence.estimators import ESTIMATORS, plan_hsic
 from ..kernels import Kernel
 from ..kernels.radial import DEFAULT_KERNEL
-from ..mmd.estimators import encode_mmd2
+from ..mmd.estimators import plan_mmd2
 from ..runtime import Control
 from .autograd import Operand, constant, loss
 
@@ -60,12 +60,11 @@ def mmd2(
         weights = constant(first, "the weights of x"), constant(second, "the weights of y")
 
     def evaluate(u: Operand, v: Operand) -> float:
-        resolved, (a, b), arguments = encode_mmd2(
-            u.rows, v.rows, kernel, estimator, weights, block_size, nan_policy
-        )
+        plan = plan_mmd2(u.rows, v.rows, kernel, estimator, weights, block_size, nan_policy)
+        (a, b), resolved = plan.samples, plan.kernel
         with Control("mmd2", progress) as control:
             value = core.mmd2_gradient(
-                *arguments, u.reserve(a, resolved), v.reserve(b, resolved), control
+                *plan.encoded(), u.reserve(a, resolved), v.reserve(b, resolved), control
             )
         _checks.no_overflow(value, resolved)
         return value
@@ -111,7 +110,7 @@ def hsic(
     """
 
     def evaluate(u: Operand, v: Operand) -> float:
-        of_x, a, of_y, b, name = read_hsic(u.rows, v.rows, kernel, kernel_y, estimator, nan_policy)
+        of_x, a, of_y, b, name = plan_hsic(u.rows, v.rows, kernel, kernel_y, estimator, nan_policy)
         (spec_x,), (spec_y,), tables, single = encode_pair([of_x], a, [of_y], b)
         # A variable with a gradient has one table, and those of x come first.
         gradients = [u.reserve(a, of_x), *(len(tables) - 2) * [None], v.reserve(b, of_y)]

@@ -1,0 +1,151 @@
+"""A smoother that keeps few of its rows, and sums over them all.
+
+A target splits into its least-squares fit, on the kept rows, by a few functions of y, and a
+remainder. The functions' regressions on x are known from all rows, so only the remainder's comes
+from the kept ones. In survey sampling this is the regression estimator.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._types import Floats, Integers
+from ..kernels import Kernel
+from ..linalg import eigh, product
+from ..lowrank.basis import Basis, factorise
+from ..matrices import GramMatrix
+from ..runtime import Control
+from ..samples import Sample, match
+from .smoother import Smoother
+
+_RANK, _TOL = 256, 1e-9
+_WIDEST_SPARSE = 1024
+#: A direction of the features counts if the kept rows hold this share of one row's squared norm
+#: in it. A fit by weaker ones could be wild at the rows that were not kept.
+_LEAST_SQUARES = 0.01
+_CHUNK_VALUES = 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """The functions of y: one, its columns less their `centres`, and its kernel's features."""
+
+    #: No rows, but the columns of y.
+    layout: Sample
+    #: Empty if the columns are too many.
+    centres: Floats
+    basis: Basis | None
+
+    @classmethod
+    def of(cls, kernel: Kernel, y: Sample, rng: np.random.Generator) -> Summary:
+        centres = np.zeros(0) if y.sparse and y.width > _WIDEST_SPARSE else y.dense().mean(axis=0)
+        basis = (
+            factorise(kernel, y, rank=_RANK, tol=_TOL, rng=rng).basis
+            if kernel.positive_definite
+            else None
+        )
+        return cls(y.take(np.arange(0)), centres, basis)
+
+    @property
+    def width(self) -> int:
+        return 1 + len(self.centres) + (self.basis.rank if self.basis else 0)
+
+    def __call__(self, y: Sample) -> Floats:
+        values = np.ones((len(y), self.width))
+        if self.centres.size:
+            numeric = [self.layout.column(j).levels is None for j in range(y.width)]
+            values[:, 1 : 1 + y.width] = (y.dense() - self.centres) * numeric
+        if self.basis is not None:
+            values[:, 1 + len(self.centres) :] = self.basis.features(y)
+        return values
+
+    def sums(self, pivots: Basis, x: Sample, y: Sample) -> list[Floats]:
+        """Each function summed over the rows: times the kernel at each pivot of x, and alone."""
+        against, alone = np.zeros((pivots.rank, self.width)), np.zeros(self.width)
+        points, x = match([pivots.points, x])
+        for rows in y.chunks(_CHUNK_VALUES // self.width):
+            values = self(y.take(rows))
+            gram = GramMatrix(pivots.kernel, points, x.take(rows), double=True)
+            against += gram.multiply(values, Control())
+            alone += values.sum(axis=0)
+        return [against, alone]
+
+    def whitening(self, values: Floats) -> Floats:
+        """The combinations of the functions that are orthonormal on the rows of `values`."""
+        split = 1 + len(self.centres)
+        plain, features = values[:, :split], values[:, split:]
+        norms = np.linalg.norm(plain, axis=0)
+        scales = 1 / np.where(norms > 0, norms, np.inf)
+        first = scales[:, None] * _whitening(plain * scales, 1e-10)
+        axes = product(plain, first)
+        overlap = product(axes.T, features)
+        least = _LEAST_SQUARES * np.sum(features**2) / len(values)
+        second = _whitening(features - product(axes, overlap), least)
+        return np.block(
+            [
+                [first, -product(product(first, overlap), second)],
+                [np.zeros((len(second), first.shape[1])), second],
+            ]
+        )
+
+
+def _whitening(values: Floats, least_squares: float) -> Floats:
+    squares, directions = eigh(product(values.T, values))
+    strong = squares > least_squares
+    return np.asarray(directions[:, strong] / np.sqrt(squares[strong]))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Compressed(Smoother):
+    """The smoother of the kept rows, corrected along `axes`."""
+
+    #: Functions of y at the kept rows, as orthonormal columns.
+    axes: Floats
+    #: For each of them, what all rows give less what the kept rows give.
+    coefficient_gaps: Floats
+    mean_gaps: Floats
+    #: The regressions of y's own columns, from all rows. Empty if the columns are too many.
+    column_coefficients: Floats
+    column_means: Floats
+
+    @classmethod
+    def of(
+        cls, whole: Smoother, kept: Smoother, y: Sample, summary: Summary, sums: list[Floats]
+    ) -> Compressed:
+        """From the smoothers of all and of the kept rows, those rows' y, and all rows' `sums`."""
+        against, means = sums[0], sums[1] / len(whole.x)
+        values = summary(y)
+        whitening = summary.whitening(values)
+        axes = product(values, whitening)
+        columns = slice(1, 1 + len(summary.centres))
+        centred = against[:, columns] - np.outer(against[:, 0], means[columns])
+        return cls(
+            **vars(kept),
+            axes=axes,
+            coefficient_gaps=whole._solve(product(against, whitening).T).T
+            - kept.coefficients(axes),
+            mean_gaps=product(means[None], whitening)[0] - axes.mean(axis=0),
+            column_coefficients=whole._solve(centred.T).T,
+            column_means=summary.centres + means[columns],
+        )
+
+    @property
+    def shares(self) -> Floats:
+        return super().shares + product(self.axes, self.mean_gaps[:, None])[:, 0]
+
+    def coefficients(self, targets: Floats) -> Floats:
+        return super().coefficients(targets) + product(
+            self.coefficient_gaps, product(self.axes.T, targets)
+        )
+
+    def cell_coefficients(self, cell_of_row: Integers, cells: int) -> Floats:
+        overlaps = np.array([np.bincount(cell_of_row, axis, cells) for axis in self.axes.T])
+        return super().cell_coefficients(cell_of_row, cells) + product(
+            self.coefficient_gaps, overlaps
+        )
+
+    def weights(self, queries: Sample, shares: Floats) -> Floats:
+        gaps = product(shares[None], self.predict(self.coefficient_gaps, queries, Control()))
+        return super().weights(queries, shares) + product(self.axes, gaps.T)[:, 0]

@@ -1,0 +1,158 @@
+"""Dask collections, read and checked partition by partition."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from dask.base import is_dask_collection
+
+from .. import _checks
+from .._types import Array, Data, Integers, NanPolicy
+from ..runtime import Control
+from ..samples import Sample, match, pool
+from ..samples.reading import read_partition, require_equal_rows, rows_to_omit
+from .partitioned import Partitioned, without_spare_labels
+from .tasks import Pending, compute_each, literal, persist, remote
+
+
+class _Unchecked(NamedTuple):
+    """An argument's partitions, less the empty ones, with their missing values still in."""
+
+    name: str
+    partitions: list[Pending]
+    starts: Integers
+
+    def overlapping(self, first: int, stop: int) -> range:
+        return range(
+            self.starts.searchsorted(first, "right") - 1, self.starts.searchsorted(stop, "left")
+        )
+
+
+def read(
+    nan_policy: NanPolicy, progress: bool | None, /, *, paired_for: str = "", **arguments: Data
+) -> list[Partitioned]:
+    """Read samples, and leave them in the workers' memory.
+
+    With `paired_for` their rows belong together, and a row that one omits leaves them all.
+    """
+    _checks.one_of(nan_policy, "nan_policy", ("raise", "omit"))
+    with Control("reading", progress) as control:
+        step = [control.part(i, 1, len(arguments)) for i in range(len(arguments))]
+        unchecked = list(map(_convert, arguments.values(), arguments, step))
+    if paired_for:
+        require_equal_rows({each.name: each.starts[-1] for each in unchecked}, paired_for)
+    find = remote(_find_missing)
+    missing = {
+        each.name: [
+            find(partition, int(first), nan_policy)
+            for partition, first in zip(each.partitions, each.starts, strict=False)
+        ]
+        for each in unchecked
+    }
+    return [_checked(each, unchecked if paired_for else [each], missing) for each in unchecked]
+
+
+def collect(pair: Any) -> Any:
+    """An argument with a value for each row of x and of y, brought to the client."""
+    if not isinstance(pair, (tuple, list)):
+        return pair
+    return [values.compute() if is_dask_collection(values) else values for values in pair]
+
+
+def _convert(data: Data, name: str, control: Control) -> _Unchecked:
+    convert = remote(_read_partition)
+    given = _partitions_of(data, name)
+    partitions = persist(
+        [
+            convert(partition, name, f"partition {i} of {name}" if len(given) > 1 else name)
+            for i, partition in enumerate(given)
+        ]
+    )
+    counts = np.array(compute_each(list(map(remote(_count_rows), partitions)), control))
+    if not counts.any():
+        raise ValueError(f"{name} is empty: it has no rows")
+    filled = np.flatnonzero(counts).tolist()
+    return _Unchecked(name, [partitions[i] for i in filled], np.cumsum([0, *counts[filled]]))
+
+
+def _partitions_of(data: Data, name: str) -> Sequence[Pending]:
+    if not is_dask_collection(data):
+        return [literal(data)]
+    if not hasattr(type(data), "to_delayed"):
+        return [data]
+    if not hasattr(type(data), "chunks"):
+        return list(data.to_delayed())
+    if data.ndim not in (1, 2):
+        raise ValueError(
+            f"{name} must have one or two dimensions (rows, columns), but has shape {data.shape}"
+        )
+    whole_rows = data.rechunk({1: -1}) if data.numblocks[1:] > (1,) else data
+    return list(whole_rows.to_delayed().flat)
+
+
+def _checked(
+    own: _Unchecked, partners: Sequence[_Unchecked], missing: dict[str, list[Pending]]
+) -> Partitioned:
+    drop = remote(_drop_rows)
+    partitions = persist(
+        [
+            drop(
+                partition,
+                int(first),
+                *(missing[p.name][i] for p in partners for i in p.overlapping(first, stop)),
+            )
+            for partition, first, stop in zip(
+                own.partitions, own.starts[:-1], own.starts[1:], strict=True
+            )
+        ]
+    )
+    described = compute_each(list(map(remote(_describe_rows), partitions)), Control())
+    kept = [i for i, (count, _, _) in enumerate(described) if count]
+    if not kept:
+        raise ValueError(f"{own.name} is empty once rows with missing values are omitted")
+    counts, stored, first_rows = zip(*(described[i] for i in kept), strict=True)
+    names = [f"partition {i} of {own.name}" for i in kept]
+    rows = pool(match([replace(r, name=name) for r, name in zip(first_rows, names, strict=True)]))
+    example = without_spare_labels(rows.take(np.arange(1)))
+    return Partitioned(
+        example.values[:0],
+        own.name,
+        example.columns,
+        omitted=int(own.starts[-1]) - sum(counts),
+        flat=example.flat,
+        partitions=[partitions[i] for i in kept],
+        starts=np.cumsum([0, *counts]),
+        stored=sum(stored),
+    )
+
+
+def _read_partition(data: Data, name: str, name_in_errors: str) -> Sample | None:
+    rows = read_partition(data, name_in_errors)
+    return None if rows is None else replace(rows, name=name)
+
+
+def _count_rows(rows: Sample | None) -> int:
+    return 0 if rows is None else len(rows)
+
+
+def _numbered(rows: Sample, first: int) -> Sample:
+    return replace(rows, origin=np.arange(first, first + len(rows)))
+
+
+def _find_missing(rows: Sample, first: int, nan_policy: NanPolicy) -> Array:
+    return rows_to_omit(_numbered(rows, first), nan_policy)
+
+
+def _drop_rows(rows: Sample, first: int, *missing: Array) -> Sample:
+    rows = _numbered(rows, first)
+    kept = np.isin(rows.row_numbers, np.concatenate(missing), invert=True)
+    return rows if kept.all() else rows.take(np.flatnonzero(kept))
+
+
+def _describe_rows(rows: Sample) -> tuple[int, int, Sample]:
+    """How many rows and values there are, and the first row."""
+    first = without_spare_labels(rows.take(np.arange(min(len(rows), 1))))
+    return len(rows), rows.values.size, first

@@ -1,0 +1,418 @@
+"""meanmap.dask gives one machine's results, whatever the chunks and whoever runs the tasks."""
+
+import inspect
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from typing import ClassVar
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster, WorkerPlugin
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import meanmap as mm
+from meanmap._native import core
+from meanmap.dask import partitioned, tasks
+from meanmap.runtime import Control
+
+GAUSSIAN = mm.Gaussian(1.5)
+
+
+@pytest.fixture(autouse=True)
+def _small_blocks(monkeypatch):
+    """Several blocks, and trees of several levels, from few rows."""
+    monkeypatch.setattr(partitioned, "PAIRED_EDGE", 4)
+    monkeypatch.setattr(partitioned, "STREAMED_ROWS", 700)
+    monkeypatch.setattr(tasks, "FAN_IN", 3)
+
+
+@pytest.fixture
+def here():
+    with dask.config.set(scheduler="synchronous"):
+        yield
+
+
+def chunked(values, rows=(0.3, 0.3, 0.31)):
+    """Uneven chunks, one of them empty, cut at these shares of the rows."""
+    sizes = np.diff([0, *(int(share * len(values)) for share in rows), len(values)])
+    return da.from_array(values, (tuple(sizes.tolist()), *values.shape[1:]), asarray=False)
+
+
+def table(rng, n, shift=0.0):
+    words = np.array(["rain", "sun", "wind", "fog", "snow", "hail", "mist", "gale"])
+    return pd.DataFrame(
+        {
+            "size": rng.normal(shift, 1, n),
+            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 90, n), "D"),
+            "kind": np.sort(rng.choice(list("abcd"), n)),  # so no partition has them all
+            "text": [" ".join(rng.choice(words, 9)) for _ in range(n)],
+        }
+    )
+
+
+def assert_same_test(found, expected):
+    assert type(found) is type(expected)
+    assert found.pvalue == expected.pvalue
+    scale = np.abs(expected.null_distribution).max()
+    assert_allclose(found.statistic, expected.statistic, rtol=1e-8, atol=1e-8 * scale)
+    assert_allclose(found.null_distribution, expected.null_distribution, atol=1e-8 * scale)
+    for name in ("method", "sizes", "n_kernels", "design", "enumerated", "exact", "columns"):
+        assert getattr(found, name) == getattr(expected, name)
+    assert found.notes[:-1] == expected.notes
+    assert "compressed" in found.notes[-1]
+
+
+@pytest.mark.parametrize("name", mm.dask.__all__)
+def test_arguments_are_the_namesakes(name):
+    ours, theirs = (inspect.signature(getattr(m, name)).parameters for m in (mm.dask, mm))
+    assert [(p.name, p.kind, p.default) for p in ours.values()] == [
+        (p.name, p.kind, p.default) for p in theirs.values()
+    ]
+
+
+def test_a_missing_extra_gives_the_install_command():
+    program = "import sys; sys.modules['dask'] = None; import meanmap; meanmap.dask"
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert "pip install 'dask[" in run.stderr
+
+
+@pytest.mark.parametrize("groups", [False, True])
+@pytest.mark.parametrize("from_x", [3000, 7000])
+def test_a_block_draws_the_labels_that_it_has_in_the_whole(from_x, groups):
+    n = 10_000
+    splits = (
+        ([(n, from_x)], None) if not groups else ([(n // 10, from_x // 10)], np.arange(n) // 10)
+    )
+
+    def labels(first, rows):
+        bits, marked = core.draw_labels(splits, n, first, rows, 5, 7, Control())
+        flags = np.unpackbits(bits.view(np.uint8).reshape(6, -1), axis=1, bitorder="little")
+        assert not flags[:, rows:].any()
+        assert_array_equal(marked, 3000)
+        return flags[:, :rows]
+
+    whole = labels(0, n)
+    assert_array_equal(whole.sum(axis=1), 3000)
+    for first, rows in [(0, 1), (2499, 2), (2990, 4100), (9937, 63)]:
+        assert_array_equal(labels(first, rows), whole[:, first : first + rows])
+
+
+@pytest.mark.usefixtures("here")
+class TestEstimates:
+    @pytest.mark.parametrize("estimator", ["unbiased", "biased", "paired", "linear", "block"])
+    def test_mmd2(self, estimator, rng, monkeypatch):
+        monkeypatch.setattr(partitioned, "STREAMED_ROWS", 35)
+        x = rng.normal(size=(201, 3))
+        y = rng.normal(0.5, size=(201 if estimator in ("paired", "linear") else 150, 3))
+        found = mm.dask.mmd2(chunked(x), chunked(y, [0.8]), estimator=estimator)
+        assert type(found) is float
+        assert_allclose(found, mm.mmd2(x, y, estimator=estimator), rtol=1e-12)
+
+    @pytest.mark.parametrize("block_size", [2, 70, 1000])
+    def test_runs_of_the_block_estimator_may_span_blocks(self, block_size, rng):
+        x, y = rng.normal(size=333), rng.normal(1, size=151)
+        options = {"estimator": "block", "block_size": block_size, "kernel": GAUSSIAN}
+        assert_allclose(mm.dask.mmd2(x, y, **options), mm.mmd2(x, y, **options), rtol=1e-12)
+
+    @pytest.mark.parametrize("estimator", ["unbiased", "biased"])
+    def test_weights_follow_omitted_rows(self, estimator, rng):
+        x, y, w = rng.normal(size=120), rng.normal(1, size=90), rng.uniform(size=120)
+        x[[0, 50, 119]], w[:70] = np.nan, 0
+        options = {"estimator": estimator, "nan_policy": "omit"}
+        assert_allclose(
+            mm.dask.mmd2(chunked(x), chunked(y), weights=(chunked(w, [0.5]), None), **options),
+            mm.mmd2(x, y, weights=(w, None), **options),
+            rtol=1e-12,
+        )
+
+    @pytest.mark.parametrize("estimator", ["unbiased", "biased", "normalised"])
+    def test_hsic_pairs_rows_across_different_chunks(self, estimator, rng):
+        x = rng.normal(size=(300, 2))
+        y = x[:, 0] ** 2 + rng.normal(size=300)
+        x[[5, 200], 1] = y[[89, 90, 299]] = np.nan
+        options = {"estimator": estimator, "kernel_y": mm.Linear(), "nan_policy": "omit"}
+        assert_allclose(
+            mm.dask.hsic(chunked(x), chunked(y, [0.1, 0.9]), **options),
+            mm.hsic(x, y, **options),
+            rtol=1e-11,
+        )
+
+    def test_hsic_of_a_constant_is_zero(self, rng):
+        x, y = chunked(rng.normal(size=100)), da.full(100, 0.3, chunks=30)
+        assert mm.dask.hsic(x, y, kernel=mm.Linear(), estimator="normalized") == 0
+
+    def test_any_chunking_gives_the_same_bits(self, rng):
+        x, y = rng.normal(size=(700, 4)), rng.normal(size=(500, 4))
+        padded = da.from_array(np.insert(x, [3, 400], 99, axis=0), (300, 4))
+        unknown_sizes = padded[padded[:, 0] < 99]
+        ways = [x, da.from_array(x, -1), da.from_array(x, (97, 3)), unknown_sizes, dask.delayed(x)]
+        assert len({mm.dask.mmd2(way, y) for way in ways}) == 1
+
+    @pytest.mark.parametrize(
+        ("kernel", "convert", "rtol"),
+        [
+            (GAUSSIAN, np.float32, 1e-5),
+            (mm.Laplace() + 0.5 * mm.Polynomial(2).on(0), np.int16, 1e-11),
+            (mm.Gaussian(), sparse.csr_array, 1e-11),
+            (mm.Energy(), lambda v: v + 1e6, 1e-11),
+            (mm.Custom(lambda a, b: np.minimum(a[:, :1], b[:, :1].T)), np.abs, 1e-11),
+        ],
+    )
+    def test_kernels_and_storage(self, kernel, convert, rtol, rng):
+        x, y = (convert(3 * rng.normal(shift, size=(80, 2))) for shift in (0, 1))
+        a, b = (da.from_array(v, (30, 2), asarray=False) for v in (x, y))
+        for name in ("mmd2", "hsic"):
+            found = getattr(mm.dask, name)(a, b, kernel=kernel, estimator="biased")
+            assert_allclose(found, getattr(mm, name)(x, y, kernel=kernel, estimator="biased"), rtol)
+
+    def test_frames_match_by_name_and_label(self, rng):
+        x, y = table(rng, 90), table(rng, 90, 0.5)
+        x.loc[:29, "kind"] = None  # a whole partition
+        a, b = dd.from_pandas(x, 3), dd.from_pandas(y[y.columns[::-1]], 4)
+        kernel = mm.Gaussian().on("size") * mm.Delta().on("kind") + mm.Spectrum(3).on("text")
+        for name in ("mmd2", "hsic"):
+            found = getattr(mm.dask, name)(a, b, kernel=kernel, nan_policy="omit")
+            assert_allclose(found, getattr(mm, name)(x, y, kernel=kernel, nan_policy="omit"), 1e-10)
+
+
+@pytest.mark.usefixtures("here")
+class TestTwoSample:
+    def both(self, x, y, wrap=chunked, **options):
+        options = {"rng": 3, "n_resamples": 99, **options}
+        found, expected = (
+            mm.dask.mmd_test(wrap(x), wrap(y), **options),
+            mm.mmd_test(x, y, **options),
+        )
+        assert_same_test(found, expected)
+        return found, expected
+
+    @pytest.mark.parametrize("kernel", [None, mm.Gaussian(), [GAUSSIAN, mm.Energy()]])
+    def test_quadratic(self, kernel, rng):
+        x, y = rng.normal(size=(170, 2)), rng.normal(0.2, size=(90, 2))
+        found, expected = self.both(x, y, kernel=kernel)
+        assert found.kernel == expected.kernel
+        assert_allclose(found.witness(x), expected.witness(x), atol=1e-5)
+
+    @pytest.mark.parametrize("kernel", [None, mm.Gaussian()])
+    def test_near_linear(self, kernel, rng):
+        x, y = rng.normal(size=(2601, 2)), rng.normal([0, 0.1], size=(1400, 2))
+        found, expected = self.both(x, y, kernel=kernel, method="lowrank", rank=20)
+        assert_allclose(found.witness(x), expected.witness(x), atol=1e-9)
+        assert_array_equal(found.typical_rows(), expected.typical_rows())
+
+    @pytest.mark.parametrize("method", ["permutation", "lowrank"])
+    @pytest.mark.parametrize("design", ["groups", "strata", "block_length"])
+    def test_designs(self, design, method, rng):
+        x, y = rng.normal(size=(130, 2)), rng.normal(0.3, size=(100, 2))
+        x[7, 0] = np.nan
+        value = {
+            "groups": (rng.integers(0, 20, 130), rng.integers(20, 30, 100)),
+            "strata": (chunked(rng.integers(0, 3, 130)), rng.integers(0, 3, 100)),
+            "block_length": "auto",
+        }[design]
+        kernel = None if (design, method) == ("strata", "permutation") else GAUSSIAN
+        self.both(x, y, method=method, kernel=kernel, nan_policy="omit", **{design: value})
+
+    def test_few_splits_are_enumerated_and_ties_count(self, monkeypatch):
+        monkeypatch.setattr(partitioned, "PAIRED_EDGE", 0)
+        found, _ = self.both(np.arange(4.0), np.arange(4.0, 8), kernel=GAUSSIAN)
+        assert (found.enumerated, found.pvalue) == (True, 2 / 70)
+        assert self.both(np.ones(9), np.ones(7), kernel=mm.Linear())[0].pvalue == 1
+
+    @pytest.mark.parametrize("method", ["permutation", "lowrank"])
+    def test_default_on_a_mixed_table(self, method, rng):
+        x, y = table(rng, 50), table(rng, 40, 0.5)
+        self.both(x, y, lambda frame: dd.from_pandas(frame, 3), method=method)
+
+    def test_the_witness_is_of_all_rows_though_few_are_kept(self, rng, monkeypatch):
+        monkeypatch.setattr(mm.mmd.methods, "_KEPT_ROWS", 50)
+        x, y = rng.uniform(size=400), rng.uniform(size=300) ** 2
+        found, expected = self.both(x, y, kernel=mm.Gaussian(0.5))
+        assert len(found.witness.points) < 15
+        assert_allclose(found.witness(x), expected.witness(x), atol=1e-6)
+
+
+@pytest.mark.usefixtures("here")
+class TestConditional:
+    @pytest.fixture(autouse=True)
+    def _few_kept_rows(self, monkeypatch):
+        monkeypatch.setattr(mm.conditional.tuning, "_TUNED_ROWS", (400, 400))
+
+    def both(self, x, y, **options):
+        found = mm.dask.conditional_embedding(chunked(x), chunked(y, [0.5]), rng=1, **options)
+        expected = mm.conditional_embedding(x, y, rng=1, **options)
+        for name in ("kernel", "kernel_y", "ridge", "rank", "held_out_error"):
+            assert getattr(found, name) == pytest.approx(getattr(expected, name))
+        return pickle.loads(pickle.dumps(found)), expected
+
+    @pytest.mark.parametrize("options", [{}, {"kernel": GAUSSIAN, "ridge": 1e-4, "rank": 12}])
+    def test_is_one_machines_model_compressed(self, options, rng):
+        x = rng.uniform(0, 6, 4000)
+        y = np.sin(x) + rng.normal(0, 0.3, 4000)
+        found, expected = self.both(x, y, **options)
+        assert "compressed onto" in repr(found)
+        assert "rows=4000" in repr(found)
+        xs = np.linspace(0.5, 5.5, 7)
+        assert_allclose(found.mean(xs), expected.mean(xs), atol=1e-9)
+        assert_allclose(found(2.0).mean(), expected.mean(2.0), atol=1e-8)
+        assert len(found(2.0).points) == 400
+        # A model of the 400 kept rows alone errs by about 0.3 / √(400 / 6) = 0.04 in these.
+        assert (found(2.0) - expected(2.0)).norm() < 2e-3
+        assert_allclose(found.expect(np.cos, xs), expected.expect(np.cos, xs), atol=1e-3)
+        assert_allclose(found.quantile(0.5, xs), expected.quantile(0.5, xs), atol=0.15)
+        prior = mm.embed(rng.normal(2, 0.3, 200), kernel=found.kernel)
+        assert_allclose(found.marginal(prior).mean(), expected.marginal(prior).mean(), atol=0.1)
+        reverse = found.reverse(prior)
+        assert_allclose(reverse.mean(0.9), expected.reverse(prior).mean(0.9), atol=0.1)
+        assert "400 of the 4,000 rows" in reverse.notes[0]
+
+    def test_means_are_exact_where_the_kept_rows_show_nothing(self, rng):
+        x, y = rng.normal(size=3000), np.zeros((3000, 2))
+        y[:, 0], y[11, 1] = x + 1e9, 1
+        found, expected = self.both(x, y, kernel=GAUSSIAN, ridge=1e-3, rank=10)
+        assert not found(0.0).points[:, 1].any()
+        assert_allclose(found.mean([0, 1], columns=[1]), expected.mean([0, 1], columns=[1]), 1e-8)
+
+    def test_probabilities_of_labels_are_exact(self, rng):
+        x = rng.normal(size=3000)
+        y = np.array(["low", "mid", "high"])[np.digitize(x + rng.normal(size=3000), [-1, 1])]
+        found, expected = self.both(x, y, rank=15)
+        assert_array_equal(found.classes(), expected.classes())
+        assert_allclose(found.probabilities([-1, 2]), expected.probabilities([-1, 2]), atol=1e-8)
+
+
+@pytest.mark.usefixtures("here")
+class TestMistakes:
+    def test_a_missing_value_is_named_by_its_row_in_the_whole(self, rng):
+        x = rng.normal(size=(100, 2))
+        x[77, 1] = np.nan
+        with pytest.raises(ValueError, match=r"y has a missing value \(NaN\) in row 77, column 1"):
+            mm.dask.mmd2(x[:9], chunked(x))
+
+    @pytest.mark.parametrize(
+        ("call", "message"),
+        [
+            (lambda x: mm.dask.hsic(x, x[1:]), "x has 10 and y has 9"),
+            (lambda x: mm.dask.mmd2(x, x[:, :1]), "x has 2 columns, but y has 1"),
+            (lambda x: mm.dask.mmd2(x, x[:0]), "y is empty"),
+            (lambda x: mm.dask.mmd2(x * np.nan, x, nan_policy="omit"), "x is empty once"),
+            (lambda x: mm.dask.mmd2(x[None], x), "one or two dimensions"),
+            (lambda x: mm.dask.mmd_test(x[:1], x), "at least two rows"),
+            (lambda x: mm.dask.mmd2(x, x, kernel=mm.Gaussian([1, 2, 3])), "has 3 values"),
+            (lambda x: mm.dask.conditional_embedding(x, x, rank=None), "on one machine"),
+        ],
+    )
+    def test_are_named(self, call, message):
+        with pytest.raises(ValueError, match=message):
+            call(da.ones((10, 2), chunks=4))
+
+    def test_partitions_that_disagree_are_named(self):
+        parts = [pd.DataFrame({"a": values}) for values in ([1.5, 2.5], ["1.5", "n/a"])]
+        x = dd.from_delayed(map(dask.delayed, parts), meta=parts[0], verify_meta=False)
+        with pytest.raises(TypeError, match=r"numbers in partition 0 of x and labels .* 1 of x"):
+            mm.dask.mmd2(x, x)
+
+
+def test_progress_on_a_local_scheduler(here, rng, monkeypatch):
+    shown = []
+    monkeypatch.setattr(mm.runtime._Bar, "show", lambda bar, done: shown.append((bar._label, done)))
+    mm.dask.mmd2(rng.normal(size=200), rng.normal(size=200))
+    done = [share for label, share in shown if label == "mmd2"]
+    assert len(done) > 5
+    assert done == sorted(done)
+    assert done[-1] == 1
+
+
+@contextmanager
+def cluster_of_two():
+    address = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            processes=True,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs=address,
+            silence_logs=50,
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+class TestOnProcesses:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def client():
+        with cluster_of_two() as client:
+            yield client
+
+    def test_every_function(self, client, rng):
+        x, y = rng.normal(size=(300, 2)), rng.normal(0.2, size=(300, 2))
+        a, b = chunked(x), chunked(y, [0.6])
+        assert_allclose(mm.dask.mmd2(a, b), mm.mmd2(x, y), rtol=1e-12)
+        assert_allclose(mm.dask.hsic(a, a * b), mm.hsic(x, x * y), rtol=1e-12)
+        for method in ("permutation", "lowrank"):
+            options = {"method": method, "rng": 0, "n_resamples": 49, "rank": 20}
+            assert_same_test(mm.dask.mmd_test(a, b, **options), mm.mmd_test(x, y, **options))
+        found = mm.dask.conditional_embedding(a, a * b, rank=20, rng=0)
+        expected = mm.conditional_embedding(x, x * y, rank=20, rng=0)
+        assert_allclose(found.mean(x[:5]), expected.mean(x[:5]), atol=1e-9)
+
+    def test_tasks_run_on_the_workers_on_one_thread(self, client):
+        def kernel(a, b):
+            return (
+                np.full((len(a), len(b)), Control().threads * (os.getpid() != client_pid)) * a * b.T
+            )
+
+        client_pid = os.getpid()
+        with mm.threads(4):
+            value = mm.dask.mmd2(da.ones(40, chunks=9), da.zeros(40), kernel=mm.Custom(kernel))
+        assert value == pytest.approx(1)
+
+    def test_little_reaches_the_client(self, client, monkeypatch):
+        monkeypatch.setattr(partitioned, "STREAMED_ROWS", 100_000)
+        x, y = (da.random.default_rng(s).normal(size=(400_000, 2), chunks=100_000) for s in (0, 1))
+        received, gather = [], client._gather
+
+        async def counted(*arguments, **options):
+            received.append(len(pickle.dumps(result := await gather(*arguments, **options))))
+            return result
+
+        monkeypatch.setattr(client, "_gather", counted)
+        mm.dask.mmd_test(x, y, kernel=mm.Gaussian(), rank=8, rng=0)
+        mm.dask.mmd2(x, y, estimator="linear")
+        assert 0 < sum(received) < (x.nbytes + y.nbytes) / 20
+
+    def test_an_error_in_a_task_reaches_the_caller(self, client):
+        with pytest.raises(ZeroDivisionError):
+            mm.dask.mmd2(da.ones(40), da.ones(40), kernel=mm.Custom(lambda a, b: 1 / 0))
+
+    def test_a_worker_killed_mid_run_changes_nothing(self, client, rng):
+        class Doom(WorkerPlugin):
+            finished: ClassVar = []
+
+            def transition(self, key, start, finish, **_):
+                if "permutation-share" in key and (start, finish) == ("executing", "memory"):
+                    self.finished.append(key)
+                    if len(self.finished) == 3:
+                        os.kill(os.getpid(), signal.SIGKILL)
+
+        x, y = rng.normal(size=(500, 2)), rng.normal(0.1, size=(400, 2))
+        options = {"kernel": mm.Gaussian(), "rng": 0, "n_resamples": 99}
+        victim = next(iter(client.nthreads()))
+        client.run(lambda dask_worker: dask_worker.plugins.update(doom=Doom()), workers=[victim])
+        found = mm.dask.mmd_test(chunked(x), chunked(y), **options)
+        assert victim not in client.nthreads()
+        assert_same_test(found, mm.mmd_test(x, y, **options))
+        client.wait_for_workers(2)  # its replacement, before the cluster closes
