@@ -25,7 +25,9 @@ def responses(image):
     laws = [ndimage.correlate(light, np.outer(a, b)) for a in taps for b in taps]
     across, down = (ndimage.gaussian_filter(light, 1, order) for order in ((0, 1), (1, 0)))
     turned = [np.cos(t) * across + np.sin(t) * down for t in np.arange(6) * np.pi / 6]
-    return np.dstack([np.log(np.abs(r) + 0.01) for r in laws + turned] + [red - light, blue - light])
+    return np.dstack(
+        [np.log(np.abs(r) + 0.01) for r in laws + turned] + [red - light, blue - light]
+    )
 
 
 def features(image):

@@ -47,7 +47,9 @@ def learn(residues, observed, **options):
 
 
 def mean_cosine(means, residues):
-    errors = np.arctan2(means[:, 2:], means[:, :2]) - np.radians(residues[["phi", "psi"]].to_numpy())
+    errors = np.arctan2(means[:, 2:], means[:, :2]) - np.radians(
+        residues[["phi", "psi"]].to_numpy()
+    )
     return np.cos(errors[np.isfinite(errors).all(axis=1)]).mean()
 
 

@@ -13,7 +13,11 @@ import meanmap as mm
 
 ROOT = Path(__file__).parents[1]
 MODULES = (mm, mm.bp, mm.dask, mm.learn, mm.plot, mm.torch)
-PUBLIC = {f"{module.__name__}.{name}": getattr(module, name) for module in MODULES for name in module.__all__}
+PUBLIC = {
+    f"{module.__name__}.{name}": getattr(module, name)
+    for module in MODULES
+    for name in module.__all__
+}
 
 
 @pytest.mark.parametrize("name", PUBLIC)
