@@ -64,7 +64,7 @@ if __name__ == "__main__":
         place = np.flatnonzero((test.aa == acid) & (test.position > 10))[0]
         points, weights = beliefs[place].points, beliefs[place].weights
         phi, psi = np.degrees(np.arctan2(points[:, 2:], points[:, :2])).T
-        ax.hist2d(phi, psi, 36, [(-180, 180)] * 2, weights=weights, cmap="Blues")
+        ax.hist2d(phi, psi, 36, range=[(-180, 180)] * 2, weights=weights, cmap="Blues")
         ax.plot(test.phi.iloc[place], test.psi.iloc[place], "rx")
         ax.set(title=f"belief at a residue {acid}, and the truth", xlabel="φ")
     axes[0].set_ylabel("ψ")

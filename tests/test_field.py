@@ -69,6 +69,17 @@ def test_gaussian_fields_with_no_tuning(a, bound, rng):
     assert rmse(field.infer(fresh, torus_edges(3)).mean(), exact) < bound
 
 
+def test_a_few_outliers_do_not_draw_the_whole_field():
+    """With a cell for this sample's most extreme rows, the error is 0.99."""
+    rng = np.random.default_rng(4)
+    hidden, observed, _ = gaussian_fields(0.24, 20, rng)
+    options = {"message_exponent": "degree", "leaf_exponent": 1, "rng": rng}
+    groups = np.arange(20).repeat(1024)
+    field = mm.bp.learn_field(hidden, observed, torus_edges(20), groups=groups, **options)
+    _, fresh, exact = gaussian_fields(0.24, 3, rng)
+    assert rmse(field.infer(fresh, torus_edges(3)).mean(), exact) < 0.06
+
+
 def test_denoising_rings(rng):
     clean, edges = rings(100), mm.bp.grid_edges((100, 100))
     training, fresh = clean + rng.normal(0, 30, (2, clean.size))

@@ -43,7 +43,8 @@ def test_delta_kernels_give_sum_product(observed, rank, rng):
         exact = table.reshape(len(settings), -1)
         exact = exact / exact.sum(axis=1, keepdims=True)
         np.testing.assert_allclose(belief.probabilities(), exact, atol=1e-6)
-        np.testing.assert_array_equal(belief.mode(), exact.argmax(axis=1))
+        at_mode = exact[np.arange(len(exact)), belief.mode().astype(int)]  # counts can tie
+        np.testing.assert_allclose(at_mode, exact.max(axis=1), atol=1e-9)
 
 
 def test_published_messages(rng):

@@ -4,10 +4,32 @@ import re
 import sys
 import time
 
-from . import conditioning, confounding, independence, learning, levels, near_linear, two_sample
+from . import (
+    conditioning,
+    confounding,
+    depth,
+    graphs,
+    independence,
+    learning,
+    levels,
+    near_linear,
+    retrieval,
+    two_sample,
+)
 from .common import DOCS
 
-MODULES = (levels, two_sample, independence, near_linear, conditioning, confounding, learning)
+MODULES = (
+    levels,
+    two_sample,
+    independence,
+    near_linear,
+    conditioning,
+    confounding,
+    graphs,
+    retrieval,
+    depth,
+    learning,
+)
 
 
 def publish(name, table):

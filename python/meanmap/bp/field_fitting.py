@@ -263,7 +263,7 @@ class _Training:
         most = default if most is None else min(_checks.count(most, "states"), len(rows))
         require_memory(64 * most**2, f"states={most}", "lower it")
         if form == "cells":
-            return CellStates.cover(rows, kernel, most)
+            return CellStates.cover(rows, kernel, most).without_rare_cells()
         # A node multiplies its likelihood by a message from each neighbour.
         graph, factors = self.split.graph, [leaf.bases[0].kernel]
         for kind, settings in edges.items():

@@ -21,6 +21,7 @@ Rank = int | Literal["auto"] | None
 FOLDS = 5
 _RIDGES = 10.0 ** -np.arange(7)
 _FALLBACK_RIDGE = 1e-3
+_TIE = 2
 _NARROWEST, _WIDEST = -4, 2  # powers of two, over the median distance
 _RANK, _FULL_RANK = 400, 2048
 _TRACE_TOL = 1e-7
@@ -58,7 +59,10 @@ def select(pairs: Pairs, ridge: Ridge, rank: Rank, rng: np.random.Generator) -> 
         if bases[0].rank and bases[1].rank:
             a, b = (basis.features(pairs.end(end, tuned)) for end, basis in enumerate(bases))
             losses = core.ratio_losses(a, b, len(tuned), held, ridges, Control())
-        chosen = float(ridges[losses.argmin()]) if ridge == "auto" else ridge
+        # The loss hardly sees the tails, where a small ridge lets the ratio run wild. So the largest
+        # is taken that is as good, up to what a few parameters cost.
+        tied = losses <= losses.min() + _TIE / len(tuned)
+        chosen = float(ridges[tied].max()) if ridge == "auto" else ridge
         return _Trial(float(losses.min()), power, Settings(bases, chosen, ridge == "auto"))
 
     best = attempt(0)
@@ -82,9 +86,8 @@ def _bases(pairs: Pairs, power: int, rank: Rank, rng: np.random.Generator) -> tu
     a, b = pairs.variables
     if a is b:
         return (_basis(a, pairs.rows.ravel(), power, rank, rng),) * 2
-    return _basis(a, pairs.rows[:, 0], power, rank, rng), _basis(
-        b, pairs.rows[:, 1], power, rank, rng
-    )
+    of_a, of_b = pairs.rows.T
+    return _basis(a, of_a, power, rank, rng), _basis(b, of_b, power, rank, rng)
 
 
 def _basis(

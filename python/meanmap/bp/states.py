@@ -27,6 +27,7 @@ from ..samples import Sample, match, subsample
 _MEMBERS = 32  # of a cell, over which a function is averaged
 _PIVOT_ROWS, _PIVOT_TOL = 20_000, 1e-8
 _MODE_POINTS = 256
+_RARE_SHARE = 1 / 16  # of the mean size of a cell
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +80,21 @@ class CellStates(States):
     @classmethod
     def of_every_row(cls, rows: Sample, kernel: Kernel) -> CellStates:
         return cls(rows, kernel, np.arange(len(rows)), np.arange(len(rows)), True)
+
+    def without_rare_cells(self) -> CellStates:
+        """Their rows go to the nearest other cell.
+
+        A few outliers give wild ratios, and the loops of a graph can draw every belief to them.
+        """
+        counts = np.bincount(self.cell_of_row)
+        kept = counts >= min(_RARE_SHARE * counts.mean(), _MEMBERS)
+        if self.kernel._discrete or kept.all():
+            return self
+        cells = (np.cumsum(kept) - 1)[self.cell_of_row]
+        merged = CellStates(self.rows, self.kernel, self.picks[kept], cells, exact=False)
+        moved = np.flatnonzero(~kept[self.cell_of_row])
+        cells[moved] = merged.at(self.rows.take(moved)).indices
+        return merged
 
     @property
     def size(self) -> int:
