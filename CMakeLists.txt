@@ -63,6 +63,7 @@ foreach(isa IN LISTS instruction_sets)
     cpp/src/conditional/ridge.cpp
     cpp/src/embedding/cumulative.cpp
     cpp/src/embedding/herding.cpp
+    cpp/src/gram/finite.cpp
     cpp/src/gram/moments.cpp
     cpp/src/gram/product.cpp
     cpp/src/gram/quantiles.cpp
@@ -107,6 +108,7 @@ foreach(isa IN LISTS instruction_sets)
     cpp/src/tiles/tiler.cpp)
   target_include_directories(meanmap_${isa}
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/cpp/include> PRIVATE cpp/src)
+  target_precompile_headers(meanmap_${isa} PRIVATE cpp/src/runtime/precompiled.hpp)
   target_compile_features(meanmap_${isa} PUBLIC cxx_std_20)
   target_link_libraries(meanmap_${isa} PRIVATE
     $<BUILD_LOCAL_INTERFACE:Eigen3::Eigen> OpenMP::OpenMP_CXX)

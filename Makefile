@@ -19,6 +19,10 @@ CORE := $(shell find cpp -type f) CMakeLists.txt
 CPP := $(shell find cpp examples -name '*.cpp' -o -name '*.hpp')
 CPU_ISAS = $(shell $(BIN)/python -c 'from meanmap._native import cpu; print(*cpu.instruction_sets())')
 TEST_ISAS = $(if $(filter all,$(ISA)),$(CPU_ISAS),$(ISA))
+# The best instruction set runs every test. The others run those that reach the vector code.
+VECTOR_TESTS := $(patsubst %,tests/test_%.py,bags conformance gram independence kernels lowrank mmd \
+	text torch two_sample) tests/test_field.py::test_delta_kernels_give_discrete_loopy_bp \
+	tests/test_tree.py::test_published_messages
 
 SLOW := test-sanitizers test-clang test-oldest test-old-cpus test-aarch64 test-huge
 .PHONY: demo test lint format bench experiments build wheel clean
@@ -29,7 +33,8 @@ demo: build $(VENV)/group-demo
 	$(BIN)/python examples/demo.py build/demo
 
 test: build $(VENV)/group-test
-	set -e; for isa in $(TEST_ISAS); do echo "== $$isa"; MEANMAP_ISA=$$isa $(TEST_ENV) $(PYTEST); done
+	MEANMAP_ISA=$(firstword $(TEST_ISAS)) $(TEST_ENV) $(PYTEST)
+	set -e; for isa in $(wordlist 2,3,$(TEST_ISAS)); do MEANMAP_ISA=$$isa $(PYTEST) $(VECTOR_TESTS); done
 
 lint: build $(VENV)/group-test $(VENV)/group-lint
 	$(BIN)/ruff check

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,9 @@ from pathlib import Path
 build = Path(sys.argv[1])
 entries = json.loads((build / "compile_commands.json").read_text())
 # The last entry of a file has the widest instruction set.
-commands = {entry["file"]: entry for entry in entries}
+commands = {entry["file"]: entry for entry in entries if "cmake_pch" not in entry["file"]}
+for entry in commands.values():  # Clang cannot read GCC's precompiled header
+    entry["command"] = re.sub(r"-include \S+cmake_pch\S+", "", entry["command"])
 database = build / "tidy"
 database.mkdir(exist_ok=True)
 (database / "compile_commands.json").write_text(json.dumps(list(commands.values())))

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
+from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import rbf_kernel
 
 import meanmap as mm
@@ -62,3 +63,30 @@ def test_operator_in_a_scipy_solver(rng):
 def test_a_matrix_too_big_is_refused():
     with pytest.raises(MemoryError, match=r"5,000,000 × 5,000,000.*gram_operator"):
         mm.gram(np.zeros(5_000_000), kernel=KERNEL)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("width", [203, 4500])
+def test_a_few_wide_rows_against_many(width, dtype, rng):
+    few, many = rng.standard_normal((7, width), dtype), rng.standard_normal((101, width), dtype)
+    a, b, widths = few.astype(float), many.astype(float), rng.uniform(1, 2, width) * width**0.5
+    cases = [
+        (mm.Gaussian(widths), np.exp(-cdist(a / widths, b / widths, "sqeuclidean") / 2)),
+        (mm.Laplace(width, metric="manhattan"), np.exp(-cdist(a, b, "cityblock") / width)),
+        (mm.Polynomial(1, scale=1 / width, offset=0), a @ b.T / width),
+    ]
+    tolerance = 1e-5 if dtype == "float32" else 1e-12
+    for kernel, exact in cases:
+        np.testing.assert_allclose(mm.gram(few, many, kernel=kernel), exact, 0, tolerance)
+        np.testing.assert_allclose(mm.gram(many, few, kernel=kernel), exact.T, 0, tolerance)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("bad", [np.nan, -np.inf])
+def test_one_bad_value_in_a_large_array_is_found(bad, order, dtype):
+    for row, column in [(0, 0), (20_000, 1), (40_002, 2)]:
+        x = np.full((40_003, 3), np.finfo(dtype).max, dtype, order)
+        x[row, column] = bad
+        with pytest.raises(ValueError, match=f"row {row}, column {column}"):
+            mm.gram(x, x[:1], kernel=mm.Delta())

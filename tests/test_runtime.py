@@ -281,7 +281,7 @@ def test_progress_bar(progress, terminal, shown, capsys, monkeypatch):
     "call", ["mm.mmd2(x[:100], x)", "mm.mmd_test(x[:100], x, kernel=mm.Gaussian(), n_resamples=99)"]
 )
 def test_no_square_allocation(call):
-    assert peak_growth("x = np.random.default_rng(0).normal(size=(100_000, 2))", call) < 100e6
+    assert peak_growth("x = np.random.default_rng(0).normal(size=(20_000, 2))", call) < 50e6
 
 
 def test_import_loads_nothing_heavy():

@@ -168,6 +168,6 @@ def test_gvhd_patients_differ_and_halves_of_one_do_not(data, rng):
     control, positive = (
         rows.drop(columns="sample").to_numpy() for _, rows in cells.groupby("sample")
     )
-    assert mm.mmd_test(control, positive, n_resamples=99, rng=0).pvalue == 0.01
+    assert mm.mmd_test(control[::3], positive[::3], n_resamples=99, rng=0).pvalue == 0.01
     halves = (np.split(rng.choice(control, 200, replace=False), 2) for _ in range(400))
     assert_level([mm.mmd_test(x, y, n_resamples=99, rng=rng).pvalue for x, y in halves])

@@ -13,9 +13,15 @@ void store(const Kernel& kernel, const Sample& x, const std::optional<Sample>& y
   gram<T>(kernel, x, pointer(y), out, control);
 }
 
+template <class T> bool finite(Span<const T> values, const Control& control) {
+  return all_finite<T>(values, control);
+}
+
 } // namespace
 
 void bind_gram(py::module_& module) {
+  module.def("all_finite", &finite<double>, WithoutGil());
+  module.def("all_finite", &finite<float>, WithoutGil());
   module.def("gram", &store<double>, WithoutGil());
   module.def("gram", &store<float>, WithoutGil());
   module.def(

@@ -6,6 +6,9 @@
 
 namespace meanmap {
 
+/// Whether no value is infinite or NaN, as kernels need their rows to be.
+template <class T> bool all_finite(std::span<const T> values, const Control& control = {});
+
 /// out[i, j] = k(x_i, y_j). A null `y` means x, for half the work and exact symmetry.
 template <class T>
 void gram(const Kernel& kernel, const Sample& x, const Sample* y, std::span<T> out,

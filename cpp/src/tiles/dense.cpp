@@ -19,6 +19,8 @@ using simd::unroll;
 constexpr Index kShallow = 3;
 /// Against so few rows, they cost less than centring the other side.
 constexpr Index kFew = 24;
+/// From this many vectors in a row, adding up lanes for a few pairs costs less than a transpose.
+constexpr Index kDeep = 12;
 
 /// One group of columns against a run of rows, over the coordinates from <= k < to.
 template <class T> struct Strip {
@@ -79,8 +81,9 @@ public:
   void set_columns(Rows columns, Index rows) override {
     raw_columns_.read(geometry_, columns, kMicroCols<T>);
     raw_ready_ = false;
-    expanding_ = geometry_.metric.kind == Kind::squared_euclidean && depth_ > kShallow &&
-                 std::min(rows, columns.count) > kFew;
+    const bool few = std::min(rows, columns.count) <= kFew;
+    expanding_ = geometry_.metric.kind == Kind::squared_euclidean && depth_ > kShallow && !few;
+    along_rows_ = few && depth_ >= kDeep * kLanes<T>;
     tried_ = redone_ = 0;
     if (expanding_) {
       raw_columns_.write_mean(centre_.data());
@@ -101,6 +104,8 @@ public:
       expand(window, out, stride);
       // Where most strips fail the check, as among far-apart clusters, stop trying.
       expanding_ = tried_ < 64 || 3 * redone_ < tried_;
+    } else if (along_rows_) {
+      with_term([&](auto term) { fill_along_rows(window, out, stride, term); });
     } else {
       fill_from_raw(window, out, stride);
     }
@@ -169,6 +174,33 @@ private:
     });
   }
 
+  /// With vectors that run along the rows, so that neither side is transposed or padded much.
+  template <class Term>
+  [[gnu::flatten]] void fill_along_rows(Window window, T* out, Index stride, Term term) const {
+    constexpr Index kPass = kDepthStep * kLanes<T>;
+    const Index step = raw_rows_.stride();
+    for (Index from = 0; from < depth_; from += kPass) {
+      const Index to = std::min(depth_, from + kPass);
+      for (Index col = 0; col < window.cols; col += kMicroVectors) {
+        const T* b = raw_columns_.row(window.col + col);
+        for (Index row = 0; row < window.rows; row += kMicroRows) {
+          const T* a = raw_rows_.row(window.row + row);
+          Micro<T> micro;
+          for (Index k = from; k < to; k += kLanes<T>) {
+            micro.for_each([&](V& sum, Index i, Index j) {
+              sum += term(load(a + i * step + k), load(b + j / kLanes<T> * step + k),
+                          load(&weights_[k]));
+            });
+          }
+          micro.for_each([&](V& sum, Index i, Index j) {
+            T& result = out[(row + i) * stride + col + j / kLanes<T>];
+            result = simd::sum(sum) + (from > 0 ? result : 0);
+          });
+        }
+      }
+    }
+  }
+
   void expand(Window window, T* out, Index stride) {
     const T* a = centred_rows_.norms() + window.row;
     const T largest = *std::max_element(a, a + window.rows);
@@ -214,6 +246,7 @@ private:
   T blurred_;        ///< below this share, it may be zero
   T harmless_norms_; ///< up to here, the profiles cannot show the error
   bool expanding_ = false;
+  bool along_rows_ = false;
   Index tried_ = 0;
   Index redone_ = 0;
 };

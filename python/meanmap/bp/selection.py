@@ -21,7 +21,6 @@ Rank = int | Literal["auto"] | None
 FOLDS = 5
 _RIDGES = 10.0 ** -np.arange(7)
 _FALLBACK_RIDGE = 1e-3
-_TIE = 2
 _NARROWEST, _WIDEST = -4, 2  # powers of two, over the median distance
 _RANK, _FULL_RANK = 400, 2048
 _TRACE_TOL = 1e-7
@@ -59,10 +58,7 @@ def select(pairs: Pairs, ridge: Ridge, rank: Rank, rng: np.random.Generator) -> 
         if bases[0].rank and bases[1].rank:
             a, b = (basis.features(pairs.end(end, tuned)) for end, basis in enumerate(bases))
             losses = core.ratio_losses(a, b, len(tuned), held, ridges, Control())
-        # The loss hardly sees the tails, where a small ridge lets the ratio run wild. So the largest
-        # is taken that is as good, up to what a few parameters cost.
-        tied = losses <= losses.min() + _TIE / len(tuned)
-        chosen = float(ridges[tied].max()) if ridge == "auto" else ridge
+        chosen = float(ridges[losses.argmin()]) if ridge == "auto" else ridge
         return _Trial(float(losses.min()), power, Settings(bases, chosen, ridge == "auto"))
 
     best = attempt(0)

@@ -10,10 +10,13 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
+from .._native import core
 from .._types import Array, Data, Floats, NanPolicy
+from ..runtime import Control
 from .sample import Column, Sample
 
 _SCAN_VALUES = 2**20  # at a time, so that a memory map is never held whole
+_FEW_VALUES = 2**15
 _OMIT = "; nan_policy='omit' drops such rows"
 
 
@@ -96,7 +99,7 @@ def _read_unchecked(data: Data, name: str) -> Sample:
 def _missing_rows(sample: Sample, nan_policy: NanPolicy, remedy: str = _OMIT) -> list[Array]:
     """The rows to omit, in pieces. Infinity is always an error."""
     _checks.one_of(nan_policy, "nan_policy", ("raise", "omit"))
-    if sample.values.dtype.kind != "f":
+    if sample.values.dtype.kind != "f" or _surely_finite(sample.values):
         return []
     missing = []
     step = len(sample) if sample.sparse else max(_SCAN_VALUES // sample.width, 1)
@@ -115,6 +118,12 @@ def _missing_rows(sample: Sample, nan_policy: NanPolicy, remedy: str = _OMIT) ->
             raise ValueError(f"{sample.name} has a missing value (NaN) {place}{remedy}")
         missing.append(first + rows)
     return missing
+
+
+def _surely_finite(values: Any) -> bool:
+    """A look on all threads, at an array that is large and in one piece."""
+    whole = isinstance(values, np.ndarray) and values.size > _FEW_VALUES and values.flags.forc
+    return whole and values.flags.aligned and core.all_finite(values.ravel("K"), Control())
 
 
 def _without_rows(sample: Sample, missing: list[Array]) -> Sample:
