@@ -1,6 +1,5 @@
 """Rerun experiments from their seeds. Arguments pick them by a part of their name."""
 
-import re
 import sys
 import time
 
@@ -16,7 +15,7 @@ from . import (
     retrieval,
     two_sample,
 )
-from .common import DOCS
+from .common import publish
 
 MODULES = (
     levels,
@@ -30,14 +29,6 @@ MODULES = (
     depth,
     learning,
 )
-
-
-def publish(name, table):
-    """Replace what lies between the experiment's two markers, on whichever page has them."""
-    between = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    for page in DOCS.glob("*.md"):
-        if between.search(text := page.read_text()):
-            page.write_text(between.sub(lambda _: f"{table}\n", text, count=1))
 
 
 def main(wanted):

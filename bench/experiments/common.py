@@ -1,5 +1,6 @@
 """Repetitions, tables and figures."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +34,14 @@ def markdown(header, rows):
         )
 
     return "\n".join([line(header), "|---" * len(header) + "|", *map(line, rows)])
+
+
+def publish(name, table):
+    """Replace what lies between the experiment's two markers, on whichever page has them."""
+    between = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    for page in DOCS.glob("*.md"):
+        if between.search(text := page.read_text()):
+            page.write_text(between.sub(lambda _: f"{table}\n", text, count=1))
 
 
 def save(figure, name):

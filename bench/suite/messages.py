@@ -4,9 +4,9 @@ import meanmap as mm
 
 
 def noisy_waves(shape):
-    hidden = np.sin(np.tensordot([0.11, 0.07], np.indices(shape), 1)).ravel()
-    noise = np.random.default_rng(0).normal(0, [[0.1], [0.5]], (2, hidden.size))
-    return hidden + noise[0], hidden + noise.sum(axis=0), mm.bp.grid_edges(shape)
+    rng, wave = np.random.default_rng(0), np.tensordot([0.11, 0.07], np.indices(shape), 1).ravel()
+    hidden = np.sin(wave + rng.normal(0, 0.2, wave.size))
+    return hidden, rng.normal(hidden, 0.5), mm.bp.grid_edges(shape)
 
 
 def learnt_field(shape, states):

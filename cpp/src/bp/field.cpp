@@ -23,6 +23,13 @@ struct Scratch {
   Sheet messages;
 };
 
+/// A sweep alternates between reading and computing, so the hardware would not read ahead enough.
+void prefetch(const double* values, Index count) {
+  for (Index j = 0; j < count; j += 8) {
+    __builtin_prefetch(values + j, 0, 2);
+  }
+}
+
 struct Changes {
   double largest = 0;
   Index unsettled = 0;
@@ -63,6 +70,7 @@ public:
   void update_beliefs() {
     for_each_node([&](Index node, Product& product) {
       for (Index at = inbox_starts_[node]; at < inbox_starts_[node + 1]; ++at) {
+        prefetch(inboxes_[std::min(at + 8, std::ssize(inboxes_) - 1)], states_);
         product.multiply(inboxes_[at]);
       }
       product.finish(field_.exponents[node], likelihoods_.data() + node * states_,
@@ -147,6 +155,10 @@ private:
     double* messages = piece.messages + first * states_;
     for (Index at = 0; at < 2 * count; ++at) {
       const Index node = piece.ends[first + at];
+      if (const Index later = first + at + 4; later < std::ssize(piece.ends)) {
+        prefetch(piece.messages + later * states_, states_);
+        prefetch(&beliefs_[piece.ends[later] * states_], states_);
+      }
       cavity(&beliefs_[node * states_], messages + at * states_, field_.exponents[node], states_,
              &functions[at % 2](at / 2, 0));
     }

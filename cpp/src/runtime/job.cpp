@@ -4,6 +4,13 @@
 #include <mutex>
 #include <omp.h>
 
+#ifdef __ELF__
+/// Null, unless a profiler defines it to time the pieces of a loop, as bench/probes.c does.
+extern "C" [[gnu::weak, gnu::visibility("default")]] void meanmap_piece_done();
+#else
+constexpr void (*meanmap_piece_done)() = nullptr;
+#endif
+
 namespace meanmap {
 namespace {
 
@@ -81,6 +88,9 @@ void Job::run_in_parallel(Index pieces, const std::function<void(Index, int)>& b
     keep_first_failure([&] {
       for (Index piece = next++; piece < pieces; piece = next++) {
         body(piece, worker);
+        if (meanmap_piece_done != nullptr) {
+          meanmap_piece_done();
+        }
         poll();
       }
     });

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import hstack
 
 from .._types import Array, Data, Floats, Integers
 from ..embedding import Embedding, distribution
@@ -161,7 +162,7 @@ class Beliefs:
         shares = np.full(len(rows), 1 / len(rows))
         kernel = distribution.density_kernel(self.kernel, rows, shares)
         prior = Embedding(rows, shares, kernel)._at(rows.take(picks))
-        best = self._mapped(self._states.at_rows(picks).T, lambda _, at: (at * prior).argmax(1))
+        best = self._mapped(self._states.at_rows(picks).T, lambda at: (at * prior).argmax(1))
         best = self._with_known(picks[best], lambda known: len(rows) + np.arange(len(known)))
         return self._with_known_rows().take(best).as_given()
 
@@ -200,17 +201,16 @@ class Beliefs:
 
     def _expect(self, values: Any, finish: Callable[[Floats], Floats] = np.asarray) -> Floats:
         """The mean of each column of `values`, which has a row for each training row."""
-        masses = self._states.totals(np.ones((len(self._rows), 1)))[:, 0]
-        return self._mapped(
-            self._states.totals(values),
-            lambda products, sums: finish(sums / np.einsum("ij,j->i", products, masses)[:, None]),
-        )
+        masses = self._states.totals(np.ones((len(self._rows), 1)))
+        totals = self._states.totals(values)
+        both = (np.hstack if isinstance(totals, np.ndarray) else hstack)([totals, masses])
+        return self._mapped(both, lambda sums: finish(sums[:, :-1] / sums[:, -1:]))
 
-    def _mapped(self, matrix: Any, finish: Callable[[Floats, Floats], Array]) -> Array:
-        """`finish` of some products and their images under `matrix`, for all in turn."""
+    def _mapped(self, matrix: Any, finish: Callable[[Floats], Array]) -> Array:
+        """`finish` of the products times `matrix`, a few at a time."""
         step = _CHUNK_VALUES // sum(matrix.shape) + 1
         parts = (self._products[first : first + step] for first in range(0, len(self), step))
-        return np.concatenate([finish(part, times(part, matrix)) for part in parts])
+        return np.concatenate([finish(times(part, matrix)) for part in parts])
 
     def _with_known(self, answers: Array, answer: Callable[[Sample], Any]) -> Array:
         if self._known is not None:
