@@ -1,4 +1,7 @@
-"""Print one table of meanmap beside its peers. Arguments pick races by a part of their name."""
+"""Time meanmap beside its peers. Arguments pick races by a part of their name.
+
+A module whose races have all run rewrites its table in the manual.
+"""
 
 import contextlib
 import inspect
@@ -7,7 +10,10 @@ from pathlib import Path
 
 import meanmap as mm
 
+from .experiments.common import publish
 from .races import MODULES
+
+HEADER = "| Work | meanmap | Peer | Its time | Its time over ours |\n|---|---|---|---|---|"
 
 
 def main(wanted):
@@ -17,14 +23,21 @@ def main(wanted):
             Path("/proc/cpuinfo").read_text().split("model name")[1].split("\n")[0].strip("\t :"),
         )
     mm.show_config()
-    print("\n| Work | meanmap | Peer | Its time | Its time over ours |\n|---|---|---|---|---|")
+    print(f"\n{HEADER}")
     for module in MODULES:
-        for name, function in vars(module).items():
-            full_name = f"{module.__name__}.{name}"
-            is_race = name.startswith("race_") and inspect.isgeneratorfunction(function)
-            if is_race and (not wanted or any(part in full_name for part in wanted)):
-                for row in function():
-                    print(row, flush=True)
+        races = {
+            f"{module.__name__}.{name}": function
+            for name, function in vars(module).items()
+            if name.startswith("race_") and inspect.isgeneratorfunction(function)
+        }
+        picked = [race for name, race in races.items() if any(p in name for p in wanted or [""])]
+        lines = [HEADER]
+        for race in picked:
+            for row in race():
+                print(row, flush=True)
+                lines.append(str(row))
+        if len(picked) == len(races):
+            publish(module.__name__.removeprefix("bench."), "\n".join(lines))
 
 
 if __name__ == "__main__":

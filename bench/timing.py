@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 ROUNDS = 5
-PATIENCE = 6  # seconds that one contender may take over all rounds, once it has had two
+PATIENCE = 4  # seconds that one contender may take over all rounds, once it has had two
 
 
 @dataclass

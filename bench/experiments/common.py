@@ -1,9 +1,11 @@
 """Repetitions, tables and figures."""
 
 import re
+import time
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 DOCS = Path(__file__).parents[2] / "docs"
 LEVEL = 0.05
@@ -21,6 +23,13 @@ def rejections(draw, tests, repetitions, level=LEVEL):
             test(*samples, rng=np.random.default_rng([seed, 1])) <= level for test in tests
         ]
     return rejected / repetitions
+
+
+def on_one_core(function, *arguments, **options):
+    """The result, and the processor time that it took."""
+    with threadpool_limits(1):
+        start = time.process_time()
+        return function(*arguments, **options), time.process_time() - start
 
 
 def pvalue_of(test, **options):

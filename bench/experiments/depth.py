@@ -1,6 +1,5 @@
 """Depth from one image, beside other forms of belief propagation."""
 
-import time
 from functools import partial
 from itertools import product
 
@@ -14,7 +13,7 @@ from examples.depth import SHAPE, SWEEPS
 
 from ..data import FOLDER
 from ..rivals import Discrete, Mixtures, Particles
-from .common import markdown
+from .common import markdown, on_one_core
 
 EDGES = mm.bp.grid_edges(SHAPE)
 RIVALS = {"Discrete BP": Discrete, "Gaussian-mixture BP": Mixtures, "Particle BP": Particles}
@@ -95,8 +94,8 @@ def experiment_depth():
         features, hidden, groups, test = read()
         for methods in (ours, rivals):
             for name, estimate in methods(features[~test], hidden[~test], groups[~test]):
-                start = time.perf_counter()
-                errors.setdefault(name, []).append(error(estimate, features[test], hidden[test]))
-                times.setdefault(name, []).append((time.perf_counter() - start) / test.sum())
+                mean, taken = on_one_core(error, estimate, features[test], hidden[test])
+                errors.setdefault(name, []).append(mean)
+                times.setdefault(name, []).append(taken / test.sum())
     rows = [[name, *errors[name], f"{np.median(times[name]):.2f} s"] for name in errors]
-    return markdown(["", "Synthetic", "Kitchen", "Middlebury", "Time for an image"], rows)
+    return markdown(["", "Synthetic", "Kitchen", "Middlebury", "An image, on one core"], rows)

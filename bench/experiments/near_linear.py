@@ -1,12 +1,10 @@
 """Ways to test large samples, by power and by time."""
 
-import time
-
 import numpy as np
 
 import meanmap as mm
 
-from .common import markdown, pvalue_of, rejections
+from .common import markdown, on_one_core, pvalue_of, rejections
 
 RESAMPLES = 199
 
@@ -60,9 +58,8 @@ def power_and_time(draw, test, repetitions):
     times = []
 
     def timed(*samples, rng):
-        start = time.perf_counter()
-        pvalue = test(*samples, rng=rng)
-        times.append(time.perf_counter() - start)
+        pvalue, taken = on_one_core(test, *samples, rng=rng)
+        times.append(taken)
         return pvalue
 
     power = rejections(draw, [timed], repetitions)[0]

@@ -16,6 +16,7 @@ from ..suite.common import normal
 from ..timing import Row, best_times, equal, memory, race, seconds
 from . import peers
 
+SHAPES = (10_000, 10), (10_000, 100), (4000, 768)
 PEERS = {
     "plain NumPy": peers.numpy_mmd2,
     "scikit-learn": peers.sklearn_mmd2,
@@ -45,9 +46,8 @@ def mmd2_race(n, d, contenders, calls=1):
 
 
 def race_mmd2():
-    yield from mmd2_race(10_000, 10, PEERS)
-    yield from mmd2_race(10_000, 100, PEERS)
-    yield from mmd2_race(4000, 768, PEERS)
+    for n, d in SHAPES:
+        yield from mmd2_race(n, d, PEERS)
 
 
 def race_small():
@@ -104,15 +104,17 @@ def race_gram():
     )
 
 
-def race_permutations():
-    from hyppo.ksample import MMD
-
+def race_permutations(with_hyppo=True):
     x, y, kernel = normal(2000, 10)
     ours = partial(mm.mmd_test, x, y, kernel=kernel, rng=0)
     others = {"NumPy, one product": partial(peers.numpy_permutations, x, y, gamma(kernel), 999)}
     yield from race(
         "`mmd_test`, 2,000 a side, d = 10, 999 permutations", ours, others, check=same_test
     )
+    if not with_hyppo:
+        return
+    from hyppo.ksample import MMD
+
     # hyppo's statistic is not MMD², so only its time is compared. It recomputes for each
     # permutation.
     times, _ = best_times(

@@ -7,16 +7,14 @@ class MMD:
     params = (
         [(50, 10), (10_000, 10), (10_007, 10), (10_000, 100), (4000, 768)],
         ["float64", "float32"],
-        [1, 2],
     )
-    param_names = ("shape", "dtype", "threads")
+    param_names = ("shape", "dtype")
 
-    def setup(self, shape, dtype, threads):
+    def setup(self, shape, dtype):
         self.x, self.y, self.kernel = normal(*shape, dtype)
 
-    def time_mmd2(self, shape, dtype, threads):
-        with mm.threads(threads):
-            mm.mmd2(self.x, self.y, kernel=self.kernel)
+    def time_mmd2(self, shape, dtype):
+        mm.mmd2(self.x, self.y, kernel=self.kernel)
 
 
 class Consumers:

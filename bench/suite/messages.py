@@ -6,7 +6,7 @@ import meanmap as mm
 def noisy_waves(shape):
     rng, wave = np.random.default_rng(0), np.tensordot([0.11, 0.07], np.indices(shape), 1).ravel()
     hidden = np.sin(wave + rng.normal(0, 0.2, wave.size))
-    return hidden, rng.normal(hidden, 0.5), mm.bp.grid_edges(shape)
+    return hidden, hidden + rng.uniform(-1, 1, wave.size), mm.bp.grid_edges(shape)
 
 
 def learnt_field(shape, states):
@@ -17,16 +17,15 @@ def learnt_field(shape, states):
 
 
 class Field:
-    params = ([32, 64], [1, None])
-    param_names = ("states", "threads")
+    params = (32, 64)
+    param_names = ("states",)
 
-    def setup(self, states, threads):
+    def setup(self, states):
         self.field = learnt_field((86, 107), states)
         _, self.observed, self.edges = noisy_waves((200, 200))
 
-    def time_infer(self, states, threads):
-        with mm.threads(threads):
-            self.field.infer(self.observed, self.edges, iterations=10)
+    def time_infer(self, states):
+        self.field.infer(self.observed, self.edges, iterations=10)
 
     peakmem_infer = time_infer
 

@@ -41,7 +41,7 @@ Out square(std::span<double> a, Index size) {
 
 bool blocked_cholesky(Out a, Job& job) {
   const Index step = a.rows > 3000 ? 256 : 96;
-  const Index edge = 3 * step;
+  const Index edge = a.rows > 3000 ? 384 : 288;
   for (Index k = 0; k < a.rows; k += step) {
     const Index width = std::min(step, a.rows - k);
     const Index rest = a.rows - k - width;

@@ -140,6 +140,7 @@ private:
     const Rows pivots = Rows::picked(*all_.sample, accepted.rows);
     const Matrix known = gather(accepted.rows);
     const Out fresh = factor_.middle_cols(rank(), count);
+    engine_.job().touch(std::as_writable_bytes(std::span(fresh.data, count * all_.count)));
     for (Index j = 0; j < count; ++j) {
       pivot_number_[accepted.rows[j]] = rank() + j + 1;
     }

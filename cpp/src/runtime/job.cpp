@@ -63,6 +63,20 @@ void Job::for_each(Index pieces, double nanoseconds, const std::function<void(In
   }
 }
 
+void Job::touch(std::span<std::byte> memory) {
+  constexpr Index kPage = Index{1} << 12;
+  constexpr Index kHugePage = Index{1} << 21;
+  const Index size = std::ssize(memory);
+  if (size > 8 * kHugePage) {
+    for_each(ceil_div(size, kHugePage), 0.1 * real(size), [&](Index piece, int) {
+      for (Index at = piece * kHugePage; at < std::min(size, (piece + 1) * kHugePage);
+           at += kPage) {
+        memory[at] = {};
+      }
+    });
+  }
+}
+
 void Job::run_in_parallel(Index pieces, const std::function<void(Index, int)>& body) {
   const auto start = Clock::now();
   std::atomic<Index> next = 0;

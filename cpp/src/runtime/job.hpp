@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <span>
 #include <thread>
 
 namespace meanmap {
@@ -44,6 +45,10 @@ public:
       }
     }
   }
+
+  /// Has the system supply the pages of an array that is about to be written, and spoils its
+  /// values. Pieces of work that share huge pages would queue for each in turn.
+  void touch(std::span<std::byte> memory);
 
 private:
   using Clock = std::chrono::steady_clock;

@@ -17,6 +17,7 @@ from .._native import core
 from .._types import Floats, Integers
 from ..embedding import CovarianceOperator
 from ..kernels import Kernel
+from ..linalg import product
 from ..lowrank.basis import Basis, sampled_basis
 from ..runtime import Control, require_memory
 from ..samples import Sample
@@ -81,7 +82,8 @@ class _Variable:
     def features(self, rows: Integers) -> Floats:
         taken = self.sample.take(rows.ravel())
         blocks = [basis.features(taken) for basis in self.bases]
-        return np.hstack(blocks).reshape(*rows.shape, self.spans[-1].stop)
+        joined = np.hstack(blocks) if len(blocks) > 1 else blocks[0]
+        return joined.reshape(*rows.shape, self.spans[-1].stop)
 
 
 class PiledCovariances:
@@ -119,8 +121,9 @@ class PiledCovariances:
             if stratified:  # the rows that may swap share a stratum, whose mean this takes out
                 f, g = (side - side.mean(axis=1, keepdims=True) for side in (f, g))
             core.add_cross_product(f, g, len(rows), self._products, Control())
-            mean_x += f.sum(axis=(0, 1)) / self.size
-            mean_y += g.sum(axis=(0, 1)) / self.size
+            for mean, side in ((mean_x, f), (mean_y, g)):
+                sums = product(np.ones((1, len(rows))), side.reshape(len(rows), -1))
+                mean += sums.reshape(count, len(mean)).sum(axis=0) / self.size
             control.poll((first + len(rows)) / len(piles))
         self._products /= self.size
         self._products -= np.multiply.outer(mean_x, mean_y)[:, None] / count
