@@ -168,6 +168,7 @@ FRAME = pd.DataFrame(ROWS, columns=["a", "b"])
         ([1.0, 2.0], "bag 0 of x must hold rows"),
         (FRAME, "make_bags"),
         (ROWS, "not one table"),
+        (FRAME.groupby("a"), "not a grouped table"),
         ({"a": ROWS}, "list of its values"),
     ],
 )

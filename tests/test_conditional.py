@@ -231,6 +231,38 @@ class TestBadInput:
             call(c)
 
 
+class TestAsUsersTypeIt:
+    @pytest.fixture
+    def table(self, rng):
+        age, city = rng.uniform(20, 70, 200), rng.choice(["a", "b"], 200)
+        return pd.DataFrame({"age": age, "city": city, "pay": 2 * age, "rent": age + (city == "a")})
+
+    def test_columns_and_queries(self, table):
+        c = mm.conditional_embedding(table[["age", "city"]], table[["pay", "rent"]], rng=0)
+        rows = [[40, "a"], [50, "b"]]
+        rent = c.mean(rows)[:, 1:]
+        for columns in ("rent", 1, np.array([1]), pd.Index(["rent"])):
+            assert_allclose(c.mean(rows, columns=columns), rent)
+            assert_allclose(c({"city": "a", "age": 40}).mean(columns=columns), rent[0])
+        assert_array_equal(c.mean({"city": ["a", "b"], "age": [40, 50]}), c.mean(rows))
+        with pytest.raises(ValueError, match=r"x0 must have the keys \['age', 'city'\]"):
+            c({"age": 40})
+        with pytest.raises(ValueError, match="columns must not be empty"):
+            c.mean(rows, columns=[])
+
+    def test_one_date(self):
+        days = pd.Series(pd.date_range("2020", periods=100))
+        c = mm.conditional_embedding(days, range(100), rng=0)
+        assert c(days[40]).mean() == pytest.approx(40, abs=0.1)
+
+    def test_a_line_needs_an_intercept(self, table):
+        with pytest.warns(UserWarning, match="no intercept"):
+            mm.conditional_embedding(table.age, table.pay, kernel=mm.Linear(), rng=0)
+        for x, kernel in (table.age, mm.Polynomial(1)), (table.age - table.age.mean(), mm.Linear()):
+            c = mm.conditional_embedding(x, table.pay, kernel=kernel, rng=0)
+            assert_allclose(c.mean(x), table.pay, rtol=0.01)
+
+
 class TestConditionalIndependence:
     def test_level_under_a_nonlinear_confounder(self, rng):
         def pvalue():

@@ -212,3 +212,6 @@ def test_bad_adaptation(rng):
         learn.TargetShiftClassifier(x).fit(x, 0 * y)
     with pytest.raises(TypeError, match="predict_proba"):
         learn.TargetShiftClassifier(x, estimator=RidgeClassifier()).fit(x, y)
+    labelled = pd.DataFrame({"a": x[:, 0], "b": list("uvw") * 3})
+    with pytest.raises(TypeError, match="the default estimator needs numbers, but column 'b'"):
+        learn.TargetShiftClassifier(labelled).fit(labelled, y)

@@ -204,6 +204,7 @@ def test_bad_targets(rng):
 def test_musk(data):
     frame = pd.read_csv(data / "musk1" / "musk1.csv").drop(columns="conformation")
     bags, y, _ = mm.make_bags(frame, by="molecule", target="musk")
+    bags = [bag.to_numpy(float) for bag in bags]
     folds = StratifiedKFold(10, shuffle=True, random_state=0)
     assert cross_val_score(learn.SupportMeasureClassifier(), bags, y, cv=folds).mean() >= 0.85
 

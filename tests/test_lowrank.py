@@ -127,7 +127,7 @@ class TestCholesky:
 
     @pytest.mark.parametrize(("dtype", "order"), [("f8", "C"), ("f4", "C"), ("f8", "F")])
     def test_transform_fills_a_memory_map(self, dtype, order, rng, tmp_path, monkeypatch):
-        monkeypatch.setattr(factorisations, "_CHUNK_VALUES", 5000)
+        monkeypatch.setattr(factorisations, "CHUNK_VALUES", 5000)
         x, z = rng.normal(size=(2, 700, 3))
         f = mm.incomplete_cholesky(sparse.csr_array(x), kernel=UNIT, rank=30, rng=0)
         out = np.memmap(tmp_path / "out", dtype, "w+", shape=(700, 30), order=order)

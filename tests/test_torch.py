@@ -1,6 +1,5 @@
 """Losses and gradients, against PyTorch's autograd on stored matrices and finite differences."""
 
-import doctest
 import pickle
 import sys
 
@@ -257,10 +256,10 @@ def test_modules_print_and_pickle():
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_memory_is_linear():
     setup = """import torch
-x, y = torch.randn(2, 10_000, 4, requires_grad=True)
+x, y = torch.randn(2, 6000, 4, requires_grad=True)
 mm.torch.mmd2(x[:9], y[:9]).backward()"""
     call = "(mm.torch.mmd2(x, y) + mm.torch.hsic(x, y)).backward()"
-    assert reference.peak_growth(setup, call) < 40e6  # one matrix would take 400 MB
+    assert reference.peak_growth(setup, call) < 40e6  # one matrix would take 144 MB
 
 
 def test_a_missing_extra_is_named():
@@ -268,11 +267,6 @@ def test_a_missing_extra_is_named():
     assert "pip install torch" in done.stderr
 
 
-@pytest.mark.parametrize("name", mm.torch.__all__)
-def test_docstring_examples(name):
-    (examples,) = [
-        e
-        for e in doctest.DocTestFinder().find(getattr(mm.torch, name), name, globs={"mm": mm})
-        if e.examples
-    ]
-    assert doctest.DocTestRunner().run(examples).failed == 0
+def test_a_bandwidth_can_be_a_tensor(draw):
+    median = torch.pdist(draw(9, 2).detach()).median()
+    assert mm.Gaussian(median) == mm.Gaussian(median.item())

@@ -1,7 +1,7 @@
 """Checks of scalar arguments and results, with messages that name them."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,6 +11,8 @@ from ._types import Array
 
 
 def number(value: object, name: str) -> float:
+    if not isinstance(value, (float, Real)) and getattr(value, "ndim", None) == 0:
+        value = np.asarray(value).item()  # such as the median of a tensor
     if not isinstance(value, (float, Real)) or isinstance(value, bool):
         raise TypeError(f"{name} must be a number, not {value!r}")
     if not math.isfinite(value):
@@ -43,6 +45,16 @@ def count(value: object, name: str, *, least: int = 1) -> int:
 def one_of(value: object, name: str, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def columns(value: Any, name: str = "columns") -> tuple[int | str, ...]:
+    """One column or several, by position or name."""
+    listed = [value] if isinstance(value, str) or not isinstance(value, Iterable) else list(value)
+    if not listed:
+        raise ValueError(f"{name} must not be empty")
+    if any(isinstance(c, bool) or not isinstance(c, (str, Integral)) for c in listed):
+        raise TypeError(f"{name} must be positions or names, not {value!r:.200}")
+    return tuple(str(c) if isinstance(c, str) else int(c) for c in listed)
 
 
 def pair(value: object, name: str) -> tuple[Any, Any]:

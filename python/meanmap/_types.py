@@ -1,5 +1,6 @@
 """Names for the types that recur in signatures."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 if TYPE_CHECKING:
@@ -12,6 +13,7 @@ Integers: TypeAlias = "NDArray[np.int64]"
 Seed: TypeAlias = (
     "int | np.random.Generator | np.random.SeedSequence | np.random.BitGenerator | None"
 )
+Columns: TypeAlias = int | str | Iterable[int | str] | None
 NanPolicy: TypeAlias = Literal["raise", "omit"]
 
 #: Anything that `meanmap.samples` reads: lists, arrays, data frames, sparse matrices, strings.

@@ -15,6 +15,9 @@ import numpy as np
 from . import _checks, _native
 from ._types import Seed
 
+#: The most values of a temporary matrix, where rows are worked through in chunks.
+CHUNK_VALUES = 2**22
+
 _threads = ContextVar("meanmap_threads", default=0)
 
 _MOST_THREADS = 4096  # OpenMP ends the process if it cannot start a thread

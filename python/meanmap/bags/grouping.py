@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array, Data
+from .. import _checks
+from .._types import Array, Columns, Data
 from ..samples.columns import _is_missing, from_labels
 
 
 def make_bags(
-    table: Data, *, by: str | int | list[str], target: str | int | None = None
+    table: Data, *, by: Columns, target: str | int | None = None
 ) -> tuple[list[Any], Array | None, list[Any]]:
     """Split a table into one sample for each group, in O(n log n + n d) time.
 
@@ -51,11 +52,11 @@ def make_bags(
         raise TypeError("table must be a data frame or a 2-D array")
 
     names = frame.columns if framed else []
-    grouping = [_position(c, names, frame.shape[1]) for c in (by if isinstance(by, list) else [by])]
+    grouping = [_position(c, names, frame.shape[1]) for c in _checks.columns(by, "by")]
     labelling = [] if target is None else [_position(target, names, frame.shape[1])]
     kept = [j for j in range(frame.shape[1]) if j not in grouping + labelling]
-    if not kept or not grouping:
-        raise ValueError("by must name at least one column of table, and leave at least one")
+    if not kept:
+        raise ValueError("by and target must leave at least one column of table")
     if len(frame) == 0:
         raise ValueError("table is empty: it has no rows")
 

@@ -66,6 +66,8 @@ def _as_list(data: Data, name: str, noun: str) -> list[Any]:
         )
     if isinstance(data, Mapping):
         raise TypeError(f"{wanted}, not a mapping: pass a list of its values")
+    if hasattr(data, "agg") and not hasattr(data, "shape"):
+        raise TypeError(f"{wanted}, not a grouped table: make_bags splits a table by a column")
     if isinstance(data, (str, bytes)) or not isinstance(data, Iterable):
         raise TypeError(f"{wanted}, not {data!r:.60}")
     if not (bags := list(data)):

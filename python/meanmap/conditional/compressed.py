@@ -16,7 +16,7 @@ from ..kernels import Kernel
 from ..linalg import eigh, product
 from ..lowrank.basis import Basis, factorise
 from ..matrices import GramMatrix
-from ..runtime import Control
+from ..runtime import CHUNK_VALUES, Control
 from ..samples import Sample, match
 from .smoother import Smoother
 
@@ -25,7 +25,6 @@ _WIDEST_SPARSE = 1024
 #: A direction of the features counts if the kept rows hold this share of one row's squared norm
 #: in it. A fit by weaker ones could be wild at the rows that were not kept.
 _LEAST_SQUARES = 0.01
-_CHUNK_VALUES = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +64,7 @@ class Summary:
         """Each function summed over the rows: times the kernel at each pivot of x, and alone."""
         against, alone = np.zeros((pivots.rank, self.width)), np.zeros(self.width)
         points, x = match([pivots.points, x])
-        for rows in y.chunks(_CHUNK_VALUES // self.width):
+        for rows in y.chunks(CHUNK_VALUES // self.width):
             values = self(y.take(rows))
             gram = GramMatrix(pivots.kernel, points, x.take(rows), double=True)
             against += gram.multiply(values, Control())

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Literal
 
 import numpy as np
 
 from .. import _checks
 from .._types import Data, NanPolicy, Seed
-from ..kernels import Kernel
+from ..kernels import Kernel, Linear
 from ..lowrank.basis import require_positive_definite
 from ..runtime import Control, draw_seed, require_memory
-from ..samples import read_paired, require_rows
+from ..samples import Sample, read_paired, require_rows, subsample
 from .model import ConditionalEmbedding
 from .problem import Problem, check_ridge
 from .smoother import require_exact_memory
@@ -33,7 +34,8 @@ def conditional_embedding(
     """The distribution of Y given X, as the operator C_YX (C_XX + λI)⁻¹.
 
     At x the training rows get the weights a = (K + nλI)⁻¹ k(x), and share what those leave of 1
-    equally. So a conditional mean is kernel ridge regression around the mean of `y`.
+    equally. So a conditional mean is kernel ridge regression around the mean of `y`. For a straight
+    line, take ``Polynomial(1)``: `Linear` has no intercept, and suits only a centred `x`.
 
     Whatever is not given is chosen by the leave-one-out error of predicting `y` and its kernel's
     features, on at most 20,000 rows. The result reports the choices.
@@ -84,5 +86,17 @@ def conditional_embedding(
         draw_seed(rng),
     )
     require_positive_definite(problem.x.kernel)
+    if problem.x.kernel == Linear() and not a.sparse:
+        _warn_unless_centred(a)
     with Control("conditional_embedding", progress) as control:
         return ConditionalEmbedding._fit(problem, control)
+
+
+def _warn_unless_centred(x: Sample) -> None:
+    rows = subsample([x], 1000, 0).dense()
+    if (np.abs(rows.mean(axis=0)) > (0.1 + 4 / len(rows) ** 0.5) * rows.std(axis=0)).any():
+        warnings.warn(
+            "Linear() has no intercept, so the fit must pass through the mean of y at x = 0: "
+            "centre x, or use Polynomial(1)",
+            stacklevel=3,
+        )

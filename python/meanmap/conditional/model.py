@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar, cast
@@ -11,14 +11,14 @@ from typing import Any, Literal, TypeVar, cast
 import numpy as np
 
 from .. import _checks
-from .._types import Array, Data, Floats
+from .._types import Array, Columns, Data, Floats
 from ..embedding import Embedding, distribution
 from ..embedding.distribution import Cells
 from ..embedding.operators import joint_space
 from ..embedding.value import values_of
 from ..kernels import Kernel
 from ..lowrank.basis import require_positive_definite
-from ..runtime import Control
+from ..runtime import CHUNK_VALUES, Control
 from ..samples import Sample, match, read_query
 from ..testing.result import brief, labelled
 from .compressed import Compressed
@@ -31,7 +31,6 @@ Form = Literal["weighted", "original"]
 T = TypeVar("T")
 
 _QUANTILE_CELLS = 2048
-_CHUNK_VALUES = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +65,7 @@ class _Regression:
     ) -> Floats:
         parts = []
         with Control("prediction", progress) as control:
-            for rows in queries.chunks(_CHUNK_VALUES // (len(self.means) + queries.width)):
+            for rows in queries.chunks(CHUNK_VALUES // (len(self.means) + queries.width)):
                 step = control.part(rows[0], len(rows), len(queries))
                 parts.append(
                     finish(
@@ -157,9 +156,7 @@ class ConditionalEmbedding:
         """The embedding of Y given the one row `x0`, in O(n · rank · d) time."""
         return self._given(x0, "x0")
 
-    def mean(
-        self, xs: Data, *, columns: Sequence[int | str] | None = None, progress: bool | None = None
-    ) -> Floats:
+    def mean(self, xs: Data, *, columns: Columns = None, progress: bool | None = None) -> Floats:
         """E[Y | X = x] for each row of `xs`, in all columns of `y` or some.
 
         A 1-D `y` gives a 1-D result.
@@ -167,22 +164,20 @@ class ConditionalEmbedding:
         means = self._means(columns)(self._read(xs, "xs"), progress)
         return means[:, 0] if self._y.flat else means
 
-    def _means(self, columns: Sequence[int | str] | None) -> _Regression:
-        y = self._y if columns is None else self._y.select(self._y.positions(columns))
+    def _means(self, columns: Columns) -> _Regression:
+        wanted = self._y.find(columns)
+        y = self._y if columns is None else self._y.select(wanted)
         distribution.require_numbers(y, "a mean")
         if isinstance(self._smoother, Compressed) and self._smoother.column_means.size:
-            wanted = slice(None) if columns is None else list(self._y.positions(columns))
             return _Regression(
                 self._smoother,
-                self._smoother.column_coefficients[:, wanted],
-                self._smoother.column_means[wanted],
+                self._smoother.column_coefficients[:, list(wanted)],
+                self._smoother.column_means[list(wanted)],
             )
-        return self._once(
-            ("mean", *(columns or ())), lambda: _Regression.of(self._smoother, y.dense())
-        )
+        return self._once(("mean", *wanted), lambda: _Regression.of(self._smoother, y.dense()))
 
     def expect(self, f: Callable[[Any], Any], xs: Data, *, progress: bool | None = None) -> Floats:
-        """E[f(Y) | X = x] for each row of `xs`. `f` is called once, on all the rows of `y`."""
+        """E[f(Y) | X = x] for each row of `xs`. `f` is called once, on all of `y` as an array."""
         queries, values = self._read(xs, "xs"), values_of(f, self._y)
         return _Regression.of(self._smoother, values.reshape(len(values), -1))(
             queries, progress

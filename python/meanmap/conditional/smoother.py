@@ -21,11 +21,10 @@ from ..kernels.encoding import Encoder
 from ..linalg import eigh, product, solve_rows
 from ..lowrank.basis import Basis
 from ..matrices import GramMatrix
-from ..runtime import Control, require_memory
+from ..runtime import CHUNK_VALUES, Control, require_memory
 from ..samples import Block, Sample, match
 
 _NEWTON_STEPS = 12
-_CHUNK_VALUES = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +111,7 @@ class Smoother:
         if self.basis is None:
             return self._solve(indicators.T.toarray()).T
         sums = np.zeros((cells, self.basis.rank))
-        for rows in self.x.chunks(_CHUNK_VALUES // max(self.basis.rank, 1)):
+        for rows in self.x.chunks(CHUNK_VALUES // max(self.basis.rank, 1)):
             block: Any = self._gram(self.x.take(rows)).store(Control())
             sums += indicators[rows].T @ block.T
         return self._solve(sums).T

@@ -74,18 +74,20 @@ def one_column(
     return sample.positions([0 if column is None else column])[0]
 
 
-def require_numbers(sample: Sample, what: str) -> None:
+def require_numbers(
+    sample: Sample, what: str, remedy: str = "probabilities and mode suit those"
+) -> None:
     for j, column in enumerate(sample.columns):
         if column.levels is not None:
             raise TypeError(
                 f"{what} needs numbers, but column {sample.label(j)!r} holds text or categories: "
-                "probabilities and mode suit those"
+                f"{remedy}"
             )
 
 
 def check_levels(q: Any) -> Floats:
     levels = np.asarray(q, np.float64)
-    if not np.all((levels >= 0) & (levels <= 1)):
+    if not levels.size or not np.all((levels >= 0) & (levels <= 1)):
         raise ValueError(f"q must lie between 0 and 1, not {q}")
     return levels
 

@@ -75,9 +75,11 @@ def embed(
         mean.kernel,
         not mean._cancels,
     )
+    if rank is not None and shrinkage != "spectral":
+        raise ValueError("rank needs shrinkage='spectral'")
     if shrinkage is None:
-        if toward is not None or rank is not None:
-            raise ValueError("toward and rank need shrinkage")
+        if toward is not None:
+            raise ValueError("toward needs shrinkage")
         return mean
     if toward is not None:
         require_kernel(toward, mean.kernel)
@@ -132,8 +134,7 @@ def _shrink_spectrally(mean: Embedding, toward: Embedding | None, rank: int | No
     centre = np.sum(w * rows, axis=0)
 
     def error(ridge: float) -> float:
-        # Without row i the covariance is (C − wᵢ φᵢ φᵢᵀ) / (1 − wᵢ): Sherman and Morrison invert
-        # it.
+        # Without row i the covariance is (C − wᵢ φᵢ φᵢᵀ) / (1 − wᵢ), inverted by Sherman–Morrison.
         others = (centre - w * rows) / (1 - w)
         inverse = 1 / (variances + (1 - w) * ridge)
         pull, own = (

@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import _checks
 from .._native import core
-from .._types import Array, Data, Floats, Seed
+from .._types import Array, Columns, Data, Floats, Seed
 from ..kernels import Gaussian, Kernel
 from ..kernels.encoding import Encoder
 from ..matrices import GramMatrix
@@ -61,7 +61,7 @@ class Embedding:
 
     @property
     def points(self) -> Any:
-        """The rows xᵢ."""
+        """The rows xᵢ, as an array. Dates are seconds, and a lone column of labels is 1-D."""
         return self._sample.export()
 
     def __call__(self, z: Data, *, progress: bool | None = None) -> Floats:
@@ -157,7 +157,7 @@ class Embedding:
     def expect(self, f: Callable[[Any], Any]) -> Any:
         """Σ wᵢ f(xᵢ).
 
-        `f` is called once, on all the `points`, and returns a value or a row for each.
+        `f` is called once, on the array of all the `points`, and returns a value or a row for each.
 
         Examples
         --------
@@ -166,13 +166,9 @@ class Embedding:
         """
         return plain(np.einsum("i,i...->...", self.weights, values_of(f, self._sample)))
 
-    def mean(self, *, columns: Sequence[int | str] | None = None) -> Any:
+    def mean(self, *, columns: Columns = None) -> Any:
         """Σ wᵢ xᵢ / Σ wᵢ, for all columns or some. Rows given in 1-D have a number for a mean."""
-        rows = (
-            self._sample
-            if columns is None
-            else self._sample.select(self._sample.positions(columns))
-        )
+        rows = self._sample if columns is None else self._sample.select(self._sample.find(columns))
         distribution.require_numbers(rows, "a mean")
         mean = rows.values.T @ self._normalised("a mean")
         return float(mean[0]) if rows.flat else mean
@@ -293,8 +289,7 @@ def require_kernel(embedding: Embedding, kernel: Kernel) -> None:
     if embedding.kernel != kernel:
         raise ValueError(
             f"the kernels differ: {kernel!r:.200} and {embedding.kernel!r:.200}. A median "
-            "bandwidth "
-            "depends on the sample, so resolve the kernel once and use that for both"
+            "bandwidth depends on the sample, so resolve the kernel once and use that for both"
         )
 
 

@@ -11,10 +11,8 @@ from ..embedding import CovarianceOperator, Embedding
 from ..embedding.operators import joint_space
 from ..kernels import Kernel
 from ..matrices import GramMatrix
-from ..runtime import Control, require_memory
+from ..runtime import CHUNK_VALUES, Control, require_memory
 from ..samples import Sample, beside, match, read_query
-
-_CHUNK_VALUES = 2**22
 
 
 class JointWitness(Embedding):
@@ -118,7 +116,7 @@ class JointWitness(Embedding):
         return self.operator.norm()
 
     def _chunks(self, a: Sample) -> list[Integers]:
-        return list(a.chunks(_CHUNK_VALUES // max(len(self.operator._x), len(self.operator._y), 1)))
+        return list(a.chunks(CHUNK_VALUES // max(len(self.operator._x), len(self.operator._y), 1)))
 
     def _left(self, a: Sample) -> Floats:
         c = self.operator

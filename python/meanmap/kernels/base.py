@@ -6,7 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -78,16 +78,7 @@ class Kernel(ABC):
         array([[1., 2.],
                [2., 4.]])
         """
-        listed = (
-            [columns]
-            if isinstance(columns, str) or not isinstance(columns, Iterable)
-            else list(columns)
-        )
-        if not listed:
-            raise ValueError("columns must not be empty")
-        if any(isinstance(c, bool) or not isinstance(c, (str, Integral)) for c in listed):
-            raise TypeError(f"columns must be positions or names, not {columns!r}")
-        return On(self, tuple(str(c) if isinstance(c, str) else int(c) for c in listed))
+        return On(self, _checks.columns(columns))
 
     def __add__(self, other: Kernel) -> Kernel:
         return Sum.of(self, other) if isinstance(other, Kernel) else NotImplemented

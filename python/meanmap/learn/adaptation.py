@@ -19,6 +19,7 @@ from .. import _checks
 from .._types import Array, Data, Floats
 from ..bags.means import mean_features
 from ..bags.ragged import Bags
+from ..embedding.distribution import require_numbers
 from ..kernels import Kernel
 from ..lowrank.basis import Basis
 from ..runtime import Control
@@ -77,6 +78,7 @@ class KernelMeanMatching(_Adapter):
         of a `Pipeline` do not transform it.
     estimator : scikit-learn estimator, optional
         A clone is fitted with the weights as its ``sample_weight``, and makes the predictions.
+        A `Pipeline` takes that only under scikit-learn's metadata routing.
     penalty : float
         More of it evens out the weights.
     kernel, width, rank, random_state
@@ -227,6 +229,7 @@ class TargetShiftClassifier(ClassifierMixin, _Adapter):
         classes, codes = read_classes(y, len(source), "row")
         estimator = self.estimator
         if estimator is None:
+            require_numbers(source, "the default estimator", "pass an estimator that encodes them")
             scaler = StandardScaler(with_mean=not source.sparse)
             estimator = make_pipeline(scaler, LogisticRegression(max_iter=1000))
         if not hasattr(estimator, "predict_proba"):

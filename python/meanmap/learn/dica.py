@@ -35,7 +35,8 @@ class DICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RowEstimator):
     is K² b. K is replaced by `CholeskyFeatures`, so a fit takes O(n · rank²) time.
 
     It helps where domains differ in a direction that misleads, as with a batch effect. On the real
-    data sets of the manual it gains nothing over pooling, so compare the two.
+    data sets of the manual it gains nothing useful, and it loses where the classes' shares differ
+    between domains. So compare it with pooling.
 
     Parameters
     ----------

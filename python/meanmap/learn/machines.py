@@ -285,6 +285,7 @@ class GroupAnomalyDetector(OutlierMixin, _SparseMachine):
             raise ValueError("learning what is usual needs at least two bags, but X has one")
         # Unit embeddings can be so alike that the default tolerance would stop the solver at once.
         svm = OneClassSVM(kernel="precomputed", nu=self.nu, tol=1e-6)
+        svm.random_state = 0  # it has no such keyword, but would draw from the global state
         self._solve(svm, bags, None, sample_weight)
         self.offset_ = float(svm.offset_[0])
         return self

@@ -8,7 +8,8 @@ import warnings
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._types import Floats
+from .._types import Array, Floats
+from ..embedding.distribution import onto_simplex
 
 _MOST_STEPS = 100
 
@@ -25,14 +26,27 @@ def nearest_mixture(points: Floats, goal: Floats, penalty: float) -> Floats:
     residual = np.zeros(len(goal))
     for level in np.geomspace(start, penalty, math.ceil(math.log10(start / penalty)) + 1):
         residual = _solve_dual(points, residual, level)
-    return _dual(points, residual, penalty)[1]
+    # Dividing by a small penalty costs digits. One more step, taken in the weights, restores them.
+    weights = _dual(points, residual, penalty)[1]
+    step, spread = _newton_step(points, residual - weights @ points, weights > 0, penalty)
+    weights[weights > 0] -= spread @ step / penalty
+    return onto_simplex(weights) if weights.min() < 0 else weights
 
 
 def _dual(points: Floats, residual: Floats, penalty: float) -> tuple[float, Floats]:
     """The convex function that the residual minimises, and the weights that it implies."""
     gains = -(points @ residual)
-    weights = _project(gains / penalty)
+    weights = onto_simplex((gains - gains.max()) / penalty)  # the shift only saves digits
     return float(residual @ residual / 2 + (gains - penalty / 2 * weights) @ weights), weights
+
+
+def _newton_step(
+    points: Floats, gradient: Floats, active: Array, penalty: float
+) -> tuple[Floats, Floats]:
+    """The step of the residual, and the active points less their mean."""
+    spread = points[active] - points[active].mean(axis=0)
+    hessian = np.eye(len(gradient)) + spread.T @ spread / penalty
+    return np.asarray(np.linalg.solve(hessian, -gradient), np.float64), spread
 
 
 def _solve_dual(points: Floats, residual: Floats, penalty: float) -> Floats:
@@ -40,8 +54,7 @@ def _solve_dual(points: Floats, residual: Floats, penalty: float) -> Floats:
     for _ in range(_MOST_STEPS):
         active = weights > 0
         gradient = residual - weights @ points
-        spread = points[active] - points[active].mean(axis=0)
-        step = np.linalg.solve(np.eye(len(residual)) + spread.T @ spread / penalty, -gradient)
+        step, _ = _newton_step(points, gradient, active, penalty)
         for length in 0.5 ** np.arange(40):
             new_value, weights = _dual(points, residual + length * step, penalty)
             # The function is quadratic while the same weights are positive.
@@ -54,10 +67,3 @@ def _solve_dual(points: Floats, residual: Floats, penalty: float) -> Floats:
         residual, value = residual + length * step, new_value
     warnings.warn("the weights did not converge: raise the penalty", ConvergenceWarning, 4)
     return residual
-
-
-def _project(values: Floats) -> Floats:
-    """The nearest point of the simplex."""
-    values = values - values.max()
-    levels = (np.cumsum(np.sort(values)[::-1]) - 1) / np.arange(1, len(values) + 1)
-    return np.maximum(values - levels.max(), 0)

@@ -15,7 +15,7 @@ from ..bags.ragged import Bags
 from ..kernels import Custom, Kernel, Precomputed
 from ..linalg import eigh, product
 from ..matrices import GramMatrix
-from ..runtime import Control
+from ..runtime import CHUNK_VALUES, Control
 from ..samples import Sample, beside, match
 from .base import (
     RowEstimator,
@@ -30,7 +30,6 @@ from .base import (
 from .similarity import Similarity
 
 _FOLDS = 5
-_CHUNK_VALUES = 2**22
 
 
 class _MarginalTransfer(RowEstimator):
@@ -88,7 +87,7 @@ class _MarginalTransfer(RowEstimator):
         if self._similarity is not None:
             between = self._similarity(Bags.by_code(rows, domains))
         parts = []
-        for chunk in rows.chunks(_CHUNK_VALUES // len(pivots)):
+        for chunk in rows.chunks(CHUNK_VALUES // len(pivots)):
             gram = GramMatrix(self.kernel_, rows.take(chunk), pivots, double=True).store(Control())
             gram *= between[np.ix_(domains[chunk], self._pivot_domains)]
             parts.append(product(gram, self._weights))

@@ -11,13 +11,12 @@ import numpy as np
 from .. import _checks
 from .._types import Array, Data, Floats, Integers, NanPolicy, Seed
 from ..kernels import Kernel, check_kernel
-from ..runtime import Control, available_memory, require_memory
+from ..runtime import CHUNK_VALUES, Control, available_memory, require_memory
 from ..samples import read, read_query
 from .basis import Basis, Stop, factorise
 
 _DEFAULT_TOL = 1e-6
 _DEFAULT_BYTES = 2**30
-_CHUNK_VALUES = 2**22
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,7 +85,7 @@ class _Factors:
             if out.dtype == np.float64 and out.flags.c_contiguous and out.flags.aligned:
                 self._basis.write_features(rows, out, control, as_weights=as_weights)
                 return out
-            for chunk in rows.chunks(_CHUNK_VALUES // max(self.rank, 1)):
+            for chunk in rows.chunks(CHUNK_VALUES // max(self.rank, 1)):
                 block = np.empty((len(chunk), self.rank))
                 step = control.part(chunk[0], len(chunk), len(rows))
                 self._basis.write_features(rows.take(chunk), block, step, as_weights=as_weights)

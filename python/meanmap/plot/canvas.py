@@ -4,21 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from .._types import Floats
+from .._types import Columns, Floats
 from ..samples import Sample, subsample
 
 RED, BLUE, GREY = "#b2182b", "#2166ac", "0.7"
 DRAWN_ROWS = 2000
 _DRAWN_LEVELS = 20
-
-Columns: TypeAlias = int | str | Sequence[int | str] | None
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -31,20 +29,14 @@ def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[object]) -> None:
 
 
 def pick_columns(rows: Sample, columns: Columns, most: int) -> tuple[int, ...]:
-    wanted = (
-        range(rows.width)
-        if columns is None
-        else [columns]
-        if isinstance(columns, (int, np.integer, str))
-        else columns
-    )
+    wanted = rows.find(columns)
     if not 1 <= len(wanted) <= most:
         raise ValueError(
             f"{rows.name} can be drawn over "
             f"{'one column' if most == 1 else 'one or two columns'}, not {len(wanted)}: pass "
             "columns="
         )
-    return rows.positions(wanted)
+    return wanted
 
 
 @dataclass(frozen=True)

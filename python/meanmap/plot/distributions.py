@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from .._types import Columns
 from ..conditional import ConditionalEmbedding
 from ..embedding import Embedding
 from ..embedding.distribution import check_levels, one_column
@@ -14,7 +15,6 @@ from .canvas import (
     BLUE,
     DRAWN_ROWS,
     RED,
-    Columns,
     Scale,
     axes,
     draw_surface,

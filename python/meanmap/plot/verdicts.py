@@ -35,9 +35,9 @@ def null_distribution(result: TestResult, *, ax: Axes | None = None) -> Axes:
 
 
 def screening(
-    result: Screening, *, most: int = 20, level: float = 0.05, ax: Axes | None = None
+    result: Screening, *, count: int = 20, level: float = 0.05, ax: Axes | None = None
 ) -> Axes:
-    """Draw the `most` strongest columns' scores, in red where the adjusted p is within `level`.
+    """Draw the `count` strongest columns' scores, in red where the adjusted p is within `level`.
 
     Examples
     --------
@@ -45,7 +45,7 @@ def screening(
     >>> ax = mm.plot.screening(mm.mmd_screen(x, y + [0, 0, 1, 0], rng=0))
     """
     ax = axes(ax)
-    order = result._order()[: _checks.count(most, "most")]
+    order = result._order()[: _checks.count(count, "count")]
     pvalues = result.adjusted_pvalues[order]
     bars = ax.barh(
         range(len(order)),

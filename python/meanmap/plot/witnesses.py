@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from .._types import Columns
 from ..independence import IndependenceResult
 from ..mmd import TwoSampleResult
 from ..samples import Sample, subsample
@@ -14,7 +15,6 @@ from .canvas import (
     BLUE,
     DRAWN_ROWS,
     RED,
-    Columns,
     Scale,
     axes,
     draw_surface,

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -48,8 +49,13 @@ def read_labels(
 
 def read_query(data: Data, name: str, model: Sample) -> Sample:
     """Read rows to be matched to `model`. One row may come without its outer brackets."""
-    if np.isscalar(data):
+    if np.isscalar(data) or isinstance(data, (date, timedelta)):
         data = [data]
+    elif isinstance(data, Mapping) and model.names:
+        if set(data) != set(model.names):
+            raise ValueError(f"{name} must have the keys {model.names}, not {list(data)}")
+        values = [data[n] for n in model.names]
+        data = list(zip(*values, strict=True)) if all(map(np.ndim, values)) else [values]
     elif _is_one_row(data, model):
         labels = list(data.index) if hasattr(data, "iloc") else []
         data = [

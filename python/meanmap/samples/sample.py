@@ -8,7 +8,8 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from .._types import Array, Floats, Integers, Seed
+from .. import _checks
+from .._types import Array, Columns, Floats, Integers, Seed
 from ..runtime import Control
 
 T = TypeVar("T")
@@ -119,6 +120,12 @@ class Sample:
                     f"there is no column {column}: {self.name} has {len(offered)} columns"
                 )
         return tuple(by_name[c] if isinstance(c, str) else offered[c] for c in wanted)
+
+    def find(self, columns: Columns) -> tuple[int, ...]:
+        """The positions that a user's ``columns=`` names: one, several or by default all."""
+        if columns is None:
+            return tuple(range(self.width))
+        return self.positions(_checks.columns(columns))
 
     def take(self, rows: Integers) -> Sample:
         origin = rows if self.origin is None else self.origin[rows]
