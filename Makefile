@@ -21,7 +21,7 @@ CPU_ISAS = $(shell $(BIN)/python -c 'from meanmap._native import cpu; print(*cpu
 TEST_ISAS = $(if $(filter all,$(ISA)),$(CPU_ISAS),$(ISA))
 
 SLOW := test-sanitizers test-clang test-oldest test-old-cpus test-aarch64 test-huge
-.PHONY: demo test lint format bench experiments build wheel clean
+.PHONY: demo test lint format bench experiments docs freeze build wheel clean
 .PHONY: test-cpp test-wheel test-sources slow $(SLOW)
 .NOTPARALLEL:
 
@@ -48,6 +48,13 @@ bench: build $(VENV)/group-bench
 
 experiments: build $(VENV)/group-bench
 	$(BIN)/python -m bench.experiments $(ONLY)
+
+docs: build $(VENV)/group-docs
+	rm -rf docs/reference
+	$(BIN)/python -m sphinx --quiet --fail-on-warning --fresh-env docs build/docs
+
+freeze: build $(VENV)/group-test
+	$(BIN)/python tests/promises.py
 
 build: $(VENV)/installed-$(ISA)
 

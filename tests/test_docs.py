@@ -10,14 +10,9 @@ import numpy as np
 import pytest
 
 import meanmap as mm
+from promises import PUBLIC
 
 ROOT = Path(__file__).parents[1]
-MODULES = (mm, mm.bp, mm.dask, mm.learn, mm.plot, mm.torch)
-PUBLIC = {
-    f"{module.__name__}.{name}": getattr(module, name)
-    for module in MODULES
-    for name in module.__all__
-}
 
 
 @pytest.mark.parametrize("name", PUBLIC)
@@ -39,6 +34,11 @@ def test_snippets_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists(), target
+
+
+def test_the_reference_lists_every_public_name():
+    listed = re.findall(r"^   ~(\S+)$", (ROOT / "docs" / "api.rst").read_text(), re.MULTILINE)
+    assert sorted(listed) == sorted(PUBLIC)
 
 
 @pytest.fixture
@@ -74,3 +74,14 @@ def test_simulator(example):
     ours, *rejection, ignored, updated = errors_in(example("simulator.py"))
     assert ours < min(rejection)
     assert updated < ignored
+
+
+def test_moment_matching(example, tmp_path):
+    def scores(steps):
+        output = example("moment_matching.py", tmp_path, steps)
+        return np.array(re.findall(r"MMD² (\S+)", output), float)
+
+    (real, _, *untrained), (*_, on_pixels, on_features) = scores(4), scores(80)
+    assert abs(real) < 0.005
+    assert max(on_pixels, on_features) < min(untrained) / 2
+    assert (tmp_path / "moment_matching.png").exists()

@@ -86,16 +86,25 @@ def voices():
 
 
 def experiment_bag_regression():
+    """The second target is a control: the same bags and models, where there is a signal."""
     subjects, x, scores = voices()
-    bags = [x[subjects == s] for s in np.unique(subjects)]
-    y = np.array([scores[subjects == s].mean() for s in np.unique(subjects)])
+    members = [subjects == s for s in np.unique(subjects)]
     models = {
         "`SupportMeasureRegressor()`": learn.SupportMeasureRegressor(),
         "Ridge regression on bag means": on_means(RidgeCV(np.logspace(-2, 4, 13))),
         "A constant": on_means(DummyRegressor()),
     }
-    errors = {k: cross_val_predict(m, bags, y, cv=LeaveOneOut()) - y for k, m in models.items()}
-    return markdown(["", "RMSE"], [[k, np.sqrt(np.mean(e**2))] for k, e in errors.items()])
+
+    def figures(rows, values):
+        bags, y = [rows[m] for m in members], np.array([values[m].mean() for m in members])
+        errors = [cross_val_predict(m, bags, y, cv=LeaveOneOut()) - y for m in models.values()]
+        features = learn.MeanFeatures(random_state=0).fit_transform(bags)
+        test = mm.hsic_test(features, y, standardize=False, rng=0)
+        return *np.sqrt(np.mean(np.square(errors), axis=1)), test.pvalue
+
+    names = [*(f"{name}, RMSE" for name in models), "p-value of `hsic_test` on `MeanFeatures`"]
+    columns = figures(x, scores), figures(x[:, :-1], 100 * x[:, -1])
+    return markdown(["", "Total UPDRS", "100 × PPE"], zip(names, *columns, strict=True))
 
 
 def mixture(members, size, share, rng, *, replace=False):

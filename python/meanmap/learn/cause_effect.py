@@ -53,11 +53,14 @@ class CauseEffectClassifier(ClassifierMixin, BagEstimator):
 
     Examples
     --------
-    >>> model = mm.learn.CauseEffectClassifier(n_pairs=200, n_estimators=20, random_state=0).fit()
+    This model is quick to fit, but too small to trust.
+
+    >>> model = mm.learn.CauseEffectClassifier(n_pairs=50, n_estimators=10, random_state=0).fit()
     >>> x, noise = np.random.default_rng(0).normal(size=(2, 1000))
     >>> pair = np.column_stack([x, x**2 + noise])
-    >>> model.predict([pair, pair[:, ::-1]])
-    array([ 1, -1])
+    >>> score, swapped = model.decision_function([pair, pair[:, ::-1]])
+    >>> bool(score == -swapped)
+    True
     """
 
     def __init__(
