@@ -4,10 +4,13 @@ import doctest
 import re
 import runpy
 import sys
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
+from sklearn.preprocessing import normalize
 
 import meanmap as mm
 from promises import PUBLIC
@@ -32,13 +35,45 @@ def test_snippets_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = page.read_text()
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
-    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+    for target in re.findall(r"\]\((?!http)([^)#]+)", re.sub(r"(?s)```.*?```", "", text)):
         assert (page.parent / target).exists(), target
 
 
 def test_the_reference_lists_every_public_name():
     listed = re.findall(r"^   ~(\S+)$", (ROOT / "docs" / "api.rst").read_text(), re.MULTILINE)
     assert sorted(listed) == sorted(PUBLIC)
+
+
+class TestImageScores:
+    """The manual's own lines for KID and CMMD, against their published formulas."""
+
+    @pytest.fixture
+    def scores(self):
+        text = (ROOT / "docs" / "torch.md").read_text()
+        lines = "\n".join(re.findall(r"^(?:kid|cmmd) = .*", text, re.MULTILINE))
+
+        def of(x, y):
+            names = {"mm": mm, "real": x, "fake": y, "real_clip": x, "fake_clip": y}
+            exec(lines, names)
+            return names["kid"], names["cmmd"]
+
+        return of
+
+    def test_formulas(self, scores, rng):
+        x, y = normalize(rng.normal(size=(12, 64))), normalize(rng.normal(0.3, 1, (9, 64)))
+        xx, yy = (polynomial_kernel(z)[np.triu_indices(len(z), 1)].mean() for z in (x, y))
+        kid = xx + yy - 2 * polynomial_kernel(x, y).mean()
+        xx, yy, xy = (rbf_kernel(*z, gamma=1 / 200).mean() for z in ([x], [y], [x, y]))
+        assert scores(x, y) == pytest.approx((kid, 1000 * (xx + yy - 2 * xy)), rel=1e-9)
+
+    def test_small_sets(self, scores, rng):
+        """KID's mean over all subsets is its whole value, and CMMD has the bias that is stated."""
+        x, y = rng.normal(size=(2, 4, 8))
+        subsets = [list(rows) for rows in combinations(range(4), 2)]
+        kids = [scores(x[a], y[b])[0] for a in subsets for b in subsets]
+        assert np.mean(kids) == pytest.approx(scores(x, y)[0])
+        null = [scores(*map(normalize, rng.normal(size=(2, 40, 64))))[1] for _ in range(100)]
+        assert np.mean(null) == pytest.approx(0.5, abs=4 * np.std(null) / 10)
 
 
 @pytest.fixture
