@@ -35,10 +35,10 @@ def inner_products(
     )
     encoder = Encoder(x.rows) if y is None else Encoder(*match([x.rows, y.rows]))
     spec = kernel._describe(encoder)
-    others = (None, None) if y is None else (encoder.tables[1], y.offsets)
+    others, offsets = (None, None) if y is None else (encoder.tables[1], y.offsets)
     out = np.empty(shape)
     single = encoder.single and not double
-    core.bag_gram(spec, encoder.tables[0], x.offsets, *others, out, single, control)
+    core.bag_gram(spec, encoder.tables[0], x.offsets, others, offsets, out, single, control)
     _checks.no_overflow(float(out.sum()), kernel)
     return out
 

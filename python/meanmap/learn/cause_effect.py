@@ -33,7 +33,8 @@ class CauseEffectClassifier(ClassifierMixin, BagEstimator):
     from synthetic pairs, which `fit` makes itself, to tell their two orders apart. The score is
     p(x, y) − p(y, x), so swapping the columns negates it exactly.
 
-    It assumes that one of the two is the cause, and is wrong about one real pair in four.
+    It assumes that one of the two is the cause, and is wrong about one real pair in four. It can
+    be consistently wrong on pairs unlike its own, such as y = x³ + noise with a normal x.
 
     Parameters
     ----------

@@ -185,7 +185,7 @@ class MarginalTransferRegressor(MultiOutputMixin, RegressorMixin, _MarginalTrans
 
 
 def _look_up(matrix: Floats, a: Any, b: Any) -> Floats:
-    return matrix[a.toarray().astype(np.intp), b.toarray().astype(np.intp).T]
+    return np.asarray(matrix[a.toarray().astype(np.intp), b.toarray().astype(np.intp).T])
 
 
 def _best_ridge(features: Floats, y: Floats, folds: Integers, ridges: Floats) -> float:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from .. import _checks
 from .._types import Columns
 from ..independence import IndependenceResult
 from ..mmd import TwoSampleResult
@@ -107,12 +108,13 @@ def _draw_curve(ax: Axes, scale: Scale, values: Any, sides: list[Sample]) -> lis
 
 
 def _draw_dependence(result: IndependenceResult, columns: Columns, ax: Axes | None) -> Axes:
-    if columns is not None and (isinstance(columns, (int, str)) or len(columns) != 2):
+    pair = (None, None) if columns is None else _checks.columns(columns)
+    if len(pair) != 2:
         raise ValueError("columns must be a pair: a column of x, and a column of y")
     x, y = result._rows
     across, up = (
         Scale.of(rows, pick_columns(rows, column, 1)[0], 120)
-        for rows, column in zip((x, y), columns or (None, None), strict=True)
+        for rows, column in zip((x, y), pair, strict=True)
     )
     ax = axes(ax)
     draw_surface(
