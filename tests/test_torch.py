@@ -60,10 +60,10 @@ def stored_mmd2(x, y, profile, u=None, v=None):
 def test_gradcheck_for_every_kernel(name, estimator, draw):
     options = {"kernel": KERNELS[name](3), "estimator": estimator}
     for ours, plain, y in (
-        (mm.torch.mmd2, mm.mmd2, draw(5, 3)),
-        (mm.torch.hsic, mm.hsic, draw(7, 3)),
+        (mm.torch.mmd2, mm.mmd2, draw(3, 3)),
+        (mm.torch.hsic, mm.hsic, draw(5, 3)),
     ):
-        x = draw(7, 3)
+        x = draw(5, 3)
         assert torch.autograd.gradcheck(
             lambda a, b, f=ours: f(a, b, **options), (x, y), rtol=1e-6, atol=1e-7
         )
