@@ -90,7 +90,7 @@ def ratio_table(a, b):
 
 
 def discrete_loopy(potentials, edges, tables, sweeps, damping=0.0):
-    """Parallel sum-product. `tables[e][i, j]` links state i of edges[e][0] to j of its other end."""
+    """Parallel sum-product. `tables[e][i, j]` links state i of edge e's first end to j."""
     arcs = [(a, b, t) for (a, b), t in zip(edges, tables, strict=True)]
     arcs += [(b, a, t.T) for a, b, t in arcs]
     messages = np.ones((len(arcs), potentials.shape[1]))

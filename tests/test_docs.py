@@ -120,3 +120,15 @@ def test_moment_matching(example, tmp_path):
     assert abs(real) < 0.005
     assert max(on_pixels, on_features) < min(untrained) / 2
     assert (tmp_path / "moment_matching.png").exists()
+
+
+def test_retrieval(example, data, tmp_path):
+    output = example("retrieval.py", data, tmp_path)
+    english, _, four, _, _, through = map(float, re.findall(r"\d\.\d+", output))
+    assert english >= 0.88
+    assert four >= 0.95
+    assert through >= 0.8
+
+
+def test_citations(example, data, tmp_path):
+    assert float(example("citations.py", data, tmp_path).split()[-1]) >= 0.85

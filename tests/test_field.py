@@ -175,6 +175,13 @@ def test_hubs_isolated_nodes_and_repeated_edges(field):
     assert np.array_equal(once, twice)
 
 
+def test_columns_and_rows_of_beliefs(field):
+    beliefs = field.infer([0, 1, 2], [[0, 1]])
+    assert beliefs.mean(columns=0)[-1] == pytest.approx(beliefs[np.int64(-1)].mean())
+    with pytest.raises(TypeError, match="one row's number"):
+        beliefs[:2]
+
+
 def test_unseen_labels_are_flagged_and_count_for_nothing(field):
     with pytest.warns(UserWarning, match="1 of the nodes"):
         beliefs = field.infer([1, 99], [[0, 1]])

@@ -219,5 +219,5 @@ def test_bad_evidence():
     tree = mm.bp.learn_tree(pd.DataFrame(ROWS), [("a", "b")])
     with pytest.raises(ValueError, match="unknown variable 'z'"):
         tree.infer({"z": [1]})
-    with pytest.raises(ValueError, match="a row for each query"):
+    with pytest.raises(ValueError, match="queries needs equal numbers of rows"):
         tree.infer({"a": [1], "c": [1, 2]})

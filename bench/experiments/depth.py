@@ -55,7 +55,7 @@ def error(estimate, images, hidden):
 
 
 def rivals(features, hidden, groups):
-    """Each reads the ridge's prediction, and takes the exponents that do best on held-out images."""
+    """Each reads the ridge's prediction, with the exponents that do best on held-out images."""
     folds = np.unique(groups, return_inverse=True)[1] % 5
     predicted = np.empty((len(hidden), *SHAPE))
     for fold in np.unique(folds):

@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 from scipy.sparse import hstack
 
-from .._types import Array, Data, Floats, Integers
+from .._types import Array, Columns, Data, Floats, Integers
 from ..embedding import Embedding, distribution
 from ..embedding.distribution import Cells
 from ..kernels import Kernel
 from ..linalg import times
-from ..runtime import require_memory
+from ..runtime import CHUNK_VALUES, require_memory
 from ..samples import Sample, match, pool, read_query
 from .links import Link
 from .states import States, indicators
 
 _QUANTILE_CELLS = 1024
-_CHUNK_VALUES = 2**21
 
 
 @dataclass(frozen=True)
@@ -102,20 +100,22 @@ class Beliefs:
         return (self[i] for i in range(len(self)))
 
     def __getitem__(self, index: int) -> Embedding:
-        index = range(len(self))[operator.index(index)]
+        if not isinstance(index, SupportsIndex) or np.ndim(index) > 0:
+            raise TypeError(f"beliefs takes one row's number, not {index!r:.60}: slice its results")
+        index = range(len(self))[index]
         if self._known is not None and (place := np.flatnonzero(self._known[0] == index)).size:
             return Embedding(self._known[1].take(place), np.ones(1), self.kernel)
         spread = self._states.at_rows(np.arange(len(self._rows)))
         weights = times(spread, self._products[index, :, None])[:, 0]
         return Embedding(self._rows, weights / weights.sum(), self.kernel)
 
-    def mean(self, *, columns: Sequence[int | str] | None = None) -> Floats:
+    def mean(self, *, columns: Columns = None) -> Floats:
         """The mean of all columns or some. Rows that were given in 1-D give a 1-D result."""
         rows = self._numbers(columns, "a mean")
         means = self._expect(rows(self._rows))
         return self._shaped(self._with_known(means, rows))
 
-    def std(self, *, columns: Sequence[int | str] | None = None) -> Floats:
+    def std(self, *, columns: Columns = None) -> Floats:
         """The standard deviation of all columns or some."""
         values = self._numbers(columns, "a standard deviation")(self._rows)
         values = values - values.mean(axis=0)
@@ -134,7 +134,7 @@ class Beliefs:
                 levels.ravel(),
             ),
         )
-        own = self._numbers(None if column is None else [column], "a quantile")
+        own = self._numbers(column, "a quantile")
         return self._with_known(quantiles, own).reshape(len(self), *levels.shape)
 
     def classes(self, *, column: int | str | None = None) -> Array:
@@ -189,10 +189,8 @@ class Beliefs:
     def _rows(self) -> Sample:
         return self._states.rows
 
-    def _numbers(
-        self, columns: Sequence[int | str] | None, what: str
-    ) -> Callable[[Sample], Floats]:
-        positions = range(self._rows.width) if columns is None else self._rows.positions(columns)
+    def _numbers(self, columns: Columns, what: str) -> Callable[[Sample], Floats]:
+        positions = self._rows.find(columns)
         distribution.require_numbers(self._rows.select(positions), what)
         return lambda rows: rows.select(positions).dense()
 
@@ -208,7 +206,7 @@ class Beliefs:
 
     def _mapped(self, matrix: Any, finish: Callable[[Floats], Array]) -> Array:
         """`finish` of the products times `matrix`, a few at a time."""
-        step = _CHUNK_VALUES // sum(matrix.shape) + 1
+        step = CHUNK_VALUES // sum(matrix.shape) + 1
         parts = (self._products[first : first + step] for first in range(0, len(self), step))
         return np.concatenate([finish(times(part, matrix)) for part in parts])
 

@@ -238,7 +238,7 @@ def node_exponents(
         counts = np.bincount(ends.ravel(), minlength=graph.nodes)
         degrees += counts
         couplings += counts * links[kind]._coupling
-    return 1 / np.maximum(couplings * (degrees - 1) / np.maximum(degrees, 1), 1)  # type: ignore[no-any-return]
+    return 1 / np.maximum(couplings * (degrees - 1) / np.maximum(degrees, 1), 1)
 
 
 def propagate(

@@ -19,11 +19,11 @@ from ..conditional.variable import Variable
 from ..kernels import Kernel
 from ..linalg import contiguous, inverse, product, times
 from ..lowrank.basis import Basis
+from ..runtime import CHUNK_VALUES
 from ..samples import Sample
 from ..testing.result import brief
 from .states import States
 
-_CHUNK_VALUES = 2**22
 _LEAST_DIVISOR = 1e-3
 
 
@@ -125,7 +125,7 @@ class Link:
         matrix = contiguous(times(matrix, self._spreads[to]) if as_states else matrix)
         parts = [
             product(self._ends[1 - to].at(rows.take(chunk)), matrix)
-            for chunk in rows.chunks(_CHUNK_VALUES // (len(matrix) + rows.width))
+            for chunk in rows.chunks(CHUNK_VALUES // (len(matrix) + rows.width))
         ]
         return parts[0] if len(parts) == 1 else np.concatenate([matrix[:0], *parts])
 
@@ -151,7 +151,7 @@ class Tally:
         self._spans = slice(0, ranks[0] + 1), slice(ranks[0] + 1, sum(ranks) + 2)
         self._moments: dict[int, Floats] = {}
         self._collected: dict[int, Floats] = {}
-        step = _CHUNK_VALUES // (sum(ranks) + 2 + sum(v.rows.width for v in pairs.variables)) + 256
+        step = CHUNK_VALUES // (sum(ranks) + 2 + sum(v.rows.width for v in pairs.variables)) + 256
         for fold in np.unique(pairs.folds).tolist():
             members = np.flatnonzero(pairs.folds == fold)
             for first in range(0, len(members), step):

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from .._native import core
-from .._types import Integers
+from .._types import Floats, Integers
 from ..conditional.problem import Ridge
 from ..conditional.variable import Variable
 from ..lowrank.basis import Basis, factorise
@@ -19,7 +19,7 @@ from .links import Pairs, Settings
 Rank = int | Literal["auto"] | None
 
 FOLDS = 5
-_RIDGES = 10.0 ** -np.arange(7)
+_RIDGES: Floats = np.array([10.0**-power for power in range(7)])
 _FALLBACK_RIDGE = 1e-3
 _NARROWEST, _WIDEST = -4, 2  # powers of two, over the median distance
 _RANK, _FULL_RANK = 400, 2048
@@ -46,7 +46,7 @@ def select(pairs: Pairs, ridge: Ridge, rank: Rank, rng: np.random.Generator) -> 
         bases = _bases(pairs, 0, rank, rng)
         return Settings(bases, _FALLBACK_RIDGE if ridge == "auto" else ridge, ridge == "auto")
 
-    ridges = _RIDGES if ridge == "auto" else np.array([max(ridge, 1e-12)])
+    ridges: Floats = _RIDGES if ridge == "auto" else np.array([max(ridge, 1e-12)])
     held = fold_ends
 
     def attempt(power: int) -> _Trial:

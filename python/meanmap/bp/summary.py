@@ -9,11 +9,11 @@ import numpy as np
 from .._types import Floats, Integers
 from ..linalg import contiguous, eigh, product
 from ..lowrank.basis import Basis
+from ..runtime import CHUNK_VALUES
 from ..samples import Sample, match
 
 _RIDGES = 10.0 ** np.arange(1, -6.1, -0.5)  # over the mean variance of a feature
 _FITTED_VALUES = 2**24
-_CHUNK_VALUES = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Summary:
         rows = match([self.model, rows])[1]
         parts = [
             product(self._features(rows.take(chunk)) - self.centre, self.coefficients)
-            for chunk in rows.chunks(_CHUNK_VALUES // (len(self.centre) + rows.width))
+            for chunk in rows.chunks(CHUNK_VALUES // (len(self.centre) + rows.width))
         ]
         return Sample(np.concatenate([self.coefficients[:0], *parts]), "the summary")
 

@@ -13,7 +13,7 @@ from .._native import core
 from .._types import Array, Data, Floats
 from ..conditional.novelty import Support
 from ..runtime import Control, require_memory
-from ..samples import Sample, read_query
+from ..samples import Sample, read_query, require_equal_rows
 from .beliefs import Beliefs
 from .graphs import Edge, require_variable, root
 from .links import Link
@@ -115,7 +115,7 @@ class Tree:
         for name, rows in by_variable(evidence, "evidence").items():
             require_variable(name, self._states, "the evidence")
             observed[name] = read_query(rows, f"the evidence for {name!r}", self._states[name].rows)
-        require_equal_rows(observed, "the evidence needs a row for each query")
+        require_paired(observed, "a batch of queries")
         return observed
 
     def _flag(self, observed: Mapping[Hashable, Sample], queries: int) -> Array:
@@ -162,11 +162,10 @@ def by_variable(given: Any, name: str) -> dict[Any, Data]:
     raise TypeError(f"{name} must map each variable to its rows, not be a {type(given).__name__}")
 
 
-def require_equal_rows(samples: Mapping[Hashable, Sample], reason: str) -> None:
-    by_count = {len(rows): name for name, rows in reversed(list(samples.items()))}
-    if len(by_count) > 1:
-        counts = " and ".join(f"{name!r} has {count}" for count, name in by_count.items())
-        raise ValueError(f"{reason}, but the numbers of rows differ: {counts:.200}")
+def require_paired(samples: Mapping[Hashable, Sample], purpose: str) -> None:
+    """The message names one variable of each length."""
+    by_length = {len(rows): repr(name) for name, rows in reversed(list(samples.items()))}
+    require_equal_rows({name: length for length, name in reversed(by_length.items())}, purpose)
 
 
 def warn_of_outside(what: str, outside: Array, units: str, stacklevel: int) -> None:

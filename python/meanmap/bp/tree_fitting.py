@@ -21,7 +21,7 @@ from .graphs import Edge, read_forest, require_variable
 from .links import Pairs, Tally
 from .selection import FOLDS, Rank, select
 from .states import CellStates
-from .tree import Tree, by_variable, require_equal_rows
+from .tree import Tree, by_variable, require_paired
 
 T = TypeVar("T")
 
@@ -132,7 +132,7 @@ def _read(
     if all(isinstance(key, tuple) and len(key) == 2 and key not in ends for key in samples):
         return _read_by_edge(samples, listed)
     rows = {name: read_whole(data, f"variable {name!r}") for name, data in samples.items()}
-    require_equal_rows(rows, "samples that were drawn jointly need a row for each draw")
+    require_paired(rows, "a joint sample")
     require_rows(list(rows.values()), 2, "a tree")
     both = np.arange(len(next(iter(rows.values())))).repeat(2).reshape(-1, 2)
     return rows, dict.fromkeys(read_forest(listed, rows), both)
@@ -143,7 +143,7 @@ def _read_by_edge(
 ) -> tuple[dict[Hashable, Sample], dict[Edge, Integers]]:
     parts: dict[Hashable, list[Sample]] = {name: [] for key in samples for name in key}
     counts = dict.fromkeys(parts, 0)
-    paired = {}
+    paired: dict[Edge, Integers] = {}
     for a, b in read_forest(edges, parts):
         if ((a, b) in samples) == ((b, a) in samples):
             raise ValueError(f"samples must hold the edge {(a, b)!r} once, in either order")
@@ -154,9 +154,9 @@ def _read_by_edge(
             name: read_whole(data, f"variable {name!r} on the edge {key!r}")
             for name, data in zip(key, samples[key], strict=True)
         }
-        require_equal_rows(own, f"the edge {key!r} needs paired rows")
+        require_paired(own, f"the edge {key!r}")
         require_rows([own[a]], 2, "an edge")
-        paired[a, b] = np.arange(len(own[a]))[:, None] + [counts[a], counts[b]]
+        paired[a, b] = np.add.outer(np.arange(len(own[a])), [counts[a], counts[b]])
         for name, sample in own.items():
             parts[name].append(sample)
             counts[name] += len(sample)

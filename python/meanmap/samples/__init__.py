@@ -8,6 +8,7 @@ from .reading import (
     read_some,
     read_weights,
     read_whole,
+    require_equal_rows,
     require_rows,
 )
 from .sample import Block, Column, Host, Sample, beside, magnitude, pool, subsample
@@ -30,6 +31,7 @@ __all__ = [
     "read_some",
     "read_weights",
     "read_whole",
+    "require_equal_rows",
     "require_rows",
     "subsample",
 ]
