@@ -34,6 +34,7 @@ from .lowrank import IncompleteCholesky, IncompleteQR, incomplete_cholesky, inco
 from .matrices import gram, gram_operator
 from .mmd import Estimate, TwoSampleResult, mmd2, mmd2_bounds, mmd2_estimate, mmd_screen, mmd_test
 from .runtime import show_config, threads
+from .saving import load, save
 from .testing.result import TestResult
 from .testing.screening import Screening
 
@@ -79,12 +80,14 @@ __all__ = [
     "hsic_test",
     "incomplete_cholesky",
     "incomplete_qr",
+    "load",
     "make_bags",
     "mmd2",
     "mmd2_bounds",
     "mmd2_estimate",
     "mmd_screen",
     "mmd_test",
+    "save",
     "show_config",
     "threads",
 ]
