@@ -145,7 +145,7 @@ def test_one_file_by_a_column(sh, tables):
 def test_between_picks_two_values_and_counts_the_rest(sh, tables):
     x, y = tables
     other = x.assign(side="NA", a=np.nan)[:7]
-    pd.concat([other, pd.read_csv("both.csv", float_precision="round_trip")]).to_csv(
+    pd.concat([other, x.assign(side="left"), y.assign(side="right")]).to_csv(
         "three.csv", index=False
     )
     assert "'NA', 'left', 'right': name two different ones with --between" in sh.mistake(
@@ -200,8 +200,10 @@ def test_depend(sh, rng):
     facts = sh.json("depend t.csv --x x --y y --given z")
     assert_agrees(facts, mm.hsic_test(x, y, given=z, **QUICK))
     assert not facts["exact"]
-    found = {c["name"]: c.get("significant") for c in sh.json("depend t.csv --y y")["columns"]}
-    assert found == {"x": True, "z": True, "noise": False, "y": None}
+    *screened, target = sh.json("depend t.csv --y y")["columns"]
+    expected = mm.hsic_screen(table[["noise", "x", "z"]], y, **QUICK).to_dict()
+    assert [c["adjusted_pvalue"] for c in screened] == expected["adjusted_pvalue"]
+    assert (screened[-1]["name"], target["role"]) == ("noise", "y")
 
 
 def test_missing_values(sh, tables):
@@ -273,6 +275,7 @@ def test_plot(sh, tables, command):
         ("compare a.csv b.csv --plot no/p.png", "there is no folder no"),
         ("compare a.csv .", "cannot be read"),
         ("depend a.csv --x a", "--y"),
+        ("depend --y a a.csv", "FILE, before any option"),
         ("depend a.csv --x a --y A", "in both --x and --y"),
         ("depend a.csv --y a --drop a", "in both --y and --drop"),
         ("depend a.csv --x a --y b --given c --method lowrank", "--given cannot be combined"),

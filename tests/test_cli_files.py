@@ -119,6 +119,7 @@ def test_saved_another_way(sh, name):
         (re.sub(r"(\d)\n", r"\1 kg\n", CLEAN), "line 2: column 'weight'.*--unit", "--unit=kg"),
         (CLEAN.partition("\n")[2], "line 1 looks like data.*--header 0", "--header=0"),
         ("a,b,c,d\n" + CLEAN, "line 2: .*--header", "--header=2"),
+        ("# by Ann, Bo, Cy, Di\n# draft\n" + CLEAN, "line 2 has 1 field.*--header", "--header=3"),
         (SEMICOLONS.replace(";", "~"), "--delimiter", "--delimiter=~"),
     ],
     ids=lambda value: value if str(value).startswith("--") else "",
@@ -143,6 +144,8 @@ def test_the_message_names_the_option_that_settles_it(sh, content, message, mend
         ),
         (["1/13/1970 1:00 PM", "1/1/1970 0:01"], [12 * 86400 + 13 * 3600, 60]),
         (["0:01:30", "25:00"], [90, 90000]),
+        (["1 days 00:00:01", "2 days, 0:00:00"], [86401, 172800]),
+        (["1970-01-01 10:00 PM", "1970-01-02 12:00:01 AM"], [22 * 3600, 86401]),
         (["1970-01", "1970-02"], [0, 31 * 86400]),
     ],
 )
@@ -202,6 +205,12 @@ def test_missing_values_of_the_user_s_own(sh):
         ["0", "1"] * 200 + ["O", "l", "I"],
         ["1.5", "2,5"],
         ["12%", "15%"],
+        ["1_2", "12", "2024_01"],
+        ["1.5 kilograms", "2 kilograms"],
+        ["R$ 1,5", "R$ 2"],
+        ["np.float64(1.5)", "USD2.5"],
+        ["1.5 ± 0.1", "2.5 ± 0.2"],
+        ["Mon, 01 Jan 2024", "Tue, 02 Jan 2024"],
         ["2024-01-01", "2024-02-30"],
         ["13/01/2024", "01/13/2024"],
     ],
@@ -211,6 +220,16 @@ def test_numbers_never_silently_become_categories(sh, cells):
     with pytest.raises(ValueError, match=r"t.csv, line \d+: column 'v' has .*--category"):
         column(cells)
     assert column(cells, "--category=v") == cells
+
+
+def test_labels_may_hold_digits(sh):
+    for cells in (
+        ["A1", "S12"],
+        ["wave 1", "wave 2"],
+        ["3fa9c07e", "b2"],
+        ["1 Elm Road", "2 Ash Way"],
+    ):
+        assert column(cells) == cells
 
 
 def test_a_fault_far_down_is_found_at_its_line(sh):
@@ -302,6 +321,12 @@ def test_parquet_types(sh):
     assert "column 'nested' holds values of type" in sh.mistake("depend t.parquet --y=d")
     assert "row 2: column 'a' has a missing" in sh.mistake("depend t.parquet --y=d --drop=nested")
     assert values_of("t.parquet", "--drop=nested", "--missing=drop") == [[1.5, 43200, "u", 7, 60]]
+
+
+def test_parquet_names_that_differ_in_case_alone(sh):
+    nested = [{"a": [1], "b": {"c": 2}}] * 2
+    pl.DataFrame({"a": [1, 2], "nested": nested, "A": [3, 4]}).write_parquet("t.parquet")
+    assert values_of("t.parquet", "--columns=A") == [[3], [4]]
 
 
 def test_npy_stays_a_memory_map(sh, rng):

@@ -317,7 +317,7 @@ class TestMistakes:
 
     def test_partitions_that_disagree_are_named(self):
         parts = [pd.DataFrame({"a": values}) for values in ([1.5, 2.5], ["1.5", "n/a"])]
-        x = dd.from_delayed(map(dask.delayed, parts), meta=parts[0], verify_meta=False)
+        x = dd.from_delayed([dask.delayed(part) for part in parts], meta=parts[0], verify_meta=False)
         with pytest.raises(TypeError, match=r"numbers in partition 0 of x and labels .* 1 of x"):
             mm.dask.mmd2(x, x)
 

@@ -23,6 +23,8 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, epilog=_STATUSES, **settings)
 
     def error(self, message: str) -> NoReturn:
+        if message.endswith("required: FILE"):
+            message += ", before any option that lists columns"
         raise ValueError(f"{message} (see {self.prog} --help)")
 
 

@@ -38,9 +38,8 @@ class Columns:
         for table, positions in zip(tables, self._positions, strict=True):
             for j, name in enumerate(table.names):
                 if name:
-                    positions.setdefault(self._names.setdefault(self._key(name), name), []).append(
-                        j
-                    )
+                    known_as = self._names.setdefault(self._key(name), name)
+                    positions.setdefault(known_as, []).append(j)
 
     def find(self, typed: Iterable[str], flag: str) -> list[str]:
         """The columns that an option names. Commas part names, unless a name has them."""

@@ -30,10 +30,15 @@ _KINDS: dict[str, Any] = {
     r"VARCHAR|UUID|BLOB|JSON|ENUM\(.*\)|\"NULL\"": "text",
 }
 _TRIED_CELLS = 200
-#: A number, perhaps with a unit or a sign such as < beside it, or anything that starts as a date.
+#: What was probably meant as a number or a date.
 _QUANTITY = re.compile(
-    r"([^\w]{0,3}|[A-Z]{3} )\d[\d\s.,:/'’+-]*([eE][-+]?\d+)?(\s?[^\d\s]{1,5}[23]?)?"
-    r"|(\d{1,4}[-/. ]+\w{1,9}[-/., ]+|\w{3,9}\.? \d\d?, )\d{2,4}([T ]\d.*)?"
+    r"""(\W{0,3} | [A-Z]{3}\s | [A-Z]{1,2}\$\s?)   # a sign such as <, or a currency
+        \d[\d\s.,:/'’_±+-]* ([eE][-+]?\d+)?
+        ((\s[^\d\s]{1,15} | [^\d\s]{1,5}) [23]?)?  # a unit
+      | \S{1,12}\d\.\d+\)?                         # a fraction behind other text
+      | (\w{3,9},\s)?                              # a weekday, and then a date
+        (\d{1,4}[-/.\s]+\w{1,9}[-/.,\s]+ | \w{3,9}\.?\s\d\d?,\s) \d{2,4} ([T\s]\d.*)?""",
+    re.VERBOSE,
 )
 
 
@@ -133,8 +138,9 @@ class DatabaseTable(Table):
         """The columns that a cast reads, unless each of their points may part thousands."""
         if not texts:
             return set()
+        # The cast would take the label 1_2 for 12.
         tests = ", ".join(
-            f"""[count(*) FILTER (TRY_CAST({c} AS DOUBLE) IS NULL
+            f"""[count(*) FILTER ((TRY_CAST({c} AS DOUBLE) IS NULL OR contains({c}, '_'))
                     AND NOT list_contains(getvariable('missing'), lower({c}))),
                 count(*) FILTER ({c} LIKE '%.%' AND {c} <> '.'),
                 count(*) FILTER (rtrim({c}) LIKE '%.___' AND {c} NOT LIKE '0.%')]"""

@@ -72,15 +72,29 @@ def _stage(source: Source, stream: io.BufferedIOBase, magic: bytes, path: Path) 
 class ParquetTable(DatabaseTable):
     def __init__(self, source: Source, database: duckdb.DuckDBPyConnection, path: Path) -> None:
         with reading(source):
-            relation = database.read_parquet(glob.escape(str(path)), hive_partitioning=False)
+            pattern = glob.escape(str(path))
+            relation = database.read_parquet(pattern, hive_partitioning=False)
             relation.create_view("file")
             aliases = ", ".join(f"c{j}" for j in range(len(relation.columns)))
             database.execute(f"CREATE VIEW cells ({aliases}) AS FROM file").fetchall()
+            # The relation renames columns that differ in case alone.
+            schema = database.execute("SELECT name, num_children FROM parquet_schema(?)", [pattern])
+            stored = _outermost(schema.fetchall()[1:])
         # pandas stores an index that has no name as a column.
-        names = [re.sub(r"^__index_level_\d+__$", "", name) for name in relation.columns]
+        names = [re.sub(r"^__index_level_\d+__$", "", name) for name in stored]
         super().__init__(source, database, names, list(map(str, relation.types)))
         if not self._query("SELECT 1 FROM cells LIMIT 1"):
             raise ValueError(f"{source} has no rows")
+
+
+def _outermost(schema: Sequence[tuple[str, int | None]]) -> list[str]:
+    """The columns of a Parquet schema, which lists the fields of a nested one after it."""
+    names, nested = [], 0
+    for name, children in schema:
+        if nested == 0:
+            names.append(name)
+        nested = max(nested - 1, 0) + (children or 0)
+    return names
 
 
 class TextTable(DatabaseTable):

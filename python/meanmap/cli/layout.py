@@ -58,11 +58,11 @@ class Layout:
                 line = self.line(first)
                 if last > first:
                     return f"line {line} opens a quote: pass --no-quotes if it is ordinary text"
+                mends = [f"--skip-lines {line}"]
+                mends += ["--header"] * (first == 1) + ["--delimiter"] * (not self.source.delimiter)
                 return (
                     f"line {line} has {len(fields)} field{'s' * (len(fields) > 1)} where the table "
-                    f"has {self.width}: mend it, or pass --skip-lines {line}"
-                    + " or --delimiter"
-                    * (self.source.delimiter is None)
+                    f"has {self.width}: mend it, or pass {' or '.join(mends)}"
                 )
         row = re.search(r"Line: (\d+)", complaint)
         if row and "quote" in complaint.partition("Possible")[0]:

@@ -55,6 +55,7 @@ _ISO = r"""CASE
 END"""
 _UNMISTAKABLE = (
     _ISO,
+    _date(r"\d{4}[-/.]\d\d?[-/.]\d\d?", "%Y %m %d"),  # with AM or PM
     _date(_DOTTED, "%d %m %y", "%d %m %Y"),
     _date(_NAMED, "%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"),
 )
@@ -70,7 +71,7 @@ SPELLINGS = (
     Spelling(
         "duration",
         "",
-        r"""CASE WHEN regexp_full_match(v, '\d+:[0-5]\d(:[0-5]\d(\.\d+)?)?')
-            THEN epoch(TRY_CAST(v AS INTERVAL)) END""",
+        r"""CASE WHEN regexp_full_match(v, '(\d+ days?,? )?\d+:[0-5]\d(:[0-5]\d(\.\d+)?)?')
+            THEN epoch(TRY_CAST(replace(v, ',', '') AS INTERVAL)) END""",
     ),
 )
