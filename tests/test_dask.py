@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 from typing import ClassVar
 
 import dask
@@ -146,6 +147,16 @@ class TestEstimates:
             rtol=1e-11,
         )
 
+    @pytest.mark.parametrize("as_array", [False, True])
+    def test_columns_stay_paired_if_their_order_changes_with_each_run(self, as_array, rng):
+        values = rng.uniform(size=60)
+        source = dd.from_pandas(pd.DataFrame({"a": values, "b": values**2}), 3)
+        rows = source.map_partitions(lambda part: part.sample(frac=1, random_state=rng))
+        a, b = rows.to_dask_array().T if as_array else (rows["a"], rows["b"])
+        assert_allclose(mm.dask.hsic(a, b), mm.hsic(values, values**2), rtol=1e-10)
+        found = mm.dask.mmd2(a, [0, 1], weights=(b, None))
+        assert_allclose(found, mm.mmd2(values, [0, 1], weights=(values**2, None)), rtol=1e-10)
+
     def test_hsic_of_a_constant_is_zero(self, rng):
         x, y = chunked(rng.normal(size=100)), da.full(100, 0.3, chunks=30)
         assert mm.dask.hsic(x, y, kernel=mm.Linear(), estimator="normalized") == 0
@@ -272,7 +283,8 @@ class TestConditional:
         prior = mm.embed(rng.normal(2, 0.3, 200), kernel=found.kernel)
         assert_allclose(found.marginal(prior).mean(), expected.marginal(prior).mean(), atol=0.1)
         reverse = found.reverse(prior)
-        assert_allclose(reverse.mean(0.9), expected.reverse(prior).mean(0.9), atol=0.1)
+        # Bayes' rule rests on the kept rows, whose draw moves this mean by about 0.06.
+        assert_allclose(reverse.mean(0.9), expected.reverse(prior).mean(0.9), atol=3 * 0.06)
         assert "400 of the 4,000 rows" in reverse.notes[0]
 
     def test_means_are_exact_where_the_kept_rows_show_nothing(self, rng):
@@ -317,9 +329,25 @@ class TestMistakes:
 
     def test_partitions_that_disagree_are_named(self):
         parts = [pd.DataFrame({"a": values}) for values in ([1.5, 2.5], ["1.5", "n/a"])]
-        x = dd.from_delayed([dask.delayed(part) for part in parts], meta=parts[0], verify_meta=False)
+        x = dd.from_delayed(
+            [dask.delayed(part) for part in parts], meta=parts[0], verify_meta=False
+        )
         with pytest.raises(TypeError, match=r"numbers in partition 0 of x and labels .* 1 of x"):
             mm.dask.mmd2(x, x)
+
+
+def test_the_manual_s_task_counts(monkeypatch):
+    monkeypatch.undo()
+    page = (Path(__file__).parents[1] / "docs" / "dask.md").read_text(encoding="utf-8")
+
+    def blocks(edge, sides, rows, depth):
+        return sides * len(partitioned.cut(rows, edge(sides * rows, depth)))
+
+    for sides, depth in ((2, 10), (1, 20)):
+        count = blocks(partitioned.paired_edge, sides, 10**7, depth)
+        assert f"| {count} | {count * (count + 1) // 2:,} |" in page
+    assert "| {0:,} | {0:,} |".format(blocks(partitioned.streamed_edge, 2, 10**9, 10)) in page
+    assert "| {0:,} | 2 × {0:,} |".format(blocks(partitioned.streamed_edge, 1, 10**9, 11)) in page
 
 
 def test_progress_on_a_local_scheduler(here, rng, monkeypatch):
@@ -357,7 +385,8 @@ class TestOnProcesses:
         with cluster_of_two() as client:
             yield client
 
-    def test_every_function(self, client, rng):
+    def test_every_function(self, client, rng, monkeypatch):
+        monkeypatch.setattr(partitioned, "PAIRED_EDGE", 8)
         x, y = rng.normal(size=(300, 2)), rng.normal(0.2, size=(300, 2))
         a, b = chunked(x), chunked(y, [0.6])
         assert_allclose(mm.dask.mmd2(a, b), mm.mmd2(x, y), rtol=1e-12)

@@ -19,7 +19,7 @@ from .._types import Array
 from ..samples import Column, Sample
 from ..samples.reading import _from_columns
 from .source import MISSING, Source, tidy
-from .spellings import POINT, SPELLINGS, Spelling
+from .spellings import OUTLINES, POINT, SPELLINGS, Spelling
 from .table import Table, as_labels
 
 _KINDS: dict[str, Any] = {
@@ -169,9 +169,10 @@ class DatabaseTable(Table):
         return f"""(SELECT CASE WHEN NOT list_contains(getvariable('missing'), lower(t))
             THEN {bare} END AS v FROM (SELECT {text} AS t FROM cells))"""
 
-    def _tried(self, j: int) -> list[tuple[int, Spelling]]:
+    def _tried(self, j: int, spellings: Sequence[Spelling]) -> list[tuple[int, Spelling]]:
         """How many of the first filled cells each spelling fails to read."""
-        allowed = list(filter(self._allows, SPELLINGS))
+        if not (allowed := list(filter(self._allows, spellings))):
+            return []
         counts = ", ".join(f"count(*) - count({spelling.sql})" for spelling in allowed)
         head = f"(FROM {self._tidied(j)} WHERE v IS NOT NULL LIMIT {_TRIED_CELLS})"
         return list(zip(self._query(f"SELECT {counts} FROM {head}")[0], allowed, strict=True))
@@ -185,7 +186,9 @@ class DatabaseTable(Table):
 
     def _readings(self, j: int) -> dict[Spelling, Array]:
         """The column's values under each spelling that reads all of it."""
-        spelled = {s: self._spelled(j, s) for failures, s in self._tried(j) if not failures}
+        first = self._query(f"SELECT lower(v) FROM {self._tidied(j)} WHERE v IS NOT NULL LIMIT 1")
+        likely = [s for s in SPELLINGS if all(re.fullmatch(OUTLINES[s.kind], v) for (v,) in first)]
+        spelled = {s: self._spelled(j, s) for failures, s in self._tried(j, likely) if not failures}
         found = {s: values for s, (values, unread) in spelled.items() if not unread.any()}
         if len(found) == 1 and (only := next(iter(found))).option:
             self._shown[only.option].add(only.choice)
@@ -225,7 +228,7 @@ class DatabaseTable(Table):
 
     def _unread(self, j: int) -> ValueError:
         """The first cell that keeps a column from being read in its likeliest spelling."""
-        spelling = min(self._tried(j), key=lambda tried: tried[0])[1]
+        spelling = min(self._tried(j, SPELLINGS), key=lambda tried: tried[0])[1]
         values, unread = self._spelled(j, spelling)
         row, some_read = int(unread.argmax()), np.isfinite(values).any()
         cell = tidy(self._strings(j)[row])

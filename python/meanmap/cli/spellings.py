@@ -60,6 +60,14 @@ _UNMISTAKABLE = (
     _date(_NAMED, "%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"),
 )
 
+#: A loose pattern for each kind. DuckDB is slow to plan a spelling, so a cell rules most out first.
+OUTLINES = {
+    "number": r"[^a-df-z/:]+",
+    "boolean": r"true|false",
+    "date": r"\d{4}-\d\d|(\w+[-/., ]+){2}\d.*",
+    "duration": r".*\d:\d.*",
+}
+
 POINT = Spelling("number", "", _number(".", ","), "decimal", "point")
 SPELLINGS = (
     POINT,

@@ -17,7 +17,7 @@ from ..mmd.estimators import ESTIMATORS, ROW_FOR_ROW, Plan, plan_mmd2
 from ..runtime import Control
 from ..samples import Sample, match
 from .partitioned import Run, cut, cut_each, paired_edge, partitioned, streamed_edge
-from .reading import collect, read
+from .reading import collect, read, together
 from .tasks import Pending, compute_sum, literal, remote
 
 
@@ -59,6 +59,8 @@ def mmd2(
     """
     _checks.one_of(estimator, "estimator", ESTIMATORS)
     paired_for = f"estimator={estimator!r}" if estimator in ROW_FOR_ROW else ""
+    if weights is not None:
+        x, y, weights = together(x, y, weights)
     a, b = read(nan_policy, progress, paired_for=paired_for, x=x, y=y)
     if weights is not None:
         a, b = a.with_row_numbers(), b.with_row_numbers()

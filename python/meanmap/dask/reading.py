@@ -31,6 +31,28 @@ class _Unchecked(NamedTuple):
         )
 
 
+def together(*arguments: Any) -> list[Any]:
+    """The same arguments, with their collections computed at once and left on the workers.
+
+    A shuffle or a random draw may order its rows anew whenever it runs, so columns that were
+    computed one by one need not pair. An argument may be a pair of collections.
+    """
+    pairs = [each if _is_pair(each) else [each] for each in arguments]
+    given = [data for pair in pairs for data in pair if is_dask_collection(data)]
+    kept = {}
+    for frames in (False, True):  # Dask cannot share work between its two kinds of graph
+        alike = [data for data in given if hasattr(type(data), "expr") == frames]
+        kept.update(zip(map(id, alike), persist(alike), strict=True))
+    return [
+        [kept.get(id(data), data) for data in each] if _is_pair(each) else kept.get(id(each), each)
+        for each in arguments
+    ]
+
+
+def _is_pair(argument: Any) -> bool:
+    return isinstance(argument, (tuple, list)) and len(argument) == 2
+
+
 def read(
     nan_policy: NanPolicy, progress: bool | None, /, *, paired_for: str = "", **arguments: Data
 ) -> list[Partitioned]:
@@ -39,6 +61,8 @@ def read(
     With `paired_for` their rows belong together, and a row that one omits leaves them all.
     """
     _checks.one_of(nan_policy, "nan_policy", ("raise", "omit"))
+    if paired_for:
+        arguments = dict(zip(arguments, together(*arguments.values()), strict=True))
     with Control("reading", progress) as control:
         step = [control.part(i, 1, len(arguments)) for i in range(len(arguments))]
         unchecked = list(map(_convert, arguments.values(), arguments, step))

@@ -25,7 +25,7 @@ from ..testing.designs import Splits
 from ..testing.pvalues import TIE_ROUNDING, Resampled
 from ..testing.series import BlockLength
 from .partitioned import Partitioned, cut_each, paired_edge
-from .reading import collect, read
+from .reading import collect, read, together
 from .tasks import compute_sum, remote
 
 _WITNESS_RANK, _WITNESS_TOL = 1024, 1e-10
@@ -51,7 +51,7 @@ def mmd_test(
 
     The same `rng` gives the same splits as on one machine, and ``"auto"`` the same method. On N
     pooled rows, ``"permutation"`` is about N / 512 tasks and O(N² (d + B)) work. ``"lowrank"`` is
-    up to about 1,024 tasks and O(N · rank · d) work.
+    about a thousand tasks at most, until blocks reach 2²⁴ values, and O(N · rank · d) work.
 
     The witness comes back compressed onto pivots, and `typical_rows` come from 5,000 rows a side.
 
@@ -76,8 +76,10 @@ def mmd_test(
     >>> mm.dask.mmd_test(x, 2 * y, rng=0).pvalue
     0.001
     """
+    if labelled := groups is not None or strata is not None:
+        x, y, groups, strata = together(x, y, groups, strata)
     a, b = read(nan_policy, progress, x=x, y=y)
-    if groups is not None or strata is not None:
+    if labelled:
         a, b = a.with_row_numbers(), b.with_row_numbers()
     result = testing.mmd_test(
         a,
