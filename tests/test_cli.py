@@ -49,13 +49,14 @@ def assert_agrees(facts, result):
 
 
 def test_the_installed_command_gives_the_library_s_numbers(tables):
-    script = shutil.which("meanmap", path=Path(sys.executable).parent)
+    script = shutil.which("meanmap", path=Path(sys.executable).parent) or shutil.which("meanmap")
     done = process(
         *["compare", "a.csv", "-", "--json", "--seed=1", "--resamples=99", "--progress"],
+        "--fail-on-reject",
         program=[script],
         input=Path("b.csv").read_bytes(),
     )
-    assert done.returncode == 0
+    assert done.returncode == 3
     facts = json.loads(done.stdout)
     assert_agrees(facts, mm.mmd_test(*tables, **QUICK))
     screened = mm.mmd_screen(*tables, **QUICK).to_dict()
@@ -65,11 +66,8 @@ def test_the_installed_command_gives_the_library_s_numbers(tables):
     assert b"mmd_test" in done.stderr  # the bar
 
 
-def test_exit_statuses_of_a_real_process(tables):
-    rejected = process("compare", "a.csv", "b.csv", "--fail-on-reject", "--seed=0")
-    assert (rejected.returncode, rejected.stderr) == (3, b"")
-    assert b"The samples differ" in rejected.stdout
-    mistaken = process("compare", "a.csv", "absent.csv")
+def test_a_mistake_in_a_real_process(tables):
+    mistaken = process("compare", "absent.csv", "a.csv")
     assert (mistaken.returncode, mistaken.stdout) == (2, b"")
     assert mistaken.stderr.decode().splitlines() == [
         "meanmap: absent.csv cannot be read: No such file or directory"

@@ -179,12 +179,14 @@ def test_each_file_may_have_its_own_options(sh):
     assert [sample.export().tolist() for sample in rows.samples] == [EXPECTED] * 2
 
 
-@pytest.mark.parametrize("gap", ["", "NA", " n/a ", "NaN", "NULL", "None", "#DIV/0!", "-", "?"])
-def test_spellings_of_missing_values(sh, gap):
-    gappy = f"Bern,2024-01-01,true,{gap}\nBern,{gap},true,1\n{gap},2024-01-01,false,1\n"
+def test_spellings_of_missing_values(sh):
+    gappy = "".join(
+        f"Bern,2024-01-01,true,{gap}\nBern,{gap},true,1\n{gap},2024-01-01,false,1\n"
+        for gap in ["", "NA", " n/a ", "NaN", "NULL", "None", "#DIV/0!", "-", "?"]
+    )
     rows = rows_of(write(CLEAN + gappy), "--missing=drop")
     assert rows.samples[0].export().tolist() == EXPECTED
-    assert rows.notes == ["Rows of t.csv dropped for missing values: 3 of 7."]
+    assert rows.notes == ["Rows of t.csv dropped for missing values: 27 of 31."]
 
 
 def test_missing_values_of_the_user_s_own(sh):

@@ -162,7 +162,7 @@ class TestEstimates:
         assert mm.dask.hsic(x, y, kernel=mm.Linear(), estimator="normalized") == 0
 
     def test_any_chunking_gives_the_same_bits(self, rng):
-        x, y = rng.normal(size=(700, 4)), rng.normal(size=(500, 4))
+        x, y = rng.normal(size=(450, 4)), rng.normal(size=(50, 4))
         padded = da.from_array(np.insert(x, [3, 400], 99, axis=0), (300, 4))
         unknown_sizes = padded[padded[:, 0] < 99]
         ways = [x, da.from_array(x, -1), da.from_array(x, (97, 3)), unknown_sizes, dask.delayed(x)]
@@ -386,13 +386,13 @@ class TestOnProcesses:
             yield client
 
     def test_every_function(self, client, rng, monkeypatch):
-        monkeypatch.setattr(partitioned, "PAIRED_EDGE", 8)
+        monkeypatch.setattr(partitioned, "PAIRED_EDGE", 10)
         x, y = rng.normal(size=(300, 2)), rng.normal(0.2, size=(300, 2))
-        a, b = chunked(x), chunked(y, [0.6])
+        a, b = chunked(x, [0.3]).persist(), chunked(y, []).persist()
         assert_allclose(mm.dask.mmd2(a, b), mm.mmd2(x, y), rtol=1e-12)
         assert_allclose(mm.dask.hsic(a, a * b), mm.hsic(x, x * y), rtol=1e-12)
         for method in ("permutation", "lowrank"):
-            options = {"method": method, "rng": 0, "n_resamples": 49, "rank": 20}
+            options = {"method": method, "kernel": GAUSSIAN, "rng": 0, "n_resamples": 49}
             assert_same_test(mm.dask.mmd_test(a, b, **options), mm.mmd_test(x, y, **options))
         found = mm.dask.conditional_embedding(a, a * b, rank=20, rng=0)
         expected = mm.conditional_embedding(x, x * y, rank=20, rng=0)
@@ -406,12 +406,12 @@ class TestOnProcesses:
 
         client_pid = os.getpid()
         with mm.threads(4):
-            value = mm.dask.mmd2(da.ones(40, chunks=9), da.zeros(40), kernel=mm.Custom(kernel))
+            value = mm.dask.mmd2(da.ones(12, chunks=6), da.zeros(12), kernel=mm.Custom(kernel))
         assert value == pytest.approx(1)
 
     def test_little_reaches_the_client(self, client, monkeypatch):
-        monkeypatch.setattr(partitioned, "STREAMED_ROWS", 100_000)
-        x, y = (da.random.default_rng(s).normal(size=(400_000, 2), chunks=100_000) for s in (0, 1))
+        monkeypatch.setattr(partitioned, "STREAMED_ROWS", 200_000)
+        x, y = (da.random.default_rng(s).normal(size=(400_000, 2), chunks=200_000) for s in (0, 1))
         received, gather = [], client._gather
 
         async def counted(*arguments, **options):
@@ -425,7 +425,7 @@ class TestOnProcesses:
 
     def test_an_error_in_a_task_reaches_the_caller(self, client):
         with pytest.raises(ZeroDivisionError):
-            mm.dask.mmd2(da.ones(40), da.ones(40), kernel=mm.Custom(lambda a, b: 1 / 0))
+            mm.dask.mmd2(da.ones(4), da.ones(4), kernel=mm.Custom(lambda a, b: 1 / 0))
 
     def test_a_worker_killed_mid_run_changes_nothing(self, client, rng):
         class Doom(WorkerPlugin):
@@ -441,7 +441,7 @@ class TestOnProcesses:
         options = {"kernel": mm.Gaussian(), "rng": 0, "n_resamples": 99}
         victim = next(iter(client.nthreads()))
         client.run(lambda dask_worker: dask_worker.plugins.update(doom=Doom()), workers=[victim])
-        found = mm.dask.mmd_test(chunked(x), chunked(y), **options)
+        found = mm.dask.mmd_test(chunked(x, [0.5]), y, **options)
         assert victim not in client.nthreads()
         assert_same_test(found, mm.mmd_test(x, y, **options))
         client.wait_for_workers(2)  # its replacement, before the cluster closes

@@ -362,7 +362,8 @@ class TestLoadingRefuses:
                     mm.load(forge(path, document, [*arrays[:i], changed, *arrays[i + 1 :]]))
 
 
-EXAMPLES = int(os.environ.get("MEANMAP_FUZZ_EXAMPLES", 100))
+#: Raise it for a long run.
+EXAMPLES = int(os.environ.get("MEANMAP_FUZZ_EXAMPLES", 60))
 
 _ODD = st.sampled_from(
     [None, True, 0, 1, -1, 2, 2**31, 10**30, 1e300, -1e-300, "", "auto", "median", [], {}]

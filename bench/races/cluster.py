@@ -12,8 +12,8 @@ def race_two_workers(rows=100_000):
     import dask.array as da
     from distributed import Client, LocalCluster
 
-    x, y = normal(rows, 10)[:2]
-    kernel, queries = mm.Gaussian(4.0), x[:5]
+    x, y, kernel = normal(rows, 10)
+    queries = x[:5]
     calls = {
         "`mmd2`": lambda m, x, y: m.mmd2(x, y, kernel=kernel),
         "`hsic`": lambda m, x, y: m.hsic(x, y, kernel=kernel),

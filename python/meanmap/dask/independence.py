@@ -35,7 +35,7 @@ def hsic(
 ) -> float:
     """`meanmap.hsic` on Dask arrays or frames: tr(KHLH) / n², or one of its relatives.
 
-    The n rows are cut into about √n / 16 blocks, and each pair of blocks is one task, with
+    The n rows are cut into about √n / 32 blocks, and each pair of blocks is one task, with
     O(n² d) work in all. The row sums of K and L are completed on the workers, block by block.
 
     Parameters

@@ -34,8 +34,8 @@ def mmd2(
 ) -> float:
     """`meanmap.mmd2` on Dask arrays or frames: E k(X, X′) + E k(Y, Y′) − 2 E k(X, Y).
 
-    The N pooled rows are cut into about √N / 16 blocks. Each pair of blocks is one task, which
-    gives one number, so there are about N / 512 tasks and O(N² d) work in all.
+    The N pooled rows are cut into about √N / 32 blocks. Each pair of blocks is one task, which
+    gives one number, so there are about N / 2,048 tasks and O(N² d) work in all.
 
     Parameters
     ----------

@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 #: Blocks that meet in pairs have this times √n rows. Then both the number of tasks and the time of
 #: each grow as n does.
-PAIRED_EDGE = 16
+PAIRED_EDGE = 32
 _MOST_PAIRED_BLOCKS = 512
 #: Blocks that are read once have at least so many rows, which outweigh the sums that they give.
 STREAMED_ROWS = 2**15
@@ -96,7 +96,7 @@ class Partitioned(Sample):
         if not self.omitted:
             return self
         numbers = map(remote(_row_numbers), self.partitions)
-        return replace(self, origin=np.concatenate(compute_each(list(numbers), Control())))
+        return replace(self, origin=np.concatenate(compute_each(list(numbers))))
 
 
 def _take_rows(partition: Sample, rows: Integers | range, start: int) -> Sample:

@@ -133,7 +133,7 @@ def _checked(
             )
         ]
     )
-    described = compute_each(list(map(remote(_describe_rows), partitions)), Control())
+    described = compute_each(list(map(remote(_describe_rows), partitions)))
     kept = [i for i, (count, _, _) in enumerate(described) if count]
     if not kept:
         raise ValueError(f"{own.name} is empty once rows with missing values are omitted")

@@ -81,8 +81,8 @@ def compute_sum(parts: Sequence[Pending], control: Control) -> list[Any]:
     return list(compute(tree_sum(parts), control, parts))
 
 
-def compute_each(values: Sequence[Pending], control: Control) -> list[Any]:
-    return list(compute(remote(_listed)(*values), control, values))
+def compute_each(values: Sequence[Pending], control: Control | None = None) -> list[Any]:
+    return list(compute(remote(_listed)(*values), control, values if control else ()))
 
 
 def _listed(*values: Any) -> list[Any]:

@@ -50,8 +50,8 @@ def mmd_test(
     """`meanmap.mmd_test` on Dask arrays or frames: the unbiased MMD² against B random splits.
 
     The same `rng` gives the same splits as on one machine, and ``"auto"`` the same method. On N
-    pooled rows, ``"permutation"`` is about N / 512 tasks and O(N² (d + B)) work. ``"lowrank"`` is
-    about a thousand tasks at most, until blocks reach 2²⁴ values, and O(N · rank · d) work.
+    pooled rows, ``"permutation"`` is about N / 2,048 tasks and O(N² (d + B)) work. ``"lowrank"``
+    is a task for each block of rows, and O(N · rank · d) work.
 
     The witness comes back compressed onto pivots, and `typical_rows` come from 5,000 rows a side.
 
