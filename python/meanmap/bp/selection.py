@@ -82,9 +82,8 @@ def _bases(pairs: Pairs, power: int, rank: Rank, rng: np.random.Generator) -> tu
     a, b = pairs.variables
     if a is b:
         return (_basis(a, pairs.rows.ravel(), power, rank, rng),) * 2
-    return _basis(a, pairs.rows[:, 0], power, rank, rng), _basis(
-        b, pairs.rows[:, 1], power, rank, rng
-    )
+    of_a, of_b = pairs.rows.T
+    return _basis(a, of_a, power, rank, rng), _basis(b, of_b, power, rank, rng)
 
 
 def _basis(
