@@ -86,6 +86,11 @@ def test_a_missing_extra_gives_the_install_command():
     assert "pip install 'dask[" in run.stderr
 
 
+def test_a_new_process_with_no_client():
+    program = "import meanmap as mm; print(mm.dask.mmd2([1, 1], [3, 3], kernel=mm.Linear()))"
+    assert float(subprocess.check_output([sys.executable, "-c", program])) == 4
+
+
 @pytest.mark.parametrize("groups", [False, True])
 @pytest.mark.parametrize("from_x", [3000, 7000])
 def test_a_block_draws_the_labels_that_it_has_in_the_whole(from_x, groups):

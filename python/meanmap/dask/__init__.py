@@ -6,6 +6,7 @@ returns the same type. For any chunking and the same `rng`, its result is one ma
 
 try:
     import dask  # noqa: F401
+    import distributed  # noqa: F401
 except ImportError as error:
     raise ImportError(
         "meanmap.dask needs Dask, the 'dask' extra: pip install 'dask[array,dataframe,distributed]'"

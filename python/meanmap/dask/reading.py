@@ -39,7 +39,7 @@ def together(*arguments: Any) -> list[Any]:
     """
     pairs = [each if _is_pair(each) else [each] for each in arguments]
     given = [data for pair in pairs for data in pair if is_dask_collection(data)]
-    kept = {}
+    kept: dict[int, Data] = {}
     for frames in (False, True):  # Dask cannot share work between its two kinds of graph
         alike = [data for data in given if hasattr(type(data), "expr") == frames]
         kept.update(zip(map(id, alike), persist(alike), strict=True))

@@ -10,6 +10,7 @@ from uuid import uuid4
 import dask
 from dask import base
 from dask.delayed import delayed
+from distributed import Client, as_completed
 
 from ..runtime import Control, threads
 
@@ -72,7 +73,7 @@ def compute(target: Pending, control: Control | None = None, steps: Sequence[Pen
     marks = list(map(remote(_mark_done), steps[:: len(steps) // _PROGRESS_STEPS + 1]))
     client = getattr(base.get_scheduler(), "__self__", None)
     with dask.config.set(_LARGE_GRAPHS):
-        if hasattr(client, "compute"):
+        if isinstance(client, Client):
             return _compute_on_cluster(client, target, marks, control)
         return _compute_here(target, marks, control)
 
@@ -96,8 +97,6 @@ def _mark_done(_: Any) -> None:
 def _compute_on_cluster(
     client: Any, target: Pending, marks: list[Pending], control: Control
 ) -> Any:
-    from distributed import as_completed
-
     futures = client.compute([target, *marks])
     try:
         for done, future in enumerate(as_completed(futures, loop=client.loop), 1):
