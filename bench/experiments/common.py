@@ -1,8 +1,11 @@
 """Repetitions, tables and figures."""
 
+import re
+import time
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 DOCS = Path(__file__).parents[2] / "docs"
 LEVEL = 0.05
@@ -22,6 +25,13 @@ def rejections(draw, tests, repetitions, level=LEVEL):
     return rejected / repetitions
 
 
+def on_one_core(function, *arguments, **options):
+    """The result, and the processor time that it took."""
+    with threadpool_limits(1):
+        start = time.process_time()
+        return function(*arguments, **options), time.process_time() - start
+
+
 def pvalue_of(test, **options):
     return lambda *samples, rng: test(*samples, rng=rng, **options).pvalue
 
@@ -33,6 +43,14 @@ def markdown(header, rows):
         )
 
     return "\n".join([line(header), "|---" * len(header) + "|", *map(line, rows)])
+
+
+def publish(name, table):
+    """Replace what lies between the experiment's two markers, on whichever page has them."""
+    between = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    for page in DOCS.glob("*.md"):
+        if between.search(text := page.read_text()):
+            page.write_text(between.sub(lambda _: f"{table}\n", text, count=1))
 
 
 def save(figure, name):

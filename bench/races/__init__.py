@@ -1,6 +1,7 @@
 """The rows of the comparison table. Each `race_` function yields some."""
 
 from . import (
+    bags,
     cluster,
     command,
     conditioning,
@@ -12,4 +13,15 @@ from . import (
     messages,
 )
 
-MODULES = (engine, lowrank, independence, conditioning, messages, losses, cython, command, cluster)
+MODULES = (
+    engine,
+    lowrank,
+    independence,
+    conditioning,
+    messages,
+    bags,
+    losses,
+    cython,
+    command,
+    cluster,
+)

@@ -4,6 +4,13 @@
 #include <mutex>
 #include <omp.h>
 
+#ifdef __ELF__
+/// Null, unless a profiler defines it to time the pieces of a loop, as bench/probes.c does.
+extern "C" [[gnu::weak, gnu::visibility("default")]] void meanmap_piece_done();
+#else
+constexpr void (*meanmap_piece_done)() = nullptr;
+#endif
+
 namespace meanmap {
 namespace {
 
@@ -56,6 +63,20 @@ void Job::for_each(Index pieces, double nanoseconds, const std::function<void(In
   }
 }
 
+void Job::touch(std::span<std::byte> memory) {
+  constexpr Index kPage = Index{1} << 12;
+  constexpr Index kHugePage = Index{1} << 21;
+  const Index size = std::ssize(memory);
+  if (size > 8 * kHugePage) {
+    for_each(ceil_div(size, kHugePage), 0.1 * real(size), [&](Index piece, int) {
+      for (Index at = piece * kHugePage; at < std::min(size, (piece + 1) * kHugePage);
+           at += kPage) {
+        memory[at] = {};
+      }
+    });
+  }
+}
+
 void Job::run_in_parallel(Index pieces, const std::function<void(Index, int)>& body) {
   const auto start = Clock::now();
   std::atomic<Index> next = 0;
@@ -81,6 +102,9 @@ void Job::run_in_parallel(Index pieces, const std::function<void(Index, int)>& b
     keep_first_failure([&] {
       for (Index piece = next++; piece < pieces; piece = next++) {
         body(piece, worker);
+        if (meanmap_piece_done != nullptr) {
+          meanmap_piece_done();
+        }
         poll();
       }
     });

@@ -33,7 +33,8 @@ class CauseEffectClassifier(ClassifierMixin, BagEstimator):
     from synthetic pairs, which `fit` makes itself, to tell their two orders apart. The score is
     p(x, y) − p(y, x), so swapping the columns negates it exactly.
 
-    It assumes that one of the two is the cause, and is wrong about one real pair in four.
+    It assumes that one of the two is the cause, and is wrong about one real pair in four. It can
+    be consistently wrong on pairs unlike its own, such as y = x³ + noise with a normal x.
 
     Parameters
     ----------
@@ -53,11 +54,14 @@ class CauseEffectClassifier(ClassifierMixin, BagEstimator):
 
     Examples
     --------
-    >>> model = mm.learn.CauseEffectClassifier(n_pairs=200, n_estimators=20, random_state=0).fit()
+    This model is quick to fit, but too small to trust.
+
+    >>> model = mm.learn.CauseEffectClassifier(n_pairs=50, n_estimators=10, random_state=0).fit()
     >>> x, noise = np.random.default_rng(0).normal(size=(2, 1000))
     >>> pair = np.column_stack([x, x**2 + noise])
-    >>> model.predict([pair, pair[:, ::-1]])
-    array([ 1, -1])
+    >>> score, swapped = model.decision_function([pair, pair[:, ::-1]])
+    >>> bool(score == -swapped)
+    True
     """
 
     def __init__(

@@ -46,8 +46,8 @@ def save(value: object, path: str | PathLike[str]) -> None:
 def load(path: str | PathLike[str]) -> Any:
     """Read what `save` wrote, with the same bits.
 
-    Nothing that a file names is imported or run. Its checksums, types and shapes are checked, in
-    time and memory linear in its size.
+    Nothing that a file names is imported or run. Its checksums, types and shapes are checked, at a
+    cost that follows its real size and never one that it declares.
 
     Parameters
     ----------
