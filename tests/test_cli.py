@@ -49,13 +49,14 @@ def assert_agrees(facts, result):
 
 
 def test_the_installed_command_gives_the_library_s_numbers(tables):
-    script = shutil.which("meanmap", path=Path(sys.executable).parent)
+    script = shutil.which("meanmap", path=Path(sys.executable).parent) or shutil.which("meanmap")
     done = process(
         *["compare", "a.csv", "-", "--json", "--seed=1", "--resamples=99", "--progress"],
+        "--fail-on-reject",
         program=[script],
         input=Path("b.csv").read_bytes(),
     )
-    assert done.returncode == 0
+    assert done.returncode == 3
     facts = json.loads(done.stdout)
     assert_agrees(facts, mm.mmd_test(*tables, **QUICK))
     screened = mm.mmd_screen(*tables, **QUICK).to_dict()
@@ -65,11 +66,8 @@ def test_the_installed_command_gives_the_library_s_numbers(tables):
     assert b"mmd_test" in done.stderr  # the bar
 
 
-def test_exit_statuses_of_a_real_process(tables):
-    rejected = process("compare", "a.csv", "b.csv", "--fail-on-reject", "--seed=0")
-    assert (rejected.returncode, rejected.stderr) == (3, b"")
-    assert b"The samples differ" in rejected.stdout
-    mistaken = process("compare", "a.csv", "absent.csv")
+def test_a_mistake_in_a_real_process(tables):
+    mistaken = process("compare", "absent.csv", "a.csv")
     assert (mistaken.returncode, mistaken.stdout) == (2, b"")
     assert mistaken.stderr.decode().splitlines() == [
         "meanmap: absent.csv cannot be read: No such file or directory"
@@ -145,7 +143,7 @@ def test_one_file_by_a_column(sh, tables):
 def test_between_picks_two_values_and_counts_the_rest(sh, tables):
     x, y = tables
     other = x.assign(side="NA", a=np.nan)[:7]
-    pd.concat([other, pd.read_csv("both.csv", float_precision="round_trip")]).to_csv(
+    pd.concat([other, x.assign(side="left"), y.assign(side="right")]).to_csv(
         "three.csv", index=False
     )
     assert "'NA', 'left', 'right': name two different ones with --between" in sh.mistake(
@@ -200,8 +198,10 @@ def test_depend(sh, rng):
     facts = sh.json("depend t.csv --x x --y y --given z")
     assert_agrees(facts, mm.hsic_test(x, y, given=z, **QUICK))
     assert not facts["exact"]
-    found = {c["name"]: c.get("significant") for c in sh.json("depend t.csv --y y")["columns"]}
-    assert found == {"x": True, "z": True, "noise": False, "y": None}
+    *screened, target = sh.json("depend t.csv --y y")["columns"]
+    expected = mm.hsic_screen(table[["noise", "x", "z"]], y, **QUICK).to_dict()
+    assert [c["adjusted_pvalue"] for c in screened] == expected["adjusted_pvalue"]
+    assert (screened[-1]["name"], target["role"]) == ("noise", "y")
 
 
 def test_missing_values(sh, tables):
@@ -273,6 +273,7 @@ def test_plot(sh, tables, command):
         ("compare a.csv b.csv --plot no/p.png", "there is no folder no"),
         ("compare a.csv .", "cannot be read"),
         ("depend a.csv --x a", "--y"),
+        ("depend --y a a.csv", "FILE, before any option"),
         ("depend a.csv --x a --y A", "in both --x and --y"),
         ("depend a.csv --y a --drop a", "in both --y and --drop"),
         ("depend a.csv --x a --y b --given c --method lowrank", "--given cannot be combined"),

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 from typing import ClassVar
 
 import dask
@@ -85,6 +86,11 @@ def test_a_missing_extra_gives_the_install_command():
     assert "pip install 'dask[" in run.stderr
 
 
+def test_a_new_process_with_no_client():
+    program = "import meanmap as mm; print(mm.dask.mmd2([1, 1], [3, 3], kernel=mm.Linear()))"
+    assert float(subprocess.check_output([sys.executable, "-c", program])) == 4
+
+
 @pytest.mark.parametrize("groups", [False, True])
 @pytest.mark.parametrize("from_x", [3000, 7000])
 def test_a_block_draws_the_labels_that_it_has_in_the_whole(from_x, groups):
@@ -146,12 +152,22 @@ class TestEstimates:
             rtol=1e-11,
         )
 
+    @pytest.mark.parametrize("as_array", [False, True])
+    def test_columns_stay_paired_if_their_order_changes_with_each_run(self, as_array, rng):
+        values = rng.uniform(size=60)
+        source = dd.from_pandas(pd.DataFrame({"a": values, "b": values**2}), 3)
+        rows = source.map_partitions(lambda part: part.sample(frac=1, random_state=rng))
+        a, b = rows.to_dask_array().T if as_array else (rows["a"], rows["b"])
+        assert_allclose(mm.dask.hsic(a, b), mm.hsic(values, values**2), rtol=1e-10)
+        found = mm.dask.mmd2(a, [0, 1], weights=(b, None))
+        assert_allclose(found, mm.mmd2(values, [0, 1], weights=(values**2, None)), rtol=1e-10)
+
     def test_hsic_of_a_constant_is_zero(self, rng):
         x, y = chunked(rng.normal(size=100)), da.full(100, 0.3, chunks=30)
         assert mm.dask.hsic(x, y, kernel=mm.Linear(), estimator="normalized") == 0
 
     def test_any_chunking_gives_the_same_bits(self, rng):
-        x, y = rng.normal(size=(700, 4)), rng.normal(size=(500, 4))
+        x, y = rng.normal(size=(450, 4)), rng.normal(size=(50, 4))
         padded = da.from_array(np.insert(x, [3, 400], 99, axis=0), (300, 4))
         unknown_sizes = padded[padded[:, 0] < 99]
         ways = [x, da.from_array(x, -1), da.from_array(x, (97, 3)), unknown_sizes, dask.delayed(x)]
@@ -272,7 +288,8 @@ class TestConditional:
         prior = mm.embed(rng.normal(2, 0.3, 200), kernel=found.kernel)
         assert_allclose(found.marginal(prior).mean(), expected.marginal(prior).mean(), atol=0.1)
         reverse = found.reverse(prior)
-        assert_allclose(reverse.mean(0.9), expected.reverse(prior).mean(0.9), atol=0.1)
+        # Bayes' rule rests on the kept rows, whose draw moves this mean by about 0.06.
+        assert_allclose(reverse.mean(0.9), expected.reverse(prior).mean(0.9), atol=3 * 0.06)
         assert "400 of the 4,000 rows" in reverse.notes[0]
 
     def test_means_are_exact_where_the_kept_rows_show_nothing(self, rng):
@@ -317,9 +334,25 @@ class TestMistakes:
 
     def test_partitions_that_disagree_are_named(self):
         parts = [pd.DataFrame({"a": values}) for values in ([1.5, 2.5], ["1.5", "n/a"])]
-        x = dd.from_delayed(map(dask.delayed, parts), meta=parts[0], verify_meta=False)
+        x = dd.from_delayed(
+            [dask.delayed(part) for part in parts], meta=parts[0], verify_meta=False
+        )
         with pytest.raises(TypeError, match=r"numbers in partition 0 of x and labels .* 1 of x"):
             mm.dask.mmd2(x, x)
+
+
+def test_the_manual_s_task_counts(monkeypatch):
+    monkeypatch.undo()
+    page = (Path(__file__).parents[1] / "docs" / "dask.md").read_text(encoding="utf-8")
+
+    def blocks(edge, sides, rows, depth):
+        return sides * len(partitioned.cut(rows, edge(sides * rows, depth)))
+
+    for sides, depth in ((2, 10), (1, 20)):
+        count = blocks(partitioned.paired_edge, sides, 10**7, depth)
+        assert f"| {count} | {count * (count + 1) // 2:,} |" in page
+    assert "| {0:,} | {0:,} |".format(blocks(partitioned.streamed_edge, 2, 10**9, 10)) in page
+    assert "| {0:,} | 2 × {0:,} |".format(blocks(partitioned.streamed_edge, 1, 10**9, 11)) in page
 
 
 def test_progress_on_a_local_scheduler(here, rng, monkeypatch):
@@ -357,13 +390,14 @@ class TestOnProcesses:
         with cluster_of_two() as client:
             yield client
 
-    def test_every_function(self, client, rng):
+    def test_every_function(self, client, rng, monkeypatch):
+        monkeypatch.setattr(partitioned, "PAIRED_EDGE", 10)
         x, y = rng.normal(size=(300, 2)), rng.normal(0.2, size=(300, 2))
-        a, b = chunked(x), chunked(y, [0.6])
+        a, b = chunked(x, [0.3]).persist(), chunked(y, []).persist()
         assert_allclose(mm.dask.mmd2(a, b), mm.mmd2(x, y), rtol=1e-12)
         assert_allclose(mm.dask.hsic(a, a * b), mm.hsic(x, x * y), rtol=1e-12)
         for method in ("permutation", "lowrank"):
-            options = {"method": method, "rng": 0, "n_resamples": 49, "rank": 20}
+            options = {"method": method, "kernel": GAUSSIAN, "rng": 0, "n_resamples": 49}
             assert_same_test(mm.dask.mmd_test(a, b, **options), mm.mmd_test(x, y, **options))
         found = mm.dask.conditional_embedding(a, a * b, rank=20, rng=0)
         expected = mm.conditional_embedding(x, x * y, rank=20, rng=0)
@@ -377,12 +411,12 @@ class TestOnProcesses:
 
         client_pid = os.getpid()
         with mm.threads(4):
-            value = mm.dask.mmd2(da.ones(40, chunks=9), da.zeros(40), kernel=mm.Custom(kernel))
+            value = mm.dask.mmd2(da.ones(12, chunks=6), da.zeros(12), kernel=mm.Custom(kernel))
         assert value == pytest.approx(1)
 
     def test_little_reaches_the_client(self, client, monkeypatch):
-        monkeypatch.setattr(partitioned, "STREAMED_ROWS", 100_000)
-        x, y = (da.random.default_rng(s).normal(size=(400_000, 2), chunks=100_000) for s in (0, 1))
+        monkeypatch.setattr(partitioned, "STREAMED_ROWS", 200_000)
+        x, y = (da.random.default_rng(s).normal(size=(400_000, 2), chunks=200_000) for s in (0, 1))
         received, gather = [], client._gather
 
         async def counted(*arguments, **options):
@@ -396,7 +430,7 @@ class TestOnProcesses:
 
     def test_an_error_in_a_task_reaches_the_caller(self, client):
         with pytest.raises(ZeroDivisionError):
-            mm.dask.mmd2(da.ones(40), da.ones(40), kernel=mm.Custom(lambda a, b: 1 / 0))
+            mm.dask.mmd2(da.ones(4), da.ones(4), kernel=mm.Custom(lambda a, b: 1 / 0))
 
     def test_a_worker_killed_mid_run_changes_nothing(self, client, rng):
         class Doom(WorkerPlugin):
@@ -412,7 +446,7 @@ class TestOnProcesses:
         options = {"kernel": mm.Gaussian(), "rng": 0, "n_resamples": 99}
         victim = next(iter(client.nthreads()))
         client.run(lambda dask_worker: dask_worker.plugins.update(doom=Doom()), workers=[victim])
-        found = mm.dask.mmd_test(chunked(x), chunked(y), **options)
+        found = mm.dask.mmd_test(chunked(x, [0.5]), y, **options)
         assert victim not in client.nthreads()
         assert_same_test(found, mm.mmd_test(x, y, **options))
         client.wait_for_workers(2)  # its replacement, before the cluster closes

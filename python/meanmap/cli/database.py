@@ -19,7 +19,7 @@ from .._types import Array
 from ..samples import Column, Sample
 from ..samples.reading import _from_columns
 from .source import MISSING, Source, tidy
-from .spellings import POINT, SPELLINGS, Spelling
+from .spellings import OUTLINES, POINT, SPELLINGS, Spelling
 from .table import Table, as_labels
 
 _KINDS: dict[str, Any] = {
@@ -30,10 +30,15 @@ _KINDS: dict[str, Any] = {
     r"VARCHAR|UUID|BLOB|JSON|ENUM\(.*\)|\"NULL\"": "text",
 }
 _TRIED_CELLS = 200
-#: A number, perhaps with a unit or a sign such as < beside it, or anything that starts as a date.
+#: What was probably meant as a number or a date.
 _QUANTITY = re.compile(
-    r"([^\w]{0,3}|[A-Z]{3} )\d[\d\s.,:/'’+-]*([eE][-+]?\d+)?(\s?[^\d\s]{1,5}[23]?)?"
-    r"|(\d{1,4}[-/. ]+\w{1,9}[-/., ]+|\w{3,9}\.? \d\d?, )\d{2,4}([T ]\d.*)?"
+    r"""(\W{0,3} | [A-Z]{3}\s | [A-Z]{1,2}\$\s?)   # a sign such as <, or a currency
+        \d[\d\s.,:/'’_±+-]* ([eE][-+]?\d+)?
+        ((\s[^\d\s]{1,15} | [^\d\s]{1,5}) [23]?)?  # a unit
+      | \S{1,12}\d\.\d+\)?                         # a fraction behind other text
+      | (\w{3,9},\s)?                              # a weekday, and then a date
+        (\d{1,4}[-/.\s]+\w{1,9}[-/.,\s]+ | \w{3,9}\.?\s\d\d?,\s) \d{2,4} ([T\s]\d.*)?""",
+    re.VERBOSE,
 )
 
 
@@ -133,8 +138,9 @@ class DatabaseTable(Table):
         """The columns that a cast reads, unless each of their points may part thousands."""
         if not texts:
             return set()
+        # The cast would take the label 1_2 for 12.
         tests = ", ".join(
-            f"""[count(*) FILTER (TRY_CAST({c} AS DOUBLE) IS NULL
+            f"""[count(*) FILTER ((TRY_CAST({c} AS DOUBLE) IS NULL OR contains({c}, '_'))
                     AND NOT list_contains(getvariable('missing'), lower({c}))),
                 count(*) FILTER ({c} LIKE '%.%' AND {c} <> '.'),
                 count(*) FILTER (rtrim({c}) LIKE '%.___' AND {c} NOT LIKE '0.%')]"""
@@ -163,9 +169,10 @@ class DatabaseTable(Table):
         return f"""(SELECT CASE WHEN NOT list_contains(getvariable('missing'), lower(t))
             THEN {bare} END AS v FROM (SELECT {text} AS t FROM cells))"""
 
-    def _tried(self, j: int) -> list[tuple[int, Spelling]]:
+    def _tried(self, j: int, spellings: Sequence[Spelling]) -> list[tuple[int, Spelling]]:
         """How many of the first filled cells each spelling fails to read."""
-        allowed = list(filter(self._allows, SPELLINGS))
+        if not (allowed := list(filter(self._allows, spellings))):
+            return []
         counts = ", ".join(f"count(*) - count({spelling.sql})" for spelling in allowed)
         head = f"(FROM {self._tidied(j)} WHERE v IS NOT NULL LIMIT {_TRIED_CELLS})"
         return list(zip(self._query(f"SELECT {counts} FROM {head}")[0], allowed, strict=True))
@@ -179,7 +186,9 @@ class DatabaseTable(Table):
 
     def _readings(self, j: int) -> dict[Spelling, Array]:
         """The column's values under each spelling that reads all of it."""
-        spelled = {s: self._spelled(j, s) for failures, s in self._tried(j) if not failures}
+        first = self._query(f"SELECT lower(v) FROM {self._tidied(j)} WHERE v IS NOT NULL LIMIT 1")
+        likely = [s for s in SPELLINGS if all(re.fullmatch(OUTLINES[s.kind], v) for (v,) in first)]
+        spelled = {s: self._spelled(j, s) for failures, s in self._tried(j, likely) if not failures}
         found = {s: values for s, (values, unread) in spelled.items() if not unread.any()}
         if len(found) == 1 and (only := next(iter(found))).option:
             self._shown[only.option].add(only.choice)
@@ -219,7 +228,7 @@ class DatabaseTable(Table):
 
     def _unread(self, j: int) -> ValueError:
         """The first cell that keeps a column from being read in its likeliest spelling."""
-        spelling = min(self._tried(j), key=lambda tried: tried[0])[1]
+        spelling = min(self._tried(j, SPELLINGS), key=lambda tried: tried[0])[1]
         values, unread = self._spelled(j, spelling)
         row, some_read = int(unread.argmax()), np.isfinite(values).any()
         cell = tidy(self._strings(j)[row])

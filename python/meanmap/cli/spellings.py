@@ -55,9 +55,18 @@ _ISO = r"""CASE
 END"""
 _UNMISTAKABLE = (
     _ISO,
+    _date(r"\d{4}[-/.]\d\d?[-/.]\d\d?", "%Y %m %d"),  # with AM or PM
     _date(_DOTTED, "%d %m %y", "%d %m %Y"),
     _date(_NAMED, "%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"),
 )
+
+#: A loose pattern for each kind. DuckDB is slow to plan a spelling, so a cell rules most out first.
+OUTLINES = {
+    "number": r"[^a-df-z/:]+",
+    "boolean": r"true|false",
+    "date": r"\d{4}-\d\d|(\w+[-/., ]+){2}\d.*",
+    "duration": r".*\d:\d.*",
+}
 
 POINT = Spelling("number", "", _number(".", ","), "decimal", "point")
 SPELLINGS = (
@@ -70,7 +79,7 @@ SPELLINGS = (
     Spelling(
         "duration",
         "",
-        r"""CASE WHEN regexp_full_match(v, '\d+:[0-5]\d(:[0-5]\d(\.\d+)?)?')
-            THEN epoch(TRY_CAST(v AS INTERVAL)) END""",
+        r"""CASE WHEN regexp_full_match(v, '(\d+ days?,? )?\d+:[0-5]\d(:[0-5]\d(\.\d+)?)?')
+            THEN epoch(TRY_CAST(replace(v, ',', '') AS INTERVAL)) END""",
     ),
 )
