@@ -124,8 +124,9 @@ foreach(isa IN LISTS instruction_sets)
 endforeach()
 
 # Otherwise the linker would merge our Eigen with a program's own, of another version or alignment.
+# Its path for small products rounds differently, depending on where the result lies in memory.
 set_source_files_properties(cpp/src/linalg/linalg.cpp PROPERTIES
-  COMPILE_DEFINITIONS Eigen=meanmap_eigen)
+  COMPILE_DEFINITIONS "Eigen=meanmap_eigen;EIGEN_GEMM_TO_COEFFBASED_THRESHOLD=0")
 
 include(cpp/install.cmake)
 if(SKBUILD)

@@ -131,6 +131,20 @@ def test_same_bits_from_many_python_threads_at_any_thread_count(name, rng):
         assert set(pool.map(run, [1, 2, 17, 1, 2, 17])) == {run(1)}
 
 
+@pytest.mark.parametrize("shape", [(3, 4, 4), (1, 4, 4), (9, 5, 1), (1, 40, 1), (2, 3, 11)])
+def test_same_bits_wherever_arrays_lie_in_memory(shape, rng):
+    def placed(values, offset):
+        return np.append(np.zeros(offset), values)[offset:].reshape(values.shape)
+
+    (m, k, n), results = shape, set()
+    a, b = rng.normal(size=(m, k)), rng.normal(size=(k, n))
+    for offset in range(32):
+        left, right, out = (placed(v, offset) for v in (a, b, np.zeros((m, n))))
+        _native.core.add_matrix_product(left, right, k, out, runtime.Control())
+        results.add(out.tobytes())
+    assert len(results) == 1
+
+
 @pytest.mark.parametrize("name", ALGORITHMS)
 def test_an_exception_in_a_custom_kernel_comes_through(name, rng):
     x, y = rng.normal(size=(2, 300, 3))

@@ -107,7 +107,7 @@ class TestRoundTrip:
         expected = saved.answers(kind, values[kind])  # so that its caches are full when it is saved
         found = restored(values[kind], path)
         assert_same_bits(found, values[kind])
-        assert saved.answers(kind, found) == near(expected, 1e-12)
+        assert saved.answers(kind, found) == expected
         assert repr(found) == repr(values[kind])
         first = path.read_bytes()
         mm.save(found, path)
@@ -119,7 +119,7 @@ class TestRoundTrip:
             return [*c.quantile(0.3, saved.ROWS, column=0), *c.posterior(prior, [0, 0]).weights]
 
         model = values["conditional"]
-        assert tuned(restored(model, path)) == near(tuned(model), 1e-9)
+        assert tuned(restored(model, path)) == tuned(model)
 
     @pytest.mark.parametrize(
         "make",

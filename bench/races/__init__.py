@@ -1,6 +1,7 @@
 """The rows of the comparison table. Each `race_` function yields some."""
 
 from . import (
+    avx2,
     bags,
     cluster,
     command,
@@ -15,6 +16,7 @@ from . import (
 
 MODULES = (
     engine,
+    avx2,
     lowrank,
     independence,
     conditioning,
