@@ -10,6 +10,7 @@ import numpy as np
 
 ROUNDS = 5
 PATIENCE = 4  # seconds that one contender may take over all rounds, once it has had two
+LONG = 20  # seconds of one round, beside which warming up and noise are small
 
 
 @dataclass
@@ -35,7 +36,7 @@ def best_times(contenders, *, calls=1):
     results = {}
     for _ in range(ROUNDS):
         for name, run in contenders.items():
-            if len(times[name]) >= 2 and sum(times[name]) * calls > PATIENCE:
+            if sum(times[name]) * calls > (PATIENCE if len(times[name]) >= 2 else LONG):
                 continue
             results.pop(name, None)
             time.sleep(0.2)  # the last contender's threads spin for a while

@@ -8,6 +8,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import meanmap as mm
+from long_calls import LONG_CALLS
 from meanmap import _native, runtime
 from meanmap.kernels.encoding import GIVEN, Metric, leaf
 from reference import peak_growth, run_python
@@ -16,28 +17,6 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc or 
 unsanitized = pytest.mark.skipif(
     "asan" in os.environ.get("LD_PRELOAD", ""), reason="AddressSanitizer has its own allocator"
 )
-
-LONG_CALLS = [
-    "mm.conditional_embedding(x[:20_000], x[:20_000], ridge=1e-3, kernel=mm.Gaussian(), rank=None)",
-    "mm.embed(x[:9], kernel=mm.Gaussian()).herd(10**6, candidates=x)",
-    "mm.incomplete_cholesky(x[:60_000], kernel=mm.Laplace(), rank=8000)",
-    "mm.mmd2_bounds(x, x + 1, tol=1e-9)",
-    "mm.mmd_test(x, x, method='lowrank', rank=2000)",
-    "mm.hsic(x, x)",
-    "mm.hsic_test(x[:20_000], x[:20_000], method='permutation')",
-    "mm.hsic_screen(x[:100_000], n_resamples=9999)",
-    "mm.mmd2(x, x)",
-    "mm.mmd_test(x[:50_000], x[:50_000], method='permutation')",
-    "mm.gram_operator(x, kernel=mm.Gaussian()) @ x",
-    "mm.gram(x[:30_000], kernel=mm.Matern(0.02, 9.0))",
-    "mm.mmd2_estimate(x, x)",
-    "mm.mmd_screen(x[:100_000], x[:100_000], n_resamples=9999)",
-    "mm.incomplete_qr(x[:60_000], kernel=mm.Laplace(), rank=8000)",
-    "mm.hsic_test(x[:, 0], x[:, 1], given=x[:, 2:])",
-    "mm.embed(x, kernel=mm.Gaussian())(x)",
-    "mm.mmd2(x, x, kernel=mm.Custom(lambda a, b: a @ b.T))",
-    "mm.gram(['a' * 10**7 + 'b', 'ab' * 10**6], kernel=mm.Spectrum(1000))",
-]
 
 #: Each is large enough to run in parallel, and returns arrays or numbers.
 ALGORITHMS = {
@@ -72,7 +51,8 @@ def test_ctrl_c_stops_a_call_and_leaves_the_library_usable(call):
         signal.signal(signal.SIGINT, signal.default_int_handler)
         threading.Timer(1, signal.raise_signal, [signal.SIGINT]).start()
         try:
-            {call}
+            while True:  # on a fast machine, one call may be over in time
+                {call}
         except KeyboardInterrupt:
             print("stopped", round(mm.mmd2([0, 1], [2, 3], kernel=mm.Gaussian(1.0)), 6))
     """, timeout=30)  # fmt: skip

@@ -17,8 +17,8 @@ def race_two_workers(rows=100_000):
     calls = {
         "`mmd2`": lambda m, x, y: m.mmd2(x, y, kernel=kernel),
         "`hsic`": lambda m, x, y: m.hsic(x, y, kernel=kernel),
-        "quadratic `mmd_test`, B = 99": lambda m, x, y: (
-            m.mmd_test(x, y, kernel=kernel, method="permutation", n_resamples=99, rng=0).statistic
+        "quadratic `mmd_test`, B = 19": lambda m, x, y: (
+            m.mmd_test(x, y, kernel=kernel, method="permutation", n_resamples=19, rng=0).statistic
         ),
         "near-linear `mmd_test`": lambda m, x, y: (
             m.mmd_test(x, y, kernel=kernel, method="lowrank", rng=0).statistic

@@ -11,6 +11,7 @@ from scipy import stats
 from sklearn.metrics.pairwise import rbf_kernel
 
 import meanmap as mm
+from tests.long_calls import LONG_CALLS
 
 from ..suite.common import normal
 from ..timing import Row, best_times, equal, memory, race, seconds
@@ -47,7 +48,8 @@ def mmd2_race(n, d, contenders, calls=1):
 
 def race_mmd2():
     for n, d in SHAPES:
-        yield from mmd2_race(n, d, PEERS)
+        # KeOps has no matrix product, and would take minutes on wide rows.
+        yield from mmd2_race(n, d, {k: v for k, v in PEERS.items() if k != "KeOps" or d <= 10})
 
 
 def race_small():
@@ -141,6 +143,27 @@ def race_import():
         {"`import numpy`": start("numpy")},
         calls=3,
     )
+
+
+def race_interrupts():
+    program = """
+import signal, threading, time, numpy as np, meanmap as mm
+x = np.random.default_rng(0).normal(size=(10**6, 8))
+start = time.perf_counter()
+threading.Timer(1, signal.raise_signal, [signal.SIGINT]).start()
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    while True:
+        {}
+except KeyboardInterrupt:
+    print(time.perf_counter() - start - 1)
+"""
+    delays = [
+        float(subprocess.check_output([sys.executable, "-c", program.format(call)]))
+        for call in LONG_CALLS
+    ]
+    for name, delay in (("median", np.median(delays)), ("longest", max(delays))):
+        yield Row(f"Ctrl-C in {len(delays)} long calls: the {name} delay", seconds(delay))
 
 
 def race_memory():

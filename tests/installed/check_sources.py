@@ -5,8 +5,9 @@ import sys
 
 from environments import ROOT, Environment, run
 
-# The wheel has every instruction set. One shows that nothing is missing.
+# The wheel has every instruction set. One, unoptimised, shows that nothing is missing.
 SETTINGS = [
+    "-Ccmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0",
     "-Cbuild-dir=build/one",
     "-Ccmake.define.MEANMAP_ISA=baseline",
     f"-Ccmake.define.MEANMAP_WERROR={'ON' if os.environ.get('CI') else 'OFF'}",

@@ -1,0 +1,25 @@
+"""Calls on a million rows `x` of eight columns, for Ctrl-C to interrupt."""
+
+LONG_CALLS = [
+    "mm.conditional_embedding(x[:20_000], x[:20_000], ridge=1e-3, kernel=mm.Gaussian(), rank=None)",
+    "mm.embed(x[:9], kernel=mm.Gaussian()).herd(10**6, candidates=x)",
+    "mm.incomplete_cholesky(x[:60_000], kernel=mm.Laplace(), rank=8000)",
+    "mm.mmd2_bounds(x, x + 1, tol=1e-9)",
+    "mm.mmd_test(x, x, method='lowrank', rank=2000)",
+    "mm.hsic(x, x)",
+    "mm.hsic_test(x[:20_000], x[:20_000], method='permutation')",
+    "mm.hsic_screen(x[:100_000], n_resamples=9999)",
+    "mm.mmd2(x, x)",
+    "mm.mmd_test(x[:50_000], x[:50_000], method='permutation')",
+    "mm.gram_operator(x, kernel=mm.Gaussian()) @ x",
+    "mm.gram(x[:30_000], kernel=mm.Matern(0.02, 9.0))",
+    "mm.mmd2_estimate(x, x)",
+    "mm.mmd_screen(x[:100_000], x[:100_000], n_resamples=9999)",
+    "mm.incomplete_qr(x[:60_000], kernel=mm.Laplace(), rank=8000)",
+    "mm.hsic_test(x[:, 0], x[:, 1], given=x[:, 2:])",
+    "mm.embed(x, kernel=mm.Gaussian())(x)",
+    "mm.mmd2(x, x, kernel=mm.Custom(lambda a, b: a @ b.T))",
+    "mm.bag_gram(np.split(x, 1000), kernel=mm.Gaussian(1.0))",
+    "mm.bp.learn_field(x[:, 0], x[:, 1:], mm.bp.grid_edges((1000, 1000)))",
+    "mm.gram(['a' * 10**7 + 'b', 'ab' * 10**6], kernel=mm.Spectrum(1000))",
+]
