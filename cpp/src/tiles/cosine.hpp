@@ -16,7 +16,8 @@ template <class T> Batch<T> cosine_of_turns(Batch<T> t) {
 }
 
 template <class T> Dual<T> cosine_of_turns(Dual<T> t) {
-  return {cosine_of_turns(t.value), t.slope * cosine_of_turns(t.value + 0.25) * (2 * std::numbers::pi)};
+  return {cosine_of_turns(t.value),
+          t.slope * cosine_of_turns(t.value + 0.25) * (2 * std::numbers::pi)};
 }
 
 } // namespace meanmap::simd

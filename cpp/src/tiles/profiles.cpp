@@ -1,8 +1,8 @@
 // Each formula is written once. On batches it gives values, and on duals derivatives as well.
 #include "tiles/profiles.hpp"
 
-#include "tiles/dual.hpp"
 #include "tiles/cosine.hpp"
+#include "tiles/dual.hpp"
 
 #include <algorithm>
 #include <string>
