@@ -90,6 +90,39 @@ class TestTwoSample:
             mm.mmd_test(*rng.normal(size=(2, 5000)), **FAST, strata=(range(5000), range(5000)))
 
 
+class TestFourier:
+    @pytest.mark.parametrize("bandwidth", [1.5, [0.7, 4.0]])
+    def test_statistic_tends_to_the_exact_one(self, bandwidth, rng):
+        x, y = 1e6 + rng.normal([0, 0.6], 1, (60, 2, 2)).T.swapaxes(1, 2)
+        kernel = mm.Gaussian(bandwidth)
+        options = {"kernel": kernel, "method": "fourier", "n_resamples": 19, "rng": rng}
+        draws = [mm.mmd_test(x, y, **options).statistic for _ in range(30)]
+        assert abs(np.mean(draws) - mm.mmd2(x, y, kernel=kernel)) < 4 * stats.sem(draws)
+        assert stats.sem(draws) < 0.02 * np.mean(draws)
+
+    def test_level_on_sorted_ties(self, rng):
+        options = FAST | {"method": "fourier", "rank": 16, "rng": rng}
+        draws = ((np.sort(rng.poisson(1, m)) for m in (300, 2000)) for _ in range(300))
+        assert_level([mm.mmd_test(x, y, **options).pvalue for x, y in draws])
+
+    def test_finds_small_moves_of_many_clusters(self, rng):
+        centres, moves = 30 * rng.normal(size=(32, 40)), 0.4 * rng.normal(size=(32, 40))
+        x, y = (rng.normal(rng.choice(means, 3200)) for means in (centres, centres + moves))
+        kernels = [mm.Gaussian(9.0), mm.Gaussian(200.0)]
+        result = mm.mmd_test(x, y, kernel=kernels, method="fourier", rank=255, rng=0)
+        assert (result.method, result.pvalue, result.kernel) == ("fourier", 0.001, kernels[0])
+        assert "256 random Fourier features" in " ".join(result.notes)
+        assert result.witness(x).mean() > result.witness(y).mean()
+
+    @pytest.mark.parametrize(
+        ("kernel", "message"),
+        [(None, "needs kernel=Gaussian"), (mm.Gaussian([1, 2]), "bandwidth has 2 values")],
+    )
+    def test_unfit_kernels_are_refused(self, kernel, message):
+        with pytest.raises(ValueError, match=message):
+            mm.mmd_test(range(50), range(50), kernel=kernel, method="fourier")
+
+
 class TestIndependence:
     def test_statistic_and_witness_are_the_full_tests(self, rng):
         x = rng.normal(size=(800, 1))

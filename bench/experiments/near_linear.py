@@ -15,21 +15,6 @@ def compress_then_test(kernel, g):
     return lambda x, y, rng: 0 if rejects(x, y, kernel, int(rng.integers(2**31)), g) else 1
 
 
-def fourier_features(kernel, count):
-    """Random Fourier features in float32, averaged over 512 bins a side as ours are."""
-
-    def test(x, y, rng):
-        frequencies = (rng.normal(size=(x.shape[1], count // 2)) / kernel.bandwidth).astype("f4")
-        means = []
-        for z in (x, y):
-            bins = z[rng.permutation(len(z))].astype("f4").reshape(16, 32, -1, z.shape[1])
-            phases = (part @ frequencies for part in bins)
-            means.append(np.vstack([np.c_[np.cos(p).mean(1), np.sin(p).mean(1)] for p in phases]))
-        return mm.mmd_test(*means, kernel=mm.Linear(), n_resamples=RESAMPLES, rng=rng).pvalue
-
-    return test
-
-
 def smooth(n, d):
     """A change of scale, under a kernel of the median width."""
 
@@ -89,7 +74,9 @@ def experiment_kinds_of_features():
     def contenders(kernel):
         return {
             **{f"{r} pivots": ours(kernel, method="lowrank", rank=r) for r in (256, 1024)},
-            **{f"{r} Fourier features": fourier_features(kernel, r) for r in (256, 1024)},
+            **{
+                f"{r} Fourier features": ours(kernel, method="fourier", rank=r) for r in (256, 1024)
+            },
             **{f"compression, g = {g}": compress_then_test(kernel, g) for g in (0, 1)},
         }
 

@@ -53,7 +53,8 @@ template <class T> bool view(py::handle from, std::span<T>& to) {
   if (!Exact::check_(from)) {
     return false;
   }
-  auto array = py::reinterpret_borrow<Exact>(from);
+  std::conditional_t<std::is_const_v<T>, const Exact, Exact> array =
+      py::reinterpret_borrow<Exact>(from);
   if constexpr (std::is_const_v<T>) {
     to = {array.data(), static_cast<std::size_t>(array.size())};
   } else {

@@ -27,7 +27,8 @@ public:
   ReleasedGil(const ReleasedGil&) = delete;
   ReleasedGil& operator=(const ReleasedGil&) = delete;
 
-  ~ReleasedGil() noexcept(false) { // NOLINT(bugprone-exception-escape)
+  // NOLINTNEXTLINE(bugprone-exception-escape,bugprone-unsafe-to-allow-exceptions)
+  ~ReleasedGil() noexcept(false) {
     SleepUnlessDone guard;
     PyEval_RestoreThread(state_);
     guard.done = true;

@@ -51,7 +51,7 @@ Out Sender::multiply(In rows, const PackedMatrix<double>& matrix, Sheet& into) {
 
 void clip(double* message, Index states, double floor) {
   const double scale = 1 / peak(message, states);
-  if (!(scale > 0 && std::isfinite(scale))) {
+  if (scale == 0 || !std::isfinite(scale)) {
     std::fill_n(message, states, 1.0);
     return;
   }

@@ -100,7 +100,7 @@ double loss(const Averages& fitted, const Averages& held, double ridge) {
   Matrix both = held.covariance();
   add_product(left.view(), held.square(0).view(), w);
   add_product(both.view(), left.view(), held.square(1).view(), -0.5);
-  return -dot({w.data, std::size_t(w.rows * w.cols)}, &both(0, 0));
+  return -dot({w.data, static_cast<std::size_t>(w.rows * w.cols)}, &both(0, 0));
 }
 
 } // namespace
@@ -125,7 +125,7 @@ std::vector<double> ratio_losses(std::span<const double> a, std::span<const doub
             "each fold must hold some of the rows, and not all");
     parts.push_back(
         second_moments(left.middle_rows(first, count), right.middle_rows(first, count), job));
-    add({&parts.back()(0, 0), std::size_t(size * size)}, &total(0, 0));
+    add({&parts.back()(0, 0), static_cast<std::size_t>(size * size)}, &total(0, 0));
     first += count;
   }
 

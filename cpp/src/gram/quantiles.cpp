@@ -36,7 +36,7 @@ public:
     const auto span = static_cast<std::uint64_t>(bucket_of(high) - first);
     std::vector<double> near;
     for_each([&](double value) {
-      if (static_cast<std::uint64_t>(bucket(value) - first) <= span) {
+      if (const auto past = static_cast<std::uint64_t>(bucket(value) - first); past <= span) {
         near.push_back(value);
       }
     });

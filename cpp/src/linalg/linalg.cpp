@@ -71,7 +71,7 @@ void solve_upper(In t, Out b) { solve<Eigen::Upper>(t, b); }
 
 bool cholesky(Out a) {
   using Ref = Eigen::Ref<Eigen::MatrixXd>;
-  auto columns = stored<Columns>(a);
+  auto columns = stored<Columns>(a); // NOLINT(misc-const-correctness): Ref writes through it
   Ref matrix(columns);
   const auto info = a.row_major ? Eigen::LLT<Ref, Eigen::Upper>(matrix).info()
                                 : Eigen::LLT<Ref, Eigen::Lower>(matrix).info();

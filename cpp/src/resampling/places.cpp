@@ -6,6 +6,7 @@
 
 #include <array>
 #include <bit>
+#include <utility>
 
 namespace meanmap {
 
@@ -32,7 +33,7 @@ void shuffled_places(Index total, std::uint64_t seed, Index first, std::span<Ind
               place ^= mix(keys[round] + (place & low)) & high;
               place ^= mix(keys[round + 1] + (place & high)) & low;
             }
-          } while (static_cast<Index>(place) >= total);
+          } while (std::cmp_greater_equal(place, total));
           out[i] = static_cast<Index>(place);
         }
       });

@@ -24,7 +24,7 @@ constexpr double real(Index n) { return static_cast<double>(n); }
 
 /// to[i] += part[i].
 inline void add(std::span<const double> part, double* to) {
-  std::transform(part.begin(), part.end(), to, to, std::plus{});
+  std::ranges::transform(part, std::span(to, part.size()), to, std::plus{});
 }
 
 inline double sum(std::span<const double> values) {

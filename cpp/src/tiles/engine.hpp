@@ -64,7 +64,7 @@ public:
         blocks.size(), nanoseconds(blocks.pairs(), cost.nanoseconds),
         [&](Index piece, int worker) {
           const Block block = blocks[piece];
-          auto result = make(block, tiler(worker));
+          auto result = make(block, tiler(worker)); // NOLINT(misc-const-correctness): it is moved
           job_.advance(block.pairs());
           return result;
         },

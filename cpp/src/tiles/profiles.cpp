@@ -49,7 +49,7 @@ template <class T> Profile<T> gaussian_mixture(double nu, double scale) {
     }
     return node;
   };
-  auto terms = std::make_shared<std::vector<Term>>();
+  const auto terms = std::make_shared<std::vector<Term>>();
   double total = 0;
   for (int node = reach(1), last = reach(-1); node >= last; --node) {
     const double rate = scale * std::exp(-node * step) * log2e / 2;
@@ -139,7 +139,8 @@ Profile<T> make_profile(std::string_view name, double scale, std::span<const dou
     return profile<T>(scale, [c = -scale * log2e](auto r) { return exp2(r * c); });
   }
   if (name == "cosine") {
-    return profile<T>(kSteep, [](auto dot) { return cosine_of_turns(dot); });
+    return profile<T>(kSteep,
+                      [phase = parameter(0)](auto dot) { return cosine_of_turns(dot + phase); });
   }
   if (name == "delta") {
     return profile<T>(kSteep, [](auto r) { return where_zero(r, 1, 0); });

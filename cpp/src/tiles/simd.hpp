@@ -80,7 +80,7 @@ MEANMAP_INLINE Vec<double> sum_halves(Vec<float> v) {
 template <class V, class Combine> MEANMAP_INLINE auto fold(V v, Combine combine) {
   using T = std::remove_cvref_t<decltype(v[0])>;
   if constexpr (sizeof v == 2 * sizeof(T)) {
-    return static_cast<T>(combine(v[0], v[1]));
+    return static_cast<T>(combine(T{v[0]}, T{v[1]}));
   } else {
     const auto halves = [&]<std::size_t... I>(std::index_sequence<I...>) {
       return combine(__builtin_shufflevector(v, v, I...),

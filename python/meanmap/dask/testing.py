@@ -36,7 +36,7 @@ def mmd_test(
     y: Data,
     *,
     kernel: Kernel | Sequence[Kernel] | None = None,
-    method: Literal["auto", "permutation", "lowrank"] = "auto",
+    method: Literal["auto", "permutation", "lowrank", "fourier"] = "auto",
     n_resamples: int = 999,
     rng: Seed = None,
     groups: tuple[Data, Data] | None = None,

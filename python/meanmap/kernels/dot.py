@@ -91,3 +91,13 @@ class ExponentialDot(Kernel):
 
     def _describe(self, encoder: Encoder, columns: Positions = ()) -> Spec:
         return leaf(encoder.numbers(DOT, columns, self), "exponential", (self.scale,))
+
+
+@dataclass(frozen=True)
+class Wave(Kernel):
+    """cos 2π(x·y + phase): no true kernel, but the tile loop makes Fourier features of it."""
+
+    phase: float = 0.0
+
+    def _describe(self, encoder: Encoder, columns: Positions = ()) -> Spec:
+        return leaf(encoder.numbers(DOT, columns, self), "cosine", (self.phase,))

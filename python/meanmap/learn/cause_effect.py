@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -16,8 +15,7 @@ from .._native import core
 from .._types import Array, Data, Floats, Integers
 from ..bags.means import inner_products
 from ..bags.ragged import Bags, read_each
-from ..kernels import Kernel
-from ..kernels.encoding import DOT, Encoder, Positions, Spec, leaf
+from ..kernels.dot import Wave
 from ..runtime import Control, require_memory
 from ..samples import Sample
 from .base import BagEstimator, generator, read_target
@@ -140,14 +138,6 @@ def synthetic_pair(size: int, rng: np.random.Generator) -> tuple[Floats, Floats]
     return cause, _standardise(signal + rng.normal(0, rng.uniform(0, 2), size))
 
 
-@dataclass(frozen=True)
-class _Cosine(Kernel):
-    """cos(2π x·y): no true kernel, but the tile loop can average it over bags all the same."""
-
-    def _describe(self, encoder: Encoder, columns: Positions = ()) -> Spec:
-        return leaf(encoder.numbers(DOT, columns, self), "cosine")
-
-
 def _draw_waves(count: int, width: int, rng: np.random.Generator) -> Array:
     """Rows of frequencies and a phase, in turns."""
     scales = np.resize(_FREQUENCY_SCALES, count)[:, None] / (2 * np.pi)
@@ -159,7 +149,7 @@ def _draw_waves(count: int, width: int, rng: np.random.Generator) -> Array:
 def _mean_cosines(columns: list[Array], sizes: Integers, waves: Array) -> Floats:
     rows = Sample(np.column_stack([*columns, np.ones_like(columns[0])]), "X")
     return inner_products(
-        _Cosine(), Bags(rows, sizes), Bags.of_rows(Sample(waves, "waves")), Control()
+        Wave(), Bags(rows, sizes), Bags.of_rows(Sample(waves, "waves")), Control()
     )
 
 

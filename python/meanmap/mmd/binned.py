@@ -16,8 +16,9 @@ import numpy as np
 from .._native import core
 from .._types import Floats, Integers
 from ..embedding import Embedding
-from ..kernels import Kernel
+from ..kernels import Gaussian, Kernel
 from ..kernels.base import Sum
+from ..kernels.dot import Wave
 from ..kernels.encoding import Encoder
 from ..lowrank.basis import Basis, factorise
 from ..matrices import GramMatrix
@@ -152,16 +153,9 @@ def bin_features(
     values are turned into features, so a row costs O(rank · d), not O(rank²).
     """
     shared = factorise(Sum.of(*kernels), rows, rank=rank, tol=_TRACE_TOL, rng=rng).basis
-    sizes = bins.counts.sum(axis=0)
-    (sums,) = samples[0].host.accumulate(
-        partial(_add_block, kernels, shared.points, bins),
-        samples,
-        [(len(kernels), len(sizes), shared.rank)],
-        control,
-    )
+    sums = _bin_means(kernels, shared.points, samples, bins, control)
     if shared.rank == 0:
         return [(Basis(kernel, shared.points, shared.lower), sums[0]) for kernel in kernels]
-    sums /= sizes[:, None]
     if len(kernels) == 1:
         return [(shared, shared.solve(sums[0]))]
     bases = []
@@ -171,6 +165,40 @@ def bin_features(
         features[:] = own.basis.solve(means[:, own.pivots])
         bases.append((own.basis, features))
     return bases
+
+
+def fourier_features(
+    kernel: Gaussian,
+    samples: Sequence[Sample],
+    bins: Bins,
+    rng: np.random.Generator,
+    control: Control,
+    *,
+    rank: int,
+) -> Floats:
+    """Each bin's mean of cos ω·x and sin ω·x, for random ω ~ N(0, 1/σ²)."""
+    turns = rng.normal(size=((rank + 1) // 2, samples[0].width)) / (2 * np.pi)
+    waves = Sample(turns / np.asarray(kernel.bandwidth), "the frequencies")
+    means = _bin_means([Wave(), Wave(-0.25)], waves, samples, bins, control)
+    return np.asarray(np.hstack(list(means)) / np.sqrt(len(waves)))
+
+
+def _bin_means(
+    kernels: Sequence[Kernel],
+    landmarks: Sample,
+    samples: Sequence[Sample],
+    bins: Bins,
+    control: Control,
+) -> Floats:
+    sizes = bins.counts.sum(axis=0)
+    (sums,) = samples[0].host.accumulate(
+        partial(_add_block, kernels, landmarks, bins),
+        samples,
+        [(len(kernels), len(sizes), len(landmarks))],
+        control,
+    )
+    sums /= sizes[:, None]
+    return sums
 
 
 def add_bin_sums(

@@ -5,21 +5,22 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import partial, singledispatch
-from typing import Protocol
+from typing import Protocol, cast
 
 import numpy as np
 
 from .._native import core
+from .._types import Floats
 from ..embedding import Embedding
-from ..kernels import Kernel
+from ..kernels import Gaussian, Kernel
 from ..kernels.encoding import Encoder
-from ..lowrank.basis import COLUMN_RANK
+from ..lowrank.basis import COLUMN_RANK, Basis
 from ..runtime import Control, require_memory
 from ..samples import Sample, match, pool, subsample
 from ..testing.designs import Splits
 from ..testing.pvalues import Resampled
 from ..testing.result import warn_of_quadratic_time
-from .binned import Bins, bin_features, tail_gains
+from .binned import Bins, bin_features, fourier_features, tail_gains
 
 _PATIENCE_SECONDS = 10
 _KEPT_ROWS = 5000  # a side, for plots and typical rows where not all are kept
@@ -104,6 +105,8 @@ class Binned:
         seed: int,
         rng: np.random.Generator,
         control: Control,
+        *,
+        fourier: bool = False,
     ) -> None:
         count = bins.counts.shape[1]
         require_memory(8 * rank * (9 * rank + 2 * len(kernels) * count), f"rank={rank}", "lower it")
@@ -112,21 +115,27 @@ class Binned:
         self._features_of = partial(
             bin_features, samples=samples, rows=candidates, bins=bins, rng=rng
         )
-        features = self._features_of(kernels, control=control, rank=rank)
-        self._features = dict(zip(kernels, features, strict=True))
-        self.resampled = bins.resample(
-            (values * tail_gains(basis, candidates) for basis, values in features),
-            n_resamples,
-            seed,
-        )
+        self._features: dict[Kernel, tuple[Basis, Floats]] = {}
+        if fourier:
+            steps = (control.part(i, 1, len(kernels)) for i in range(len(kernels)))
+            blocks = (
+                fourier_features(cast(Gaussian, kernel), samples, bins, rng, step, rank=rank)
+                for kernel, step in zip(kernels, steps, strict=True)
+            )
+            kind = f"{rank + rank % 2:,} random Fourier features"
+        else:
+            features = self._features_of(kernels, control=control, rank=rank)
+            self._features = dict(zip(kernels, features, strict=True))
+            blocks = (values * tail_gains(basis, candidates) for basis, values in features)
+            kind = f"low-rank features (landmarks: {max(basis.rank for basis, _ in features):,})"
+        self.resampled = bins.resample(blocks, n_resamples, seed)
 
         self.rows, self.from_x = keep_rows(samples, rng)
         m, n = bins.counts.sum(axis=1).tolist()
         self.sizes = m, n
-        landmarks = max(basis.rank for basis, _ in features)
         notes = [
-            f"The statistic uses low-rank features (landmarks: {landmarks:,}), averaged over "
-            f"{count:,} random bins of rows. The level is unaffected."
+            f"The statistic uses {kind}, averaged over {count:,} random bins of rows. The level is "
+            "unaffected."
         ]
         self.notes: Sequence[str] = notes + [
             f"A random {used:,} of the {len(sample):,} rows of {sample.name} were used: more "
@@ -153,6 +162,11 @@ def choose_bins(
 ) -> Bins | None:
     """The bins of the near-linear test, or None for the quadratic one."""
     m, n = map(len, samples)
+    if method == "fourier":
+        if not all(isinstance(kernel, Gaussian) for kernel in kernels):
+            raise ValueError("method='fourier' needs kernel=Gaussian(), or several: use 'lowrank'")
+        for kernel in kernels:
+            kernel._check_fits(subsample(samples, 1, 0))
     if method == "auto":
         nanoseconds_a_pair = (
             len(kernels) * (0.7 + 0.007 * n_resamples)
@@ -173,6 +187,6 @@ def choose_bins(
         return None
     if (bins := Bins.dealt(design, m, rng)) is None:
         raise ValueError(
-            "the strata are too small to fill the bins of method='lowrank': use 'permutation'"
+            f"the strata are too small to fill the bins of method={method!r}: use 'permutation'"
         )
     return bins

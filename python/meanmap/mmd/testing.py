@@ -39,7 +39,7 @@ def mmd_test(
     y: Data,
     *,
     kernel: Kernel | Sequence[Kernel] | None = None,
-    method: Literal["auto", "permutation", "lowrank"] = "auto",
+    method: Literal["auto", "permutation", "lowrank", "fourier"] = "auto",
     n_resamples: int = 999,
     rng: Seed = None,
     groups: tuple[Data, Data] | None = None,
@@ -64,11 +64,13 @@ def mmd_test(
         Several are tested jointly, by their least p-value, recalibrated. The default takes six
         Gaussian and six Laplace widths over the numbers and categories, kernels on any text, and
         the single column that differs most.
-    method : {"auto", "permutation", "lowrank"}
+    method : {"auto", "permutation", "lowrank", "fourier"}
         ``"permutation"`` sums all pairs for B splits in one pass, in O((m + n)² (d + B)) time and
         O((m + n) (d + B)) memory. ``"lowrank"`` uses features on `rank` landmarks and permutes
         random bins of rows, in O((m + n) · rank · d) time; it streams memory maps. ``"auto"``
         takes it where the other would need about ten seconds on two cores, judging by shapes alone.
+        ``"fourier"`` is like ``"lowrank"`` with `rank` random Fourier features. It needs `Gaussian`
+        kernels, and is quicker on many columns.
     n_resamples : int
         B. If there are no more distinct splits than this, each is tried once.
     rng : int or numpy.random.Generator, optional
@@ -83,8 +85,8 @@ def mmd_test(
         Whether the default kernels divide each column by its pooled spread. Turn it off where the
         columns share a unit, as pixels do. A kernel that you pass is always used as given.
     rank : int, optional
-        The most landmarks of ``"lowrank"``. The default is 1,024 for one kernel and 512 for
-        several.
+        The most landmarks of ``"lowrank"``, or the features of ``"fourier"``. The default is 1,024
+        for one kernel and 512 for several.
     nan_policy : {"raise", "omit"}
         Whether a row with a missing value is an error or is dropped.
     progress : bool, optional
@@ -100,7 +102,7 @@ def mmd_test(
     >>> mm.mmd_test(rng.normal(0, 1, 200), rng.normal(0, 2, 200), rng=rng).pvalue
     0.001
     """
-    _checks.one_of(method, "method", ("auto", "permutation", "lowrank"))
+    _checks.one_of(method, "method", ("auto", "permutation", "lowrank", "fourier"))
     samples = read_matched(nan_policy, x=x, y=y)
     require_rows(samples, 2, "the test")
     n_resamples = check_resamples(n_resamples, 1024 + 48 * min(samples[0].width, _MOST_SCREENED))
@@ -117,14 +119,16 @@ def mmd_test(
     seed = draw_seed(rng)
     bins = choose_bins(method, kernels, samples, design, n_resamples, rng)
     screened = kernel is None and 1 < len(table.tested) <= _MOST_SCREENED
-    stratified = len(design.strata) > 1
+    fourier, stratified = method == "fourier", len(design.strata) > 1
     with Control("mmd_test", progress) as control:
         main = control.part(0, 9, 9 + screened)
         if bins is None:
             test = all_pairs(samples[0], samples[1], kernels, design, n_resamples, seed, main)
         else:
             rank = rank or (1024 if len(kernels) == 1 else 512)
-            test = Binned(kernels, samples, bins, rank, n_resamples, seed, rng, main)
+            test = Binned(
+                kernels, samples, bins, rank, n_resamples, seed, rng, main, fourier=fourier
+            )
         within_strata = kernels if stratified and kernel is None and bins is None else []
         further = partial(
             _further_statistics,
@@ -155,7 +159,7 @@ def mmd_test(
         **fields_of(verdict),
         kernel=tested[verdict.strongest],
         n_kernels=len(kernels) + len(within_strata) + screened,
-        method="permutation" if bins is None else "lowrank",
+        method="permutation" if bins is None else "fourier" if fourier else "lowrank",
         estimator="unbiased MMD²",
         design=design.description,
         exact=design.exact,
