@@ -70,7 +70,7 @@ struct Walk {
     if (keys.size() > 4096) {
       job.poll();
     }
-    std::ranges::sort(keys);
+    sort(keys);
     for (auto first = keys.begin(); first != keys.end();) {
       const auto last = std::find_if(first, keys.end(),
                                      [limit = *first | kPosition](Key key) { return key > limit; });
@@ -79,6 +79,22 @@ struct Walk {
       }
       first = last;
     }
+  }
+
+  /// One sort of millions of positions would outlast the wait that Ctrl-C allows.
+  void sort(std::span<Key> keys) const {
+    constexpr Index kLong = Index{1} << 20;
+    if (std::ssize(keys) < kLong) {
+      std::ranges::sort(keys);
+      return;
+    }
+    Index compared = 0;
+    std::ranges::sort(keys, [&](Key a, Key b) {
+      if (++compared % kLong == 0) {
+        job.poll();
+      }
+      return a < b;
+    });
   }
 
   /// Puts the symbol at `depth` in each key, and says whether all go on with the same one.

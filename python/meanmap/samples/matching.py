@@ -68,8 +68,9 @@ def read_query(data: Data, name: str, model: Sample) -> Sample:
 
 def match(samples: Sequence[Sample]) -> list[Sample]:
     """Columns follow the first data frame's order. The first sample's codes stay as they are."""
-    named = [sample for sample in samples if sample.names]
-    matched = [_reorder(sample, named[0]) if sample.names else sample for sample in samples]
+    matched = list(samples)
+    if named := [sample for sample in samples if sample.columns and sample.names]:
+        matched = [_reorder(sample, named[0]) if sample.names else sample for sample in samples]
     first = matched[0]
     for sample in matched[1:]:
         if sample.width != first.width:

@@ -16,7 +16,6 @@ from ..runtime import Control
 from .sample import Column, Sample
 
 _SCAN_VALUES = 2**20  # at a time, so that a memory map is never held whole
-_FEW_VALUES = 2**15
 _OMIT = "; nan_policy='omit' drops such rows"
 
 
@@ -121,8 +120,8 @@ def _missing_rows(sample: Sample, nan_policy: NanPolicy, remedy: str = _OMIT) ->
 
 
 def _surely_finite(values: Any) -> bool:
-    """A look on all threads, at an array that is large and in one piece."""
-    whole = isinstance(values, np.ndarray) and values.size > _FEW_VALUES and values.flags.forc
+    """A quick look, on all threads, at an array that is in one piece."""
+    whole = isinstance(values, np.ndarray) and values.flags.forc
     return whole and values.flags.aligned and core.all_finite(values.ravel("K"), Control())
 
 
