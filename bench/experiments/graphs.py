@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.spatial.distance import pdist
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.linear_model import LogisticRegressionCV, RidgeCV
+from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.neighbors import KNeighborsRegressor
 
@@ -72,10 +72,10 @@ def experiment_camera():
     ridge = GridSearchCV(
         KernelRidge(kernel="rbf"), grid, cv=GroupKFold(5), scoring="neg_mean_squared_error"
     ).fit(x, y - y.mean(axis=0), groups=camera.BLOCKS[~test])
-    field = camera.learn(images, quaternions)
+    field, alone = (camera.learn(images, quaternions, message_exponent=a) for a in ("auto", 0))
     estimates = {
         "Kernel BP": field.infer(images[test], edges).mean(),
-        "The same model, frame by frame": field.infer(images[test], []).mean(),
+        "No messages": alone.infer(images[test], []).mean(),
         "Kernel ridge regression": ridge.predict(images[test]) + y.mean(axis=0),
         "Nearest neighbour": KNeighborsRegressor(1).fit(x, y).predict(images[test]),
     }
@@ -90,13 +90,12 @@ def experiment_citations():
     links = sparse.csr_array((np.ones(len(edges)), edges.T), (len(labelled),) * 2)
     votes = (links + links.T) @ (np.eye(categories.max() + 1)[categories] * labelled[:, None])
     shares = np.bincount(categories[labelled]) / labelled.sum()  # they settle ties
-    logistic = LogisticRegressionCV([1, 10, 100], max_iter=1000)
+    logistic = GridSearchCV(LogisticRegression(max_iter=1000), {"C": [1, 10, 100]})
+    logistic.fit(words[labelled], categories[labelled])
     guesses = {
         "Kernel BP": beliefs.mode(),
         "The same model, on words alone": field.infer(words, []).mode(),
-        "Logistic regression on words": logistic.fit(words[labelled], categories[labelled]).predict(
-            words
-        ),
+        "Logistic regression on words": logistic.predict(words),
         "Vote of the labelled neighbours": (votes + shares).argmax(axis=1),
     }
     rows = [[name, np.mean((guess == categories)[~labelled])] for name, guess in guesses.items()]
