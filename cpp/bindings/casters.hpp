@@ -53,8 +53,7 @@ template <class T> bool view(py::handle from, std::span<T>& to) {
   if (!Exact::check_(from)) {
     return false;
   }
-  std::conditional_t<std::is_const_v<T>, const Exact, Exact> array =
-      py::reinterpret_borrow<Exact>(from);
+  auto array = py::reinterpret_borrow<Exact>(from); // NOLINT(misc-const-correctness): T may not be
   if constexpr (std::is_const_v<T>) {
     to = {array.data(), static_cast<std::size_t>(array.size())};
   } else {

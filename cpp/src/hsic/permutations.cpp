@@ -22,6 +22,7 @@ public:
       : all_(Rows::all(both)), engine_(kernels, both, both, control, 1),
         constants_(engine_.subtract_constants(all_)) {
     std::vector<KernelPair> squares;
+    squares.reserve(kernels.size());
     for (Index k = 0; k < engine_.kernels(); ++k) {
       squares.emplace_back(k, k);
     }
