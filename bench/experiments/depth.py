@@ -51,7 +51,10 @@ def ridge(features, hidden):
 
 
 def error(estimate, images, hidden):
-    return np.nanmean(np.abs([estimate(image).ravel() for image in images] - hidden))
+    """Infinite if an estimate diverged."""
+    with np.errstate(all="ignore"):
+        errors = np.abs([estimate(image).ravel() for image in images] - hidden)
+    return np.nan_to_num(errors[np.isfinite(hidden)].mean(), nan=np.inf)
 
 
 def rivals(features, hidden, groups):
