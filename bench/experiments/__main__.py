@@ -33,7 +33,7 @@ MODULES = (
 
 def main(wanted):
     for module in MODULES:
-        for full_name, function in vars(module).items():
+        for full_name, function in list(vars(module).items()):
             name = full_name.removeprefix("experiment_")
             if name != full_name and (
                 not wanted or any(part in f"{module.__name__}.{name}" for part in wanted)

@@ -11,6 +11,7 @@ double Block::pairs() const { return real(a.count) * real(b.count) / (triangle ?
 Partition::Partition(std::vector<Block> regions, Index least_edge) : regions_(std::move(regions)) {
   for (const Block& region : regions_) {
     pairs_ += region.pairs();
+    rows_ += real(region.a.count + region.b.count);
   }
   // Small blocks read their rows more often, so each halving must buy more pieces to be worth it.
   cut(kLargestEdge);

@@ -26,6 +26,7 @@ public:
 
   [[nodiscard]] Index size() const { return starts_.back(); }
   [[nodiscard]] double pairs() const { return pairs_; }
+  [[nodiscard]] double rows() const { return rows_; } ///< on both sides of all regions
   Block operator[](Index piece) const;
 
 private:
@@ -35,6 +36,7 @@ private:
   std::vector<Index> starts_; ///< each region's first piece
   Index edge_ = 0;
   double pairs_ = 0;
+  double rows_ = 0;
 };
 
 } // namespace meanmap

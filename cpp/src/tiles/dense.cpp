@@ -2,7 +2,7 @@
 //
 // Squared distances come from |a|² + |b|² - 2 a·b on centred rows, at one multiply-add a column.
 // That loses digits for pairs much nearer to each other than to the centre. So each strip
-// checks its smallest results, and is done again by differences of the raw values if need be.
+// checks its smallest results, and any too small are done again by differences of the raw values.
 #include "tiles/micro.hpp"
 #include "tiles/panels.hpp"
 
@@ -21,6 +21,8 @@ constexpr Index kShallow = 3;
 constexpr Index kFew = 24;
 /// From this many vectors in a row, adding up lanes for a few pairs costs less than a transpose.
 constexpr Index kDeep = 12;
+/// Values in a cache line.
+template <class T> constexpr Index kLine = 64 / sizeof(T);
 
 /// One group of columns against a run of rows, over the coordinates from <= k < to.
 template <class T> struct Strip {
@@ -32,6 +34,7 @@ template <class T> struct Strip {
   Index to;
   T* out;
   Index out_stride;
+  const T* next; ///< the columns of the strip after this one
 };
 
 /// Sums `term` onto start(i, j), or onto `out` after the first pass. Returns the least results.
@@ -41,7 +44,12 @@ template <bool FirstPass, class T, class Start, class Term>
   using V = simd::Vec<T>;
   Strip<T> strip = given;
   V least = splat(std::numeric_limits<T>::infinity());
+  // Deep panels outgrow L2. Sixteen rounds of this fetch the next strip's columns into it.
+  const Index lines = (strip.to - strip.from) / 16 * kMicroCols<T> / kLine<T>;
   for (Index first = 0; first < strip.row_count; first += kMicroRows) {
+    for (Index line = 0; line < lines && first < 16 * kMicroRows; ++line) {
+      __builtin_prefetch(strip.next + (first / kMicroRows * lines + line) * kLine<T>, 0, 2);
+    }
     Micro<T> micro;
     if constexpr (FirstPass) {
       micro.for_each([&](V& sum, Index i, Index j) { sum = start(first + i, j); });
@@ -64,8 +72,8 @@ template <class T> class DenseSource final : public Source<T> {
 
 public:
   explicit DenseSource(const Geometry& geometry)
-      : geometry_(geometry), depth_(geometry.width * (geometry.metric.period > 0 ? 2 : 1)),
-        weights_(round_up(depth_, kLanes<T>), 1), centre_(weights_.size()) {
+      : geometry_(geometry), depth_(geometry.depth()), weights_(round_up(depth_, kLanes<T>), 1),
+        centre_(weights_.size()) {
     for (Index k = 0; k < depth_ && !geometry.weights.empty(); ++k) {
       weights_[k] = static_cast<T>(geometry.weights[k * geometry.width / depth_]);
     }
@@ -79,23 +87,29 @@ public:
   }
 
   void set_columns(Rows columns, Index rows) override {
-    raw_columns_.read(geometry_, columns, kMicroCols<T>);
-    raw_ready_ = false;
+    columns_ = columns;
     const bool few = std::min(rows, columns.count) <= kFew;
     expanding_ = geometry_.metric.kind == Kind::squared_euclidean && depth_ > kShallow && !few;
     along_rows_ = few && depth_ >= kDeep * kLanes<T>;
+    raw_groups_ready_ = false;
     tried_ = redone_ = 0;
     if (expanding_) {
-      raw_columns_.write_mean(centre_.data());
-      centred_columns_.centre(raw_columns_, centre_.data(), weights_.data());
-      centred_groups_.transpose(centred_columns_, -2);
+      choose_centre();
+      T* norms = column_norms_.reserve(round_up(columns.count, kMicroCols<T>));
+      pack(centred_groups_, -2,
+           [&](Index first) { run_.centre(centre_.data(), weights_.data(), norms + first); });
+    } else if (along_rows_) {
+      raw_columns_.read(geometry_, columns, kMicroVectors);
     }
   }
 
   void set_rows(Rows rows) override {
-    raw_rows_.read(geometry_, rows, kMicroRows);
+    rows_ = rows;
+    raw_rows_ready_ = false;
     if (expanding_) {
-      centred_rows_.centre(raw_rows_, centre_.data(), weights_.data());
+      centred_rows_.read(geometry_, rows, kMicroRows);
+      centred_rows_.centre(centre_.data(), weights_.data(),
+                           row_norms_.reserve(centred_rows_.count()));
     }
   }
 
@@ -112,14 +126,13 @@ public:
   }
 
   void fill_paired(Rows a, Rows b, T* out) override {
-    raw_rows_.read(geometry_, a, 1);
+    run_.read(geometry_, a, 1);
     raw_columns_.read(geometry_, b, 1);
     with_term([&](auto term) {
       for (Index i = 0; i < a.count; ++i) {
         V sum{};
         for (Index k = 0; k < depth_; k += kLanes<T>) {
-          sum +=
-              term(load(raw_rows_.row(i) + k), load(raw_columns_.row(i) + k), load(&weights_[k]));
+          sum += term(load(run_.row(i) + k), load(raw_columns_.row(i) + k), load(&weights_[k]));
         }
         out[i] = simd::sum(sum);
       }
@@ -143,30 +156,62 @@ private:
     }
   }
 
+  /// Any point amid the columns serves.
+  void choose_centre() {
+    std::array<Index, 16> picks{};
+    for (Index i = 0; i < std::ssize(picks); ++i) {
+      picks[i] = columns_[i * columns_.count / std::ssize(picks)];
+    }
+    run_.read(geometry_, Rows::picked(*columns_.sample, picks), 1);
+    run_.write_mean(centre_.data());
+  }
+
+  /// Transposes the columns a run at a time, so that adjust(first) finds each in cache as `run_`.
+  template <class Adjust> void pack(ColumnPanel<T>& groups, T factor, Adjust adjust) {
+    const Index step = round_up(ceil_div(Index{2048}, std::ssize(weights_)), kMicroCols<T>);
+    groups.resize(columns_.count, depth_);
+    for (Index first = 0; first < columns_.count; first += step) {
+      run_.read(geometry_, columns_.part(first, step), kMicroCols<T>);
+      adjust(first);
+      groups.transpose(run_, factor, first);
+    }
+  }
+
+  const RowPanel<T>& raw_rows() {
+    if (!std::exchange(raw_rows_ready_, true)) {
+      raw_rows_.read(geometry_, rows_, kMicroRows);
+    }
+    return raw_rows_;
+  }
+
   /// Calls visit(strip, j) for each pass over the depth and each group of columns j.
   template <class Visit>
   void for_each_strip(const RowPanel<T>& rows, const ColumnPanel<T>& columns, Window window, T* out,
                       Index stride, Visit visit) const {
     for (Index from = 0; from < depth_; from += kDepthStep) {
+      const Index to = std::min(depth_, from + kDepthStep);
       for (Index j = 0; j < window.cols; j += kMicroCols<T>) {
-        visit(Strip<T>{rows.row(window.row), rows.stride(), window.rows,
-                       columns.group(window.col + j), from, std::min(depth_, from + kDepthStep),
-                       out + j, stride},
-              window.col + j);
+        const Index col = window.col + j;
+        const T* next = j + kMicroCols<T> < window.cols
+                            ? columns.group(col + kMicroCols<T>) + from * kMicroCols<T>
+                            : columns.group(window.col) + to % depth_ * kMicroCols<T>;
+        visit(Strip<T>{rows.row(window.row), rows.stride(), window.rows, columns.group(col), from,
+                       to, out + j, stride, next},
+              col);
       }
     }
   }
 
   void fill_from_raw(Window window, T* out, Index stride) {
-    if (!std::exchange(raw_ready_, true)) {
-      raw_groups_.transpose(raw_columns_, 1);
+    if (!std::exchange(raw_groups_ready_, true)) {
+      pack(raw_groups_, 1, [](Index) {});
     }
     with_term([&](auto weighted) {
       const auto zero = [](Index, Index) { return V{}; };
       const auto term = [weighted, weights = weights_.data()](V a, V b, Index k) {
         return weighted(a, b, splat(weights[k]));
       };
-      for_each_strip(raw_rows_, raw_groups_, window, out, stride,
+      for_each_strip(raw_rows(), raw_groups_, window, out, stride,
                      [&](const Strip<T>& strip, Index) {
                        strip.from == 0 ? accumulate<true>(strip, zero, term)
                                        : accumulate<false>(strip, zero, term);
@@ -176,15 +221,16 @@ private:
 
   /// With vectors that run along the rows, so that neither side is transposed or padded much.
   template <class Term>
-  [[gnu::flatten]] void fill_along_rows(Window window, T* out, Index stride, Term term) const {
+  [[gnu::flatten]] void fill_along_rows(Window window, T* out, Index stride, Term term) {
     constexpr Index kPass = kDepthStep * kLanes<T>;
-    const Index step = raw_rows_.stride();
+    const RowPanel<T>& rows = raw_rows();
+    const Index step = rows.stride();
     for (Index from = 0; from < depth_; from += kPass) {
       const Index to = std::min(depth_, from + kPass);
       for (Index col = 0; col < window.cols; col += kMicroVectors) {
         const T* b = raw_columns_.row(window.col + col);
         for (Index row = 0; row < window.rows; row += kMicroRows) {
-          const T* a = raw_rows_.row(window.row + row);
+          const T* a = rows.row(window.row + row);
           Micro<T> micro;
           for (Index k = from; k < to; k += kLanes<T>) {
             micro.for_each([&](V& sum, Index i, Index j) {
@@ -202,11 +248,11 @@ private:
   }
 
   void expand(Window window, T* out, Index stride) {
-    const T* a = centred_rows_.norms() + window.row;
+    const T* a = row_norms_.data() + window.row;
     const T largest = *std::max_element(a, a + window.rows);
     for_each_strip(
         centred_rows_, centred_groups_, window, out, stride, [&](const Strip<T>& strip, Index col) {
-          const T* b = centred_columns_.norms() + col;
+          const T* b = column_norms_.data() + col;
           const auto start = [=](Index i, Index j) { return a[i] + load(b + j); };
           const auto term = [](V x, V minus_twice_y, Index) { return x * minus_twice_y; };
           const V least = strip.from == 0 ? accumulate<true>(strip, start, term)
@@ -219,13 +265,38 @@ private:
               [&](Index v) { norms = simd::max(norms, load(b + (v + 1) * kLanes<T>)); });
           norms += largest;
           // Even where the error is harmless, equal rows must come out at exactly zero.
-          if (!simd::all(least >
-                         norms * (norms <= harmless_norms_ ? splat(blurred_) : splat(near_)))) {
-            fill_from_raw({window.row, col, window.rows, kMicroCols<T>}, strip.out, stride);
-            ++redone_;
+          const V floor = norms * (norms <= harmless_norms_ ? splat(blurred_) : splat(near_));
+          if (!simd::all(least > floor)) {
+            mend({window.row, col, window.rows, kMicroCols<T>}, floor, strip.out, stride);
           }
           ++tried_;
         });
+  }
+
+  /// Redoes a strip by differences. Of deep rows, a few results not above `floor` are enough.
+  void mend(Window strip, V floor, T* out, Index stride) {
+    const Index most = depth_ < kDeep * kLanes<T> ? -1 : strip.rows * strip.cols / 32;
+    std::vector<Index> a;
+    std::vector<Index> b;
+    std::vector<T*> places;
+    for (Index i = 0; i < strip.rows && std::ssize(a) <= most; ++i) {
+      for (Index j = 0; j < strip.cols && strip.col + j < columns_.count; ++j) {
+        if (!(out[i * stride + j] > floor[j % kLanes<T>])) {
+          a.push_back(rows_[strip.row + i]);
+          b.push_back(columns_[strip.col + j]);
+          places.push_back(out + i * stride + j);
+        }
+      }
+    }
+    if (std::ssize(a) > most) {
+      fill_from_raw(strip, out, stride);
+      ++redone_;
+      return;
+    }
+    for (Index i = 0; i < std::ssize(a); ++i) {
+      fill_paired(Rows::picked(*rows_.sample, a).part(i, 1),
+                  Rows::picked(*columns_.sample, b).part(i, 1), places[i]);
+    }
   }
 
   const Geometry& geometry_;
@@ -233,14 +304,20 @@ private:
   std::vector<T> weights_;
   std::vector<T> centre_;
 
+  Rows rows_;
+  Rows columns_;
+  RowPanel<T> run_;
+
   RowPanel<T> raw_rows_;
   RowPanel<T> raw_columns_;
   ColumnPanel<T> raw_groups_;
-  bool raw_ready_ = false;
+  bool raw_rows_ready_ = false;
+  bool raw_groups_ready_ = false;
 
   RowPanel<T> centred_rows_;
-  RowPanel<T> centred_columns_;
   ColumnPanel<T> centred_groups_;
+  Buffer<T> row_norms_;
+  Buffer<T> column_norms_;
 
   T near_;           ///< below this share of the norms, a result has too few digits
   T blurred_;        ///< below this share, it may be zero

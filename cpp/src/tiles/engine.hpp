@@ -40,6 +40,11 @@ public:
     return plan_.calls_back ? 0 : pairs * (plan_.nanoseconds() + extra);
   }
 
+  /// The same for blocks. Reading a row takes as long as some 24 pairs.
+  [[nodiscard]] double nanoseconds(const Partition& blocks, double extra = 0) const {
+    return nanoseconds(blocks.pairs(), extra) + nanoseconds(24 * blocks.rows());
+  }
+
   Tiler<T>& tiler(int worker) {
     std::unique_ptr<Tiler<T>>& own = tilers_[worker];
     if (!own) {
@@ -50,7 +55,7 @@ public:
 
   /// Runs body(block, tiler) for every block.
   template <class Body> void for_each(const Partition& blocks, Body body) {
-    job_.for_each(blocks.size(), nanoseconds(blocks.pairs()), [&](Index piece, int worker) {
+    job_.for_each(blocks.size(), nanoseconds(blocks), [&](Index piece, int worker) {
       const Block block = blocks[piece];
       body(block, tiler(worker));
       job_.advance(block.pairs());
@@ -61,7 +66,7 @@ public:
   template <class Make, class Commit>
   void reduce(const Partition& blocks, Make make, Commit commit, Cost cost = {}) {
     job_.reduce(
-        blocks.size(), nanoseconds(blocks.pairs(), cost.nanoseconds),
+        blocks.size(), nanoseconds(blocks, cost.nanoseconds),
         [&](Index piece, int worker) {
           const Block block = blocks[piece];
           auto result = make(block, tiler(worker)); // NOLINT(misc-const-correctness): it is moved

@@ -9,8 +9,8 @@ constexpr Index kMicroRows = 6;
 constexpr Index kMicroVectors = simd::kRegisters / 8;
 template <class T> constexpr Index kMicroCols = kMicroVectors * simd::kLanes<T>;
 
-/// Terms in one pass. It keeps a group of packed columns in L1, and float32 sums short.
-constexpr Index kDepthStep = 256;
+/// Terms in one pass. It keeps a group of packed columns near 32 kB, and float32 sums short.
+constexpr Index kDepthStep = simd::kBytes == 64 ? 128 : 256;
 
 /// kMicroRows × kMicroCols sums, held in registers.
 template <class T> struct Micro {

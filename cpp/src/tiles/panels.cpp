@@ -26,16 +26,12 @@ template <class T> void wrap(const Geometry& geometry, Rows rows, T* out, Index 
 
 } // namespace
 
-template <class T> T* RowPanel<T>::resize(Index count, Index depth) {
-  count_ = count;
-  depth_ = depth;
-  stride_ = round_up(depth, kLanes<T>);
-  return values_.reserve(count * stride_);
-}
-
 template <class T> void RowPanel<T>::read(const Geometry& geometry, Rows rows, Index step) {
   const Metric& metric = geometry.metric;
-  T* out = resize(round_up(rows.count, step), geometry.width * (metric.period > 0 ? 2 : 1));
+  count_ = round_up(rows.count, step);
+  depth_ = geometry.depth();
+  stride_ = round_up(depth_, kLanes<T>);
+  T* out = values_.reserve(count_ * stride_);
   for (Index i = 1; i <= rows.count; ++i) {
     store(out + i * stride_ - kLanes<T>, simd::Vec<T>{});
   }
@@ -52,16 +48,13 @@ template <class T> void RowPanel<T>::read(const Geometry& geometry, Rows rows, I
   }
 }
 
-template <class T>
-void RowPanel<T>::centre(const RowPanel& raw, const T* centre, const T* weights) {
-  T* out = resize(raw.count_, raw.depth_);
-  T* norms = norms_.reserve(count_);
+template <class T> void RowPanel<T>::centre(const T* centre, const T* weights, T* norms) {
+  T* out = values_.data();
   const Index stride = stride_;
   for (Index i = 0; i < count_; ++i, out += stride) {
-    const T* in = raw.row(i);
     simd::Vec<T> norm{};
     for (Index k = 0; k < stride; k += kLanes<T>) {
-      const auto value = (load(in + k) - load(centre + k)) * load(weights + k);
+      const auto value = (load(out + k) - load(centre + k)) * load(weights + k);
       store(out + k, value);
       norm += value * value;
     }
@@ -70,25 +63,28 @@ void RowPanel<T>::centre(const RowPanel& raw, const T* centre, const T* weights)
 }
 
 template <class T> void RowPanel<T>::write_mean(T* out) const {
-  const Index used = std::min<Index>(count_, 64); // any point amid the rows serves as a centre
   std::fill_n(out, stride_, T{0});
-  for (Index i = 0; i < used; ++i) {
-    const T* in = row(i * count_ / used);
+  for (Index i = 0; i < count_; ++i) {
+    const T* in = row(i);
     for (Index k = 0; k < stride_; k += kLanes<T>) {
-      store(out + k, load(out + k) + load(in + k) * (T{1} / static_cast<T>(used)));
+      store(out + k, load(out + k) + load(in + k) * (T{1} / static_cast<T>(count_)));
     }
   }
 }
 
+template <class T> void ColumnPanel<T>::resize(Index count, Index depth) {
+  depth_ = depth;
+  values_.reserve(round_up(count, kMicroCols<T>) * depth);
+}
+
 template <class T>
-[[gnu::flatten]] void ColumnPanel<T>::transpose(const RowPanel<T>& rows, T factor) {
-  const Index depth = depth_ = rows.depth();
+[[gnu::flatten]] void ColumnPanel<T>::transpose(const RowPanel<T>& rows, T factor, Index first) {
+  const Index depth = depth_;
   const Index stride = rows.stride();
-  T* groups = values_.reserve(rows.count() * depth);
-  for (Index first = 0; first < rows.count(); first += kLanes<T>) {
-    const Index lane = first % kMicroCols<T>;
-    const T* in = rows.row(first);
-    T* out = groups + (first - lane) * depth + lane;
+  for (Index row = 0; row < rows.count(); row += kLanes<T>) {
+    const Index lane = row % kMicroCols<T>;
+    const T* in = rows.row(row);
+    T* out = values_.data() + (first + row - lane) * depth + lane;
     for (Index k = 0; k < depth; k += kLanes<T>) {
       std::array<simd::Vec<T>, kLanes<T>> square;
       simd::unroll<kLanes<T>>([&](Index i) { square[i] = factor * load(in + i * stride + k); });

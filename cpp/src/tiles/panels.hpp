@@ -11,8 +11,8 @@ public:
   /// Reads `rows` as the geometry sees them, repeating the last up to a multiple of `step`.
   void read(const Geometry& geometry, Rows rows, Index step);
 
-  /// Becomes (raw - centre) * weights, and notes the squared norms.
-  void centre(const RowPanel& raw, const T* centre, const T* weights);
+  /// Each row becomes (row - centre) * weights, and its squared norm is written.
+  void centre(const T* centre, const T* weights, T* norms);
 
   void write_mean(T* out) const;
 
@@ -20,13 +20,9 @@ public:
   [[nodiscard]] Index depth() const { return depth_; }
   [[nodiscard]] Index stride() const { return stride_; }
   [[nodiscard]] const T* row(Index i) const { return values_.data() + i * stride_; }
-  [[nodiscard]] const T* norms() const { return norms_.data(); }
 
 private:
-  T* resize(Index count, Index depth);
-
   Buffer<T> values_;
-  Buffer<T> norms_;
   Index count_ = 0;
   Index depth_ = 0;
   Index stride_ = 0;
@@ -35,7 +31,10 @@ private:
 /// Groups of kMicroCols rows, each transposed so that one load takes a coordinate of many rows.
 template <class T> class ColumnPanel {
 public:
-  void transpose(const RowPanel<T>& rows, T factor);
+  void resize(Index count, Index depth);
+
+  /// Sets the groups from row `first` on to `rows` times `factor`.
+  void transpose(const RowPanel<T>& rows, T factor, Index first = 0);
 
   [[nodiscard]] const T* group(Index first) const { return values_.data() + first * depth_; }
 

@@ -30,7 +30,9 @@ public:
   bool sparse = false;
 
   /// A rough cost of one pair.
-  [[nodiscard]] double nanoseconds() const { return 0.5 * real(leaves) + 0.04 * real(depth); }
+  [[nodiscard]] double nanoseconds() const {
+    return 0.5 * real(leaves) + (sparse ? 1 : 0) + 0.04 * real(depth);
+  }
 
 private:
   Formula<T> compile(const Kernel& kernel, const Sample& x, const Sample& y);

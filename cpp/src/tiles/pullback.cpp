@@ -168,6 +168,7 @@ Pullback<T>::Pullback(Tiler<T>& tiler, std::span<const Gradient> gradients, cons
       std::fill_n(side->sums.reserve(size), size, T{0});
     }
     if (!paired) {
+      chain.groups.resize(block.b.count, geometry.depth());
       chain.groups.transpose(chain.b.rows, 1);
     }
     chains_.push_back(std::move(chain));

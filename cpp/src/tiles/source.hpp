@@ -16,6 +16,9 @@ struct Geometry {
   std::vector<double> weights; ///< multiply the differences, column by column; empty for ones
   double slope = 0;            ///< of the steepest profile that reads it
   bool strict = false;         ///< whether to spend time on the last digits of float64
+
+  /// Coordinates of a row: a periodic column has two.
+  [[nodiscard]] Index depth() const { return width * (metric.period > 0 ? 2 : 1); }
 };
 
 /// A rectangle of pairs, counted from the start of the source's rows and columns.

@@ -46,7 +46,7 @@ public:
     postings_.build(table(columns), columns);
     column_norms_.resize(columns.count);
     for (Index j = 0; j < columns.count && !std::is_same_v<Form, Dot>; ++j) {
-      column_norms_[j] = merge(entries(columns, j), {});
+      column_norms_[j] = norm_of(entries(columns, j));
     }
   }
 
@@ -96,6 +96,15 @@ private:
     return geometry_.weights.empty() ? geometry_.unit : geometry_.unit * geometry_.weights[feature];
   }
 
+  /// The metric of a row and the zero row.
+  [[nodiscard]] double norm_of(Entries row) const {
+    double sum = 0;
+    for (Index at = 0; at < row.count; ++at) {
+      sum += Form::term(row.values[at], 0, scale(row.features[at]));
+    }
+    return sum;
+  }
+
   /// The metric of two rows, term by term.
   [[nodiscard]] double merge(Entries a, Entries b) const {
     double sum = 0;
@@ -126,7 +135,7 @@ private:
       }
     }
     if constexpr (!std::is_same_v<Form, Dot>) {
-      const double norm = merge(row, {});
+      const double norm = norm_of(row);
       const double* norms = column_norms_.data();
       const auto sound = [&](Index j) { return out[j] >= kNear * (norm + norms[j]); };
       Index unsound = columns_.count; // counting them first leaves a loop that vectorises
