@@ -103,13 +103,11 @@ class GramMatrix:
 
     def __init__(self, kernel: Kernel, *samples: Sample, double: bool = False) -> None:
         encoder = Encoder(*samples)
+        self._dtype = np.dtype(np.float32 if encoder.single and not double else np.float64)
         self.shape = len(samples[0]), len(samples[-1])
         self._spec = kernel._describe(encoder)
         self._tables = encoder.tables
-        self._single = encoder.single and not double
-        self._dtype = np.dtype(
-            np.float32 if Encoder(*samples).single and not double else np.float64
-        )
+        self._single = encoder.single and not double  # a kernel may have asked for float64 tiles
 
     def store(self, control: Control) -> Array:
         dtype = np.dtype(np.float32 if self._single else np.float64)

@@ -8,13 +8,18 @@
 namespace meanmap {
 namespace {
 
+/// Loops over more positions than this would outlast the wait that Ctrl-C allows.
+constexpr Index kLong = Index{1} << 20;
+
 /// The texts end to end, each followed by a zero that no symbol equals.
 struct Corpus {
   std::vector<std::uint32_t> symbols;
   std::vector<std::uint32_t> text_of;
   std::vector<Index> ends;
 
-  explicit Corpus(const Texts& texts) {
+  Corpus(const Texts& texts, Job& job) {
+    symbols.reserve(texts.symbols.size() + texts.starts.size());
+    text_of.reserve(symbols.capacity());
     for (std::uint32_t t = 0; t + 1 < texts.starts.size(); ++t) {
       for (Index at = texts.starts[t]; at < texts.starts[t + 1]; ++at) {
         symbols.push_back(texts.symbols[at] + 1);
@@ -22,6 +27,7 @@ struct Corpus {
       ends.push_back(std::ssize(symbols));
       symbols.push_back(0);
       text_of.resize(symbols.size(), t);
+      job.poll();
     }
   }
 };
@@ -67,9 +73,6 @@ struct Walk {
     if (depth == longest) {
       return;
     }
-    if (keys.size() > 4096) {
-      job.poll();
-    }
     sort(keys);
     for (auto first = keys.begin(); first != keys.end();) {
       const auto last = std::find_if(first, keys.end(),
@@ -81,9 +84,7 @@ struct Walk {
     }
   }
 
-  /// One sort of millions of positions would outlast the wait that Ctrl-C allows.
   void sort(std::span<Key> keys) const {
-    constexpr Index kLong = Index{1} << 20;
     if (std::ssize(keys) < kLong) {
       std::ranges::sort(keys);
       return;
@@ -99,6 +100,9 @@ struct Walk {
 
   /// Puts the symbol at `depth` in each key, and says whether all go on with the same one.
   [[nodiscard]] bool read_symbols(std::span<Key> keys, Index depth) const {
+    if (keys.size() > 4096) {
+      job.poll();
+    }
     const Key first = corpus.symbols[(keys[0] & kPosition) + depth];
     bool same = first != 0;
     for (Key& key : keys) {
@@ -170,13 +174,17 @@ Counts count_substrings(const Texts& texts, Index shortest, Index longest, bool 
   check(texts);
   require(1 <= shortest && shortest <= longest && longest <= 1000,
           "substrings have lengths from 1 to 1,000");
-  const Corpus corpus(texts);
+  Job job(control, real(std::ssize(texts.symbols)));
+  const Corpus corpus(texts, job);
   const Index count = std::ssize(corpus.ends);
 
   std::vector<std::vector<Key>> by_first_symbol(
       corpus.symbols.empty() ? 1 : std::ranges::max(corpus.symbols) + 1);
   for (Key at = 0; at < corpus.symbols.size(); ++at) {
     by_first_symbol[corpus.symbols[at]].push_back(at);
+    if (at % kLong == 0) {
+      job.poll();
+    }
   }
   by_first_symbol[0].clear();
   std::erase_if(by_first_symbol, [](const auto& keys) { return keys.empty(); });
@@ -185,7 +193,6 @@ Counts count_substrings(const Texts& texts, Index shortest, Index longest, bool 
 
   std::vector<Columns> parts(by_first_symbol.size() + 1);
   std::vector<std::atomic<Index>> unshared(count);
-  Job job(control, real(std::ssize(texts.symbols)));
   job.for_each(std::ssize(by_first_symbol), 20 * real(std::ssize(texts.symbols) * longest),
                [&](Index piece, int) {
                  Walk walk{corpus, shortest, longest, unshared, job, {}};

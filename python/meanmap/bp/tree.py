@@ -165,7 +165,7 @@ def by_variable(given: Any, name: str) -> dict[Any, Data]:
 def require_paired(samples: Mapping[Hashable, Sample], purpose: str) -> None:
     """The message names one variable of each length."""
     by_length = {len(rows): repr(name) for name, rows in reversed(list(samples.items()))}
-    require_equal_rows({name: length for length, name in reversed(by_length.items())}, purpose)
+    require_equal_rows([(name, length) for length, name in reversed(by_length.items())], purpose)
 
 
 def warn_of_outside(what: str, outside: Array, units: str, stacklevel: int) -> None:

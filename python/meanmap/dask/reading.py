@@ -67,7 +67,7 @@ def read(
         step = [control.part(i, 1, len(arguments)) for i in range(len(arguments))]
         unchecked = list(map(_convert, arguments.values(), arguments, step))
     if paired_for:
-        require_equal_rows({each.name: each.starts[-1] for each in unchecked}, paired_for)
+        require_equal_rows([(each.name, each.starts[-1]) for each in unchecked], paired_for)
     find = remote(_find_missing)
     missing = {
         each.name: [

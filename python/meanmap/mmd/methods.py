@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial, singledispatch
-from typing import Protocol, cast
+from typing import Protocol
 
 import numpy as np
 
@@ -93,7 +93,7 @@ class AllPairs:
 
 
 class Binned:
-    """The near-linear test."""
+    """The near-linear test, on pivoted features."""
 
     def __init__(
         self,
@@ -105,29 +105,16 @@ class Binned:
         seed: int,
         rng: np.random.Generator,
         control: Control,
-        *,
-        fourier: bool = False,
     ) -> None:
         count = bins.counts.shape[1]
         require_memory(8 * rank * (9 * rank + 2 * len(kernels) * count), f"rank={rank}", "lower it")
-        candidates = subsample(samples, 2 * rank + 2000, rng)
-        self._bins = bins
+        self._candidates = subsample(samples, 2 * rank + 2000, rng)
+        self._samples, self._bins, self._rng = samples, bins, rng
         self._features_of = partial(
-            bin_features, samples=samples, rows=candidates, bins=bins, rng=rng
+            bin_features, samples=samples, rows=self._candidates, bins=bins, rng=rng
         )
         self._features: dict[Kernel, tuple[Basis, Floats]] = {}
-        if fourier:
-            steps = (control.part(i, 1, len(kernels)) for i in range(len(kernels)))
-            blocks = (
-                fourier_features(cast(Gaussian, kernel), samples, bins, rng, step, rank=rank)
-                for kernel, step in zip(kernels, steps, strict=True)
-            )
-            kind = f"{rank + rank % 2:,} random Fourier features"
-        else:
-            features = self._features_of(kernels, control=control, rank=rank)
-            self._features = dict(zip(kernels, features, strict=True))
-            blocks = (values * tail_gains(basis, candidates) for basis, values in features)
-            kind = f"low-rank features (landmarks: {max(basis.rank for basis, _ in features):,})"
+        blocks, kind = self._blocks(kernels, rank, control)
         self.resampled = bins.resample(blocks, n_resamples, seed)
 
         self.rows, self.from_x = keep_rows(samples, rng)
@@ -151,6 +138,36 @@ class Binned:
         )
         return self._bins.witness(*features)
 
+    def _blocks(
+        self, kernels: list[Kernel], rank: int, control: Control
+    ) -> tuple[Iterable[Floats], str]:
+        """For each kernel, the bins' mean features; and what to call them."""
+        features = self._features_of(kernels, control=control, rank=rank)
+        self._features = dict(zip(kernels, features, strict=True))
+        blocks = (values * tail_gains(basis, self._candidates) for basis, values in features)
+        return blocks, f"low-rank features (landmarks: {max(b.rank for b, _ in features):,})"
+
+
+class FourierBinned(Binned):
+    """The same on random Fourier features, for Gaussian kernels."""
+
+    def _blocks(
+        self, kernels: list[Kernel], rank: int, control: Control
+    ) -> tuple[Iterable[Floats], str]:
+        steps = (control.part(i, 1, len(kernels)) for i in range(len(kernels)))
+        blocks = (
+            fourier_features(kernel, self._samples, self._bins, self._rng, step, rank=rank)
+            for kernel, step in zip(_gaussians(kernels), steps, strict=True)
+        )
+        return blocks, f"{rank + rank % 2:,} random Fourier features"
+
+
+def _gaussians(kernels: list[Kernel]) -> list[Gaussian]:
+    gaussians = [kernel for kernel in kernels if isinstance(kernel, Gaussian)]
+    if len(gaussians) < len(kernels):
+        raise ValueError("method='fourier' needs kernel=Gaussian(), or several: use 'lowrank'")
+    return gaussians
+
 
 def choose_bins(
     method: str,
@@ -163,9 +180,7 @@ def choose_bins(
     """The bins of the near-linear test, or None for the quadratic one."""
     m, n = map(len, samples)
     if method == "fourier":
-        if not all(isinstance(kernel, Gaussian) for kernel in kernels):
-            raise ValueError("method='fourier' needs kernel=Gaussian(), or several: use 'lowrank'")
-        for kernel in kernels:
+        for kernel in _gaussians(kernels):
             kernel._check_fits(subsample(samples, 1, 0))
     if method == "auto":
         nanoseconds_a_pair = (

@@ -27,7 +27,7 @@ from ..testing.result import (
 from ..testing.series import BlockLength
 from ..testing.survey import Survey, as_declared, survey
 from .binned import Bins
-from .methods import Binned, all_pairs, choose_bins
+from .methods import Binned, FourierBinned, all_pairs, choose_bins
 from .result import TwoSampleResult
 from .screening import resample_columns
 
@@ -126,9 +126,8 @@ def mmd_test(
             test = all_pairs(samples[0], samples[1], kernels, design, n_resamples, seed, main)
         else:
             rank = rank or (1024 if len(kernels) == 1 else 512)
-            test = Binned(
-                kernels, samples, bins, rank, n_resamples, seed, rng, main, fourier=fourier
-            )
+            binned = FourierBinned if fourier else Binned
+            test = binned(kernels, samples, bins, rank, n_resamples, seed, rng, main)
         within_strata = kernels if stratified and kernel is None and bins is None else []
         further = partial(
             _further_statistics,

@@ -80,7 +80,7 @@ def match(samples: Sequence[Sample]) -> list[Sample]:
     if any(sample.columns != first.columns for sample in matched):
         columns = tuple(_merge(matched, j) for j in range(first.width))
         matched = [_recode(sample, columns) for sample in matched]
-    if any(sample.sparse for sample in matched):
+    if len({sample.sparse for sample in matched}) > 1:
         from scipy.sparse import csr_array
 
         matched = [replace(sample, values=csr_array(sample.values)) for sample in matched]

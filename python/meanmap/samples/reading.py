@@ -39,7 +39,7 @@ def read_paired(nan_policy: NanPolicy, purpose: str, /, **arguments: Data) -> li
     if all(isinstance(data, Sample) for data in arguments.values()):
         return list(arguments.values())
     samples = [_read_unchecked(data, name) for name, data in arguments.items()]
-    require_equal_rows({sample.name: len(sample) for sample in samples}, purpose)
+    require_equal_rows([(sample.name, len(sample)) for sample in samples], purpose)
     missing = [rows for sample in samples for rows in _missing_rows(sample, nan_policy)]
     return [_without_rows(sample, missing) for sample in samples]
 
@@ -67,9 +67,9 @@ def rows_to_omit(sample: Sample, nan_policy: NanPolicy) -> Array:
     )
 
 
-def require_equal_rows(counts: dict[str, int], purpose: str) -> None:
-    if len(set(counts.values())) > 1:
-        sizes = " and ".join(f"{name} has {count}" for name, count in counts.items())
+def require_equal_rows(counts: Sequence[tuple[str, int]], purpose: str) -> None:
+    if len({count for _, count in counts}) > 1:
+        sizes = " and ".join(f"{name} has {count}" for name, count in counts)
         raise ValueError(f"{purpose} needs equal numbers of rows, but {sizes}")
 
 
@@ -120,9 +120,10 @@ def _missing_rows(sample: Sample, nan_policy: NanPolicy, remedy: str = _OMIT) ->
 
 
 def _surely_finite(values: Any) -> bool:
-    """A quick look, on all threads, at an array that is in one piece."""
-    whole = isinstance(values, np.ndarray) and values.flags.forc
-    return whole and values.flags.aligned and core.all_finite(values.ravel("K"), Control())
+    """A quick look, on all threads, at values that are in one piece."""
+    array = values if isinstance(values, np.ndarray) else values.data
+    whole = array.flags.forc and array.flags.aligned and array.dtype.char in "fd"
+    return whole and core.all_finite(array.ravel("K"), Control())
 
 
 def _without_rows(sample: Sample, missing: list[Array]) -> Sample:
