@@ -38,3 +38,13 @@ def _close_figures():
     import matplotlib.pyplot as plt
 
     plt.close("all")
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Several blocks, and trees of several levels, from few rows."""
+    from meanmap.dask import partitioned, tasks
+
+    monkeypatch.setattr(partitioned, "PAIRED_EDGE", 4)
+    monkeypatch.setattr(partitioned, "STREAMED_ROWS", 700)
+    monkeypatch.setattr(tasks, "FAN_IN", 3)

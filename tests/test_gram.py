@@ -29,6 +29,18 @@ def test_rows_too_deep_for_one_panel(rng):
     assert_allclose(mm.gram(x, kernel=KERNEL), expected(x), atol=1e-13)
 
 
+@pytest.mark.parametrize(("dtype", "rtol"), [("float32", 1e-5), ("float64", 1e-12)])
+@pytest.mark.parametrize("twins", [5, 150], ids=["a few", "whole strips"])
+def test_near_pairs_of_deep_rows_keep_their_digits(twins, dtype, rtol, rng):
+    x, y = rng.standard_normal((301, 300), dtype), rng.standard_normal((211, 300), dtype)
+    rows, columns = rng.permutation(301)[:twins], np.r_[210, rng.permutation(210)[: twins - 1]]
+    x[rows] = x[0] + 1e-4 * x[rows]
+    y[columns] = x[rows[0]] + 1e-4 * y[columns]
+    y[columns[0]] = x[rows[0]]
+    assert_allclose(mm.gram(x, y, kernel=mm.Energy()), -cdist(x, y), rtol=rtol)
+    assert_allclose(mm.gram(x, kernel=mm.Energy()), -cdist(x, x), rtol=rtol)
+
+
 def test_wide_sparse_rows(rng):
     x = sparse.random_array((1300, 300), density=0.03, rng=rng, format="csr")
     spread = sparse.csr_array(

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import meanmap as mm
+from meanmap.samples import read, read_paired
 
 UNIT = mm.Gaussian(1.0)
 VALUES = [0.0, 1.0, 3.0]
@@ -148,3 +149,8 @@ def test_bad_samples(x, message):
 def test_text_is_refused_by_a_numeric_kernel():
     with pytest.raises(TypeError, match=r"Gaussian needs numbers, but column 0 of x.*'n/a'"):
         mm.gram(["1", "n/a"], kernel=mm.Gaussian())
+
+
+def test_paired_samples_of_one_name_must_still_be_equally_long():
+    with pytest.raises(ValueError, match=r"a\.csv has 5 and a\.csv has 6"):
+        read_paired("raise", "HSIC", **{"a.csv": range(5), "y": read(range(6), "a.csv")})

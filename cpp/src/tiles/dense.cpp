@@ -117,7 +117,7 @@ public:
     if (expanding_) {
       expand(window, out, stride);
       // Where most strips fail the check, as among far-apart clusters, stop trying.
-      expanding_ = tried_ < 64 || 3 * redone_ < tried_;
+      expanding_ = tried_ < 24 || 3 * redone_ < tried_;
     } else if (along_rows_) {
       with_term([&](auto term) { fill_along_rows(window, out, stride, term); });
     } else {
