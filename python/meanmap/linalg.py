@@ -55,3 +55,8 @@ def eigh(matrix: Floats) -> tuple[Floats, Floats]:
         return np.linalg.eigh(matrix)
     vectors = np.array(matrix, order="C")
     return core.diagonalise(vectors, len(vectors)), vectors.T
+
+
+def clear_rounding(centred: Floats, original: Floats) -> None:
+    """Zero the columns of which centring has left nothing but rounding."""
+    centred[:, np.abs(centred).max(axis=0) <= 1e-11 * np.abs(original).max(axis=0)] = 0

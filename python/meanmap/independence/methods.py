@@ -139,8 +139,8 @@ def by_piles(
     operator = covariances.operator(*divmod(verdict.strongest, len(pair.kernels_y)))
     note = (
         f"The statistic uses low-rank features (landmarks: {len(operator._x):,} and "
-        f"{len(operator._y):,}), and "
-        f"permutes {piles.shape[1]} random piles of rows. The level is unaffected."
+        f"{len(operator._y):,}), and permutes {piles.shape[1]} random piles of rows. "
+        "The level is unaffected."
     )
     return verdict, operator, note
 

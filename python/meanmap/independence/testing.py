@@ -128,15 +128,8 @@ def hsic_test(
         for k, name in ((kernel, "kernel"), (kernel if kernel_y is None else kernel_y, "kernel_y"))
     ]
     piles = None if z else choose_piles(method, chosen, a, b, design, n_resamples, rng)
-    used = (
-        "conditional"
-        if z
-        else "gamma"
-        if method == "gamma"
-        else "permutation"
-        if piles is None
-        else "lowrank"
-    )
+    automatic = "conditional" if z else "permutation" if piles is None else "lowrank"
+    used = automatic if method == "auto" else method
     table_x, kernels_x = _kernels_for(a, chosen[0], SCALES[used], standardize, rng)
     table_y, kernels_y = _kernels_for(b, chosen[1], SCALES[used], standardize, rng)
     stratified = design.stratum_of_row is not None and used == "permutation"
@@ -196,6 +189,5 @@ def _kernels_for(
     if chosen is None:
         table = survey([sample], rng)
         return table, independence_kernels(table, scales, standardize, rng)
-    return as_declared(sample, kernel_notes(chosen, sample)), resolve_together(
-        chosen, [sample], rng
-    )
+    table = as_declared(sample, kernel_notes(chosen, sample))
+    return table, resolve_together(chosen, [sample], rng)

@@ -86,9 +86,8 @@ class Encoder:
                 names = " and ".join(dict.fromkeys(sample.name for sample in self.samples))
                 raise TypeError(
                     f"{type(kernel).__name__} needs numbers, but column {sample.label(j)!r} of "
-                    f"{names} holds text or "
-                    f"categories, such as {column.example()!r:.40}; Delta() compares labels, and "
-                    "kernel.on(columns) picks columns"
+                    f"{names} holds text or categories, such as {column.example()!r:.40}; "
+                    "Delta() compares labels, and kernel.on(columns) picks columns"
                 )
         return self.values(kind, columns)
 

@@ -12,7 +12,7 @@ from .._native import core
 from .._types import Floats, Integers, Seed
 from ..kernels import Kernel
 from ..kernels.encoding import Encoder
-from ..linalg import solve_rows
+from ..linalg import clear_rounding, solve_rows
 from ..matrices import GramMatrix
 from ..runtime import Control, draw_seed
 from ..samples import Sample, match, subsample
@@ -125,7 +125,7 @@ def centred(factor: Floats) -> Floats:
     What is left of a constant is rounding, which must not pass for a pattern: it becomes zero.
     """
     features = np.subtract(factor, factor.mean(axis=0), order="C")
-    features[:, np.abs(features).max(axis=0) <= 1e-11 * np.abs(factor).max(axis=0)] = 0
+    clear_rounding(features, factor)
     return features if features.size else np.zeros((len(factor), 1))
 
 

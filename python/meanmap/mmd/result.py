@@ -54,9 +54,8 @@ class TwoSampleResult(TestResult):
         count = _checks.count(count, "count")
         in_x, in_y = np.split(self.witness._at(self._rows), [self._from_x])
         of_x, of_y = np.split(self._rows.row_numbers, [self._from_x])
-        return of_x[np.argsort(-in_x, stable=True)[:count]], of_y[
-            np.argsort(in_y, stable=True)[:count]
-        ]
+        highest, lowest = np.argsort(-in_x, stable=True), np.argsort(in_y, stable=True)
+        return of_x[highest[:count]], of_y[lowest[:count]]
 
     def __repr__(self) -> str:
         return self._summary(

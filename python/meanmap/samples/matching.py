@@ -37,14 +37,7 @@ def read_labels(
             return_inverse=True,
         )
     labels = rows.take(first).export().reshape(len(first), -1).tolist()
-    return codes, [
-        row
-        if len(row) > 1
-        else int(row[0])
-        if isinstance(row[0], float) and row[0].is_integer()
-        else row[0]
-        for row in labels
-    ]
+    return codes, [row if len(row) > 1 else _as_typed(row[0]) for row in labels]
 
 
 def read_query(data: Data, name: str, model: Sample) -> Sample:
@@ -85,6 +78,10 @@ def match(samples: Sequence[Sample]) -> list[Sample]:
 
         matched = [replace(sample, values=csr_array(sample.values)) for sample in matched]
     return matched
+
+
+def _as_typed(label: Any) -> Any:
+    return int(label) if isinstance(label, float) and label.is_integer() else label
 
 
 def _is_one_row(data: Data, model: Sample) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import _checks
 from .._types import Data, Floats, Integers
+from ..linalg import clear_rounding
 from ..samples import Sample, read_labels
 from .series import BlockLength, choose_block_length
 
@@ -112,8 +113,7 @@ def read_splits(
         if (shared := _spanning(unit, side)) is not None:
             raise ValueError(
                 f"group {names[shared]!r} is in both x and y. If rows should move within it, pass "
-                "the labels as strata=; "
-                "if they are different groups, give them different labels"
+                "the labels as strata=; if they are different groups, give them different labels"
             )
         _check_nesting(unit, stratum, names)
         moved = "groups"
@@ -200,7 +200,7 @@ def centre_within(features: Floats, stratum_of_row: Integers | None) -> Floats:
     centred = np.array(features, order="C")
     for column in centred.T:
         column -= (np.bincount(stratum_of_row, column) / sizes)[stratum_of_row]
-    centred[:, np.abs(centred).max(axis=0) <= 1e-11 * np.abs(features).max(axis=0)] = 0  # rounding
+    clear_rounding(centred, features)
     return centred
 
 

@@ -164,8 +164,8 @@ def omission_notes(*samples: Sample) -> list[str]:
 def stratum_notes(stratified: bool, chosen_kernel: bool) -> list[str]:
     note = (
         "A kernel that you choose is summed over all strata at once, so an effect within them "
-        "can be "
-        "masked by a difference between them. The default kernels and method='lowrank' are not."
+        "can be masked by a difference between them. The default kernels and method='lowrank' "
+        "are not."
     )
     return [note] * (stratified and chosen_kernel)
 

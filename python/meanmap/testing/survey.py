@@ -91,12 +91,9 @@ def _judge_column(rows: Sample, j: int) -> tuple[str, str]:
         )
     # Free text seldom repeats, and if it does it has more to it than a label has.
     long = np.mean([len(label) for label in labels]) > 30
-    return (
-        "text"
-        if (2 * len(labels) > len(rows) and (len(labels) >= 8 or long))
-        or (long and len(labels) > 50)
-        else "category"
-    ), ""
+    varied = 2 * len(labels) > len(rows)
+    free = (varied or len(labels) > 50) if long else (varied and len(labels) >= 8)
+    return "text" if free else "category", ""
 
 
 def _is_a_count(values: Array, rows: Sample) -> bool:
@@ -122,15 +119,13 @@ def _refuse_text_among_numbers(rows: Sample, j: int) -> None:
     column = rows.column(j)
     assert column.levels is not None
     words = column.non_numbers()
+    remedy = "convert it to numbers, or give it a categorical type if they are labels"
     if not words and len(column.levels) > 10 and any("." in str(level) for level in column.levels):
         raise TypeError(
             f"column {rows.title(j)!r} holds numbers written as text, such as "
-            f"{column.levels[0]!r}: convert it "
-            "to numbers, or give it a categorical type if they are labels"
+            f"{column.levels[0]!r}: {remedy}"
         )
     if words and len(column.levels) >= max(5 * len(words), 10):
         raise TypeError(
-            f"column {rows.title(j)!r} has text among numbers, such as {words[0]!r:.40}: convert "
-            "it "
-            "to numbers, or give it a categorical type if they are labels"
+            f"column {rows.title(j)!r} has text among numbers, such as {words[0]!r:.40}: {remedy}"
         )
