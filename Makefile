@@ -102,7 +102,7 @@ apart = ISA=avx2 BUILD=build/$(1) VENV=$(CURDIR)/build/$(1)/venv
 
 # Python is not instrumented, so the runtime must load first. Its own leaks would drown ours.
 ASAN = LD_PRELOAD=$(shell clang++ -print-file-name=libclang_rt.asan-x86_64.so) \
-	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=16 \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=16:malloc_context_size=2 \
 	UBSAN_OPTIONS=print_stacktrace=1 PYTHONMALLOC=malloc PYTEST_ADDOPTS=--capture=sys
 
 test-sanitizers:

@@ -146,6 +146,24 @@ def test_an_exception_in_a_custom_kernel_comes_through(name, rng):
         np.testing.assert_array_equal(ALGORITHMS[name](x, y, mm.Custom(block)), expected)
 
 
+def test_the_caller_s_code_keeps_its_subnormal_numbers(rng, monkeypatch):
+    halves = {"kernel": set(), "progress": set()}
+
+    def halve(where):
+        halves[where].add(sys.float_info.min / 2)
+
+    def kernel(a, b):
+        halve("kernel")
+        time.sleep(0.06)  # long enough for a poll
+        return a @ b.T
+
+    monkeypatch.setattr(mm.runtime._Bar, "show", lambda *_: halve("progress"))
+    mm.mmd2(*rng.normal(size=(2, 50)), kernel=mm.Custom(kernel))
+    mm.mmd2(*rng.normal(size=(2, 2000)))
+    halve("kernel")
+    assert halves == {"kernel": {2.0**-1023}, "progress": {2.0**-1023}}
+
+
 def test_a_custom_kernel_may_call_the_library(rng):
     x, y = rng.normal(size=(2, 600, 3))
     nested = mm.Custom(lambda a, b: mm.gram(a, b, kernel=mm.Gaussian(1.0)))

@@ -122,6 +122,9 @@ private:
     const Rows picked = Rows::picked(*all_.sample, rows);
     Matrix residual(count, count);
     store({picked, picked}, engine_.tiler(0), residual.view());
+    if (rank() == 0) {
+      return residual;
+    }
     const Matrix known = gather(rows);
     constexpr Index kBand = 24;
     engine_.job().for_each(

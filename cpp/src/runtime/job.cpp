@@ -1,5 +1,7 @@
 #include "runtime/job.hpp"
 
+#include "runtime/underflow.hpp"
+
 #include <condition_variable>
 #include <mutex>
 #include <omp.h>
@@ -45,6 +47,7 @@ void Job::poll() {
     throw Stopped{};
   }
   if (hook_ && std::this_thread::get_id() == caller_ && Clock::now() - last_poll_ > kPollInterval) {
+    const UnderflowScope usual(Underflow::gradual);
     hook_(std::min(done_.load(std::memory_order_relaxed) / work_, 1.0));
     last_poll_ = Clock::now();
   }
@@ -57,6 +60,7 @@ void Job::for_each(Index pieces, double nanoseconds, const std::function<void(In
     run_in_parallel(pieces, body);
     return;
   }
+  const UnderflowScope quick(Underflow::to_zero);
   for (Index piece = 0; piece < pieces; ++piece) {
     body(piece, 0);
     poll();
@@ -95,11 +99,13 @@ void Job::run_in_parallel(Index pieces, const std::function<void(Index, int)>& b
     }
   };
 
+  const UnderflowScope inherited(Underflow::gradual); // by any threads that start here
   // The team keeps one size: libgomp ends the threads that a smaller team leaves out.
 #pragma omp parallel num_threads(threads_)
   {
     const int worker = omp_get_thread_num();
     keep_first_failure([&] {
+      const UnderflowScope quick(Underflow::to_zero);
       for (Index piece = next++; piece < pieces; piece = next++) {
         body(piece, worker);
         if (meanmap_piece_done != nullptr) {

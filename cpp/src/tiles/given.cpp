@@ -1,4 +1,5 @@
 // Kernel values that the caller supplies, in a matrix or from a function.
+#include "runtime/underflow.hpp"
 #include "tiles/source.hpp"
 
 namespace meanmap {
@@ -14,6 +15,7 @@ public:
     read_indices(rows, rows_);
     if (metric_.function) {
       block_.resize(rows_.size() * columns_.size());
+      const UnderflowScope usual(Underflow::gradual);
       (*metric_.function)(rows_, columns_, block_);
     }
   }
