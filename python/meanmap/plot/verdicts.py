@@ -55,7 +55,8 @@ def screening(
     ax.bar_label(bars, [f"p = {p:.2g}" if p <= 4 * level else "" for p in pvalues], padding=3)
     ax.set_yticks(range(len(order)), [joined(result.columns[i]) for i in order], parse_math=False)
     ax.invert_yaxis()
-    ax.margins(x=0.3)
+    left, right = ax.get_xlim()
+    ax.set_xlim(left, right + 0.3 * (right - left))  # room for the labels
     ax.set(
         xlabel=f"{result.estimator}, in standard deviations of chance",
         title="Strongest columns, with adjusted p-values",
