@@ -30,7 +30,7 @@ SCALES = {
     "permutation": (1.4, 0.6, 0.25, 0.1),
     "lowrank": (1.0, 0.35, 0.1),
     "gamma": (0.5,),
-    "conditional": (1.0, 0.4),
+    "conditional": (2.0, 0.5),
 }
 _PATIENCE_SECONDS = 10
 _GAMMA_ROWS = 100  # below which its tail is too light
