@@ -157,7 +157,7 @@ def draw(results, path):
             colour = "black" if 1 / 4 < ratio < 4 else "white"
             text = f"{ratio:.{0 if ratio >= 10 else 1 if ratio >= 1 else 2}f}"
             ax.text(j, i, text, ha="center", va="center", color=colour, fontsize=9)
-        ax.set_title("{}, {}; {}: {:,} × {:,}".format(*storage, shape, *SHAPES[shape]), fontsize=10)
+        ax.set_title("{}, {}, {:,} × {:,}".format(*storage, *SHAPES[shape]), fontsize=10)
         ax.set_xticks(range(len(WIDTHS)), WIDTHS)
         ax.set_yticks(range(len(KERNELS)), KERNELS)
     figure.supxlabel("columns")
