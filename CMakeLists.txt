@@ -104,6 +104,7 @@ foreach(isa IN LISTS instruction_sets)
     cpp/src/tiles/pullback.cpp
     cpp/src/tiles/rows.cpp
     cpp/src/tiles/sparse.cpp
+    cpp/src/tiles/substitution.cpp
     cpp/src/tiles/sums.cpp
     cpp/src/tiles/tiler.cpp)
   target_include_directories(meanmap_${isa}

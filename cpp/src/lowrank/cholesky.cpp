@@ -2,6 +2,7 @@
 #include "gram/store.hpp"
 #include "lowrank/pivots.hpp"
 #include "meanmap/lowrank.hpp"
+#include "tiles/substitution.hpp"
 
 namespace meanmap {
 namespace {
@@ -108,11 +109,13 @@ private:
     return proposal;
   }
 
-  /// The factor so far at some rows, transposed.
+  /// The factor so far at some rows, and a column of zeros for each of them.
   [[nodiscard]] Matrix gather(std::span<const Index> rows) const {
-    Matrix part(rank(), std::ssize(rows));
+    Matrix part(std::ssize(rows), rank() + std::ssize(rows));
     for (Index k = 0; k < rank(); ++k) {
-      std::ranges::transform(rows, &part(k, 0), [&](Index row) { return factor_(row, k); });
+      for (Index i = 0; i < std::ssize(rows); ++i) {
+        part(i, k) = factor_(rows[i], k);
+      }
     }
     return part;
   }
@@ -122,17 +125,14 @@ private:
     const Rows picked = Rows::picked(*all_.sample, rows);
     Matrix residual(count, count);
     store({picked, picked}, engine_.tiler(0), residual.view());
-    if (rank() == 0) {
-      return residual;
-    }
-    const Matrix known = gather(rows);
+    const Matrix gathered = gather(rows);
+    const In known = gathered.view().middle_cols(0, rank());
     constexpr Index kBand = 24;
     engine_.job().for_each(
         ceil_div(count, kBand), 0.05 * real(count * count * rank()), [&](Index band, int) {
           const Index height = std::min(kBand, count - band * kBand);
           add_product(residual.view().middle_rows(band * kBand, height),
-                      known.view().transposed().middle_rows(band * kBand, height), known.view(),
-                      -1);
+                      known.middle_rows(band * kBand, height), known.transposed(), -1);
         });
     return residual;
   }
@@ -141,7 +141,8 @@ private:
   void append(const Accepted& accepted) {
     const Index count = std::ssize(accepted.rows);
     const Rows pivots = Rows::picked(*all_.sample, accepted.rows);
-    const Matrix known = gather(accepted.rows);
+    Matrix lower = gather(accepted.rows);
+    copy(accepted.lower.view().block(0, 0, count, count), lower.view().middle_cols(rank(), count));
     const Out fresh = factor_.middle_cols(rank(), count);
     engine_.job().touch(std::as_writable_bytes(std::span(fresh.data, count * all_.count)));
     for (Index j = 0; j < count; ++j) {
@@ -156,9 +157,8 @@ private:
           const Index stride = run_ + 8; // in cache, and off the strides that collide there
           const Out block{scratch[worker].reserve(count * stride), count, rows.count, stride};
           store({pivots, rows}, engine_.tiler(worker), block, 0, rows.first);
-          add_product(block.transposed(), factor_.block(rows.first, 0, rows.count, rank()),
-                      known.view(), -1);
-          solve_lower(accepted.lower.view(), block);
+          substitute(lower.view(), block,
+                     factor_.block(rows.first, 0, rows.count, rank()).transposed());
           make_triangular(block, rows, accepted.lower.view());
           for (Index j = 0; j < count; ++j) {
             std::copy_n(&block(j, 0), rows.count, &fresh(rows.first, j));

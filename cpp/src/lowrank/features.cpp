@@ -4,6 +4,7 @@
 #include "gram/store.hpp"
 #include "meanmap/lowrank.hpp"
 #include "runtime/shapes.hpp"
+#include "tiles/substitution.hpp"
 
 namespace meanmap {
 namespace {
@@ -38,7 +39,7 @@ Out features(Tiler<double>& tiler, const Sample& pivots, In lower, Rows rows,
                   kFeatureRun + 8};
   if (lower.rows > 0) {
     store({Rows::all(pivots), rows}, tiler, block, 0, rows.first);
-    solve_lower(lower, block);
+    substitute(lower, block);
   }
   return block;
 }
