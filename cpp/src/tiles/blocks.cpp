@@ -36,9 +36,10 @@ Block Partition::operator[](Index piece) const {
   const Index which = std::ranges::upper_bound(starts_, piece) - starts_.begin() - 1;
   const Block& region = regions_[which];
   piece -= starts_[which];
-  const Index across = ceil_div(region.b.count, edge_);
-  Index i = piece / across;
-  Index j = piece % across;
+  // Pieces run down the columns, which cost the most to pack.
+  const Index down = ceil_div(region.a.count, edge_);
+  Index i = piece % down;
+  Index j = piece / down;
   if (region.triangle) { // piece = j (j + 1) / 2 + i, with i <= j
     j = static_cast<Index>((std::sqrt(8 * real(piece) + 1) - 1) / 2);
     i = piece - j * (j + 1) / 2;

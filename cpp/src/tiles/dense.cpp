@@ -87,13 +87,15 @@ public:
   }
 
   void set_columns(Rows columns, Index rows) override {
-    columns_ = columns;
+    // A worker's next block often has the same columns. A list of picks may have been rewritten.
+    if (std::exchange(columns_, columns) != columns || columns.picks != nullptr) {
+      raw_groups_ready_ = centred_groups_ready_ = false;
+    }
     const bool few = std::min(rows, columns.count) <= kFew;
     expanding_ = geometry_.metric.kind == Kind::squared_euclidean && depth_ > kShallow && !few;
     along_rows_ = few && depth_ >= kDeep * kLanes<T>;
-    raw_groups_ready_ = false;
     tried_ = redone_ = 0;
-    if (expanding_) {
+    if (expanding_ && !std::exchange(centred_groups_ready_, true)) {
       choose_centre();
       T* norms = column_norms_.reserve(round_up(columns.count, kMicroCols<T>));
       pack(centred_groups_, -2,
@@ -126,13 +128,13 @@ public:
   }
 
   void fill_paired(Rows a, Rows b, T* out) override {
-    run_.read(geometry_, a, 1);
-    raw_columns_.read(geometry_, b, 1);
+    paired_[0].read(geometry_, a, 1);
+    paired_[1].read(geometry_, b, 1);
     with_term([&](auto term) {
       for (Index i = 0; i < a.count; ++i) {
         V sum{};
         for (Index k = 0; k < depth_; k += kLanes<T>) {
-          sum += term(load(run_.row(i) + k), load(raw_columns_.row(i) + k), load(&weights_[k]));
+          sum += term(load(paired_[0].row(i) + k), load(paired_[1].row(i) + k), load(&weights_[k]));
         }
         out[i] = simd::sum(sum);
       }
@@ -273,29 +275,31 @@ private:
         });
   }
 
-  /// Redoes a strip by differences. Of deep rows, a few results not above `floor` are enough.
-  void mend(Window strip, V floor, T* out, Index stride) {
-    const Index most = depth_ < kDeep * kLanes<T> ? -1 : strip.rows * strip.cols / 32;
-    std::vector<Index> a;
-    std::vector<Index> b;
-    std::vector<T*> places;
-    for (Index i = 0; i < strip.rows && std::ssize(a) <= most; ++i) {
-      for (Index j = 0; j < strip.cols && strip.col + j < columns_.count; ++j) {
+  /// Redoes by differences the results of a strip that are not above `floor`, if they are few.
+  bool mend_each(Window strip, V floor, T* out, Index stride) {
+    std::vector<std::pair<Index, Index>> doubtful;
+    for (Index i = 0; i < strip.rows; ++i) {
+      for (Index j = 0; j < std::min(strip.cols, columns_.count - strip.col); ++j) {
         if (!(out[i * stride + j] > floor[j % kLanes<T>])) {
-          a.push_back(rows_[strip.row + i]);
-          b.push_back(columns_[strip.col + j]);
-          places.push_back(out + i * stride + j);
+          doubtful.emplace_back(i, j);
         }
       }
+      if (32 * std::ssize(doubtful) > strip.rows * strip.cols) {
+        return false;
+      }
     }
-    if (std::ssize(a) > most) {
+    for (const auto& [i, j] : doubtful) {
+      fill_paired(rows_.part(strip.row + i, 1), columns_.part(strip.col + j, 1),
+                  out + i * stride + j);
+    }
+    return true;
+  }
+
+  /// Only among deep rows is it worth finding the single results.
+  void mend(Window strip, V floor, T* out, Index stride) {
+    if (depth_ < kDeep * kLanes<T> || !mend_each(strip, floor, out, stride)) {
       fill_from_raw(strip, out, stride);
       ++redone_;
-      return;
-    }
-    for (Index i = 0; i < std::ssize(a); ++i) {
-      fill_paired(Rows::picked(*rows_.sample, a).part(i, 1),
-                  Rows::picked(*columns_.sample, b).part(i, 1), places[i]);
     }
   }
 
@@ -307,6 +311,7 @@ private:
   Rows rows_;
   Rows columns_;
   RowPanel<T> run_;
+  std::array<RowPanel<T>, 2> paired_;
 
   RowPanel<T> raw_rows_;
   RowPanel<T> raw_columns_;
@@ -318,6 +323,7 @@ private:
   ColumnPanel<T> centred_groups_;
   Buffer<T> row_norms_;
   Buffer<T> column_norms_;
+  bool centred_groups_ready_ = false;
 
   T near_;           ///< below this share of the norms, a result has too few digits
   T blurred_;        ///< below this share, it may be zero
