@@ -70,7 +70,9 @@ class End:
         if not self.basis.kernel._stationary:  # it may be unable to express a constant
             return _with_column(features, 1 - totals)
         divisors = np.maximum(totals, _LEAST_DIVISOR)
-        return _with_column(features / divisors[:, None], 1 - totals / divisors)
+        rows = _with_column(features, divisors - totals)
+        rows /= divisors[:, None]
+        return rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)

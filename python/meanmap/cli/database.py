@@ -17,7 +17,7 @@ import numpy as np
 
 from .._types import Array
 from ..samples import Column, Sample
-from ..samples.reading import _from_columns
+from ..samples.reading import from_columns
 from .source import MISSING, Source, tidy
 from .spellings import OUTLINES, POINT, SPELLINGS, Spelling
 from .table import Table, as_labels
@@ -103,7 +103,7 @@ class DatabaseTable(Table):
         for j, literal in labels.items():
             missing = {"", *map(str.lower, self.source.na)} if literal else self._missing
             columns[j] = as_labels(self._strings(j), missing)
-        return _from_columns([columns[j] for j in positions], str(self.source))
+        return from_columns([columns[j] for j in positions], str(self.source))
 
     def _query(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
         with reading(self.source):

@@ -10,7 +10,6 @@ import numpy as np
 
 from .._types import Array, Integers
 from ..samples import Column, Sample
-from ..samples.matching import _contents
 from .columns import Columns
 from .source import listed
 from .table import as_label
@@ -130,8 +129,8 @@ def _require_same_kinds(rows: Rows) -> None:
     for one, two in zip(first.columns, last.columns, strict=True):
         if one.kind != two.kind and {one.kind, two.kind} != {"number", "boolean"}:
             raise ValueError(
-                f"column {one.name!r} holds {_contents(one)} in {first.name}, but "
-                f"{_contents(two)} in {last.name}: save both alike, or pass --category or --drop"
+                f"column {one.name!r} holds {one.contents()} in {first.name}, but "
+                f"{two.contents()} in {last.name}: save both alike, or pass --category or --drop"
             )
 
 

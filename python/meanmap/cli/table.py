@@ -11,7 +11,7 @@ import numpy as np
 from .._types import Array
 from ..samples import Column, Sample
 from ..samples.columns import from_labels
-from ..samples.reading import _read_unchecked
+from ..samples.reading import read_unchecked
 from .source import Source, tidy
 
 
@@ -43,7 +43,7 @@ class ArrayTable(Table):
     """A memory map, which is copied only if its columns or rows must be rearranged."""
 
     def __init__(self, source: Source, array: Array) -> None:
-        self._rows = _read_unchecked(array, str(source))
+        self._rows = read_unchecked(array, str(source))
         super().__init__(source, array.dtype.names, self._rows.width)
 
     def read(self, positions: Sequence[int], labels: Mapping[int, bool]) -> Sample:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import partial, singledispatch
+from functools import singledispatch
 from typing import Protocol
 
 import numpy as np
@@ -110,9 +110,6 @@ class Binned:
         require_memory(8 * rank * (9 * rank + 2 * len(kernels) * count), f"rank={rank}", "lower it")
         self._candidates = subsample(samples, 2 * rank + 2000, rng)
         self._samples, self._bins, self._rng = samples, bins, rng
-        self._features_of = partial(
-            bin_features, samples=samples, rows=self._candidates, bins=bins, rng=rng
-        )
         self._features: dict[Kernel, tuple[Basis, Floats]] = {}
         blocks, kind = self._blocks(kernels, rank, control)
         self.resampled = bins.resample(blocks, n_resamples, seed)
@@ -132,18 +129,24 @@ class Binned:
         ]
 
     def witness(self, kernel: Kernel) -> Embedding:
-        features = (
-            self._features.get(kernel)
-            or self._features_of([kernel], control=Control(), rank=COLUMN_RANK)[0]
+        if kernel not in self._features:
+            self._find_features([kernel], COLUMN_RANK, Control())
+        return self._bins.witness(*self._features[kernel])
+
+    def _find_features(
+        self, kernels: list[Kernel], rank: int, control: Control
+    ) -> list[tuple[Basis, Floats]]:
+        features = bin_features(
+            kernels, self._samples, self._candidates, self._bins, self._rng, control, rank=rank
         )
-        return self._bins.witness(*features)
+        self._features |= zip(kernels, features, strict=True)
+        return features
 
     def _blocks(
         self, kernels: list[Kernel], rank: int, control: Control
     ) -> tuple[Iterable[Floats], str]:
         """For each kernel, the bins' mean features; and what to call them."""
-        features = self._features_of(kernels, control=control, rank=rank)
-        self._features = dict(zip(kernels, features, strict=True))
+        features = self._find_features(kernels, rank, control)
         blocks = (values * tail_gains(basis, self._candidates) for basis, values in features)
         return blocks, f"low-rank features (landmarks: {max(b.rank for b, _ in features):,})"
 

@@ -119,7 +119,7 @@ def _merge(samples: Sequence[Sample], j: int) -> Column:
             return Column(described.pop() if len(described) == 1 else "number", name, title=title)
     if len(kinds) > 1:
         found = " and ".join(
-            f"{_contents(c)} in {s.name}" for c, s in zip(columns, samples, strict=True)
+            f"{c.contents()} in {s.name}" for c, s in zip(columns, samples, strict=True)
         )
         raise TypeError(f"column {j if name is None else name!r} holds {found}")
     levels = dict.fromkeys(
@@ -131,12 +131,6 @@ def _merge(samples: Sequence[Sample], j: int) -> Column:
         np.fromiter(levels, object, len(levels)),
         any(column.declared for column in columns),
         title,
-    )
-
-
-def _contents(column: Column) -> str:
-    return (
-        f"{column.kind}s" if column.levels is None else f"labels (such as {column.example()!r:.40})"
     )
 
 

@@ -21,24 +21,20 @@ _OMIT = "; nan_policy='omit' drops such rows"
 
 def read(data: Data, name: str, nan_policy: NanPolicy = "raise") -> Sample:
     """Read a sample. Arrays of numbers are not copied."""
-    if isinstance(data, Sample):
-        return data
-    sample = _read_unchecked(data, name)
+    sample = read_unchecked(data, name)
     return _without_rows(sample, _missing_rows(sample, nan_policy))
 
 
 def read_whole(data: Data, name: str) -> Sample:
     """Read a sample for a call that has no way to omit rows."""
-    sample = _read_unchecked(data, name)
+    sample = read_unchecked(data, name)
     _missing_rows(sample, "raise", "")
     return sample
 
 
 def read_paired(nan_policy: NanPolicy, purpose: str, /, **arguments: Data) -> list[Sample]:
     """Read samples whose rows belong together. A row that one omits leaves them all."""
-    if all(isinstance(data, Sample) for data in arguments.values()):
-        return list(arguments.values())
-    samples = [_read_unchecked(data, name) for name, data in arguments.items()]
+    samples = [read_unchecked(data, name) for name, data in arguments.items()]
     require_equal_rows([(sample.name, len(sample)) for sample in samples], purpose)
     missing = [rows for sample in samples for rows in _missing_rows(sample, nan_policy)]
     return [_without_rows(sample, missing) for sample in samples]
@@ -46,7 +42,7 @@ def read_paired(nan_policy: NanPolicy, purpose: str, /, **arguments: Data) -> li
 
 def read_some(data: Data, name: str, wanted: Array, keyword: str) -> Sample:
     """The rows that a mask picks. The others may hold anything of the same type, or nothing."""
-    sample = _read_unchecked(data, name)
+    sample = read_unchecked(data, name)
     if len(sample) != len(wanted):
         raise ValueError(f"{name} has {len(sample)} rows, but there are {len(wanted)} nodes")
     sample = sample if wanted.all() else sample.take(np.flatnonzero(wanted))
@@ -57,7 +53,7 @@ def read_some(data: Data, name: str, wanted: Array, keyword: str) -> Sample:
 
 def read_partition(data: Data, name: str) -> Sample | None:
     """Some of an argument's rows, if there are any. They may still have missing values."""
-    return None if getattr(data, "shape", ())[:1] == (0,) else _read_unchecked(data, name)
+    return None if getattr(data, "shape", ())[:1] == (0,) else read_unchecked(data, name)
 
 
 def rows_to_omit(sample: Sample, nan_policy: NanPolicy) -> Array:
@@ -74,7 +70,7 @@ def require_equal_rows(counts: Sequence[tuple[str, int]], purpose: str) -> None:
 
 
 def count_rows(data: Data, name: str) -> int:
-    return int(data.shape[0]) if getattr(data, "shape", ()) else len(_read_unchecked(data, name))
+    return int(data.shape[0]) if getattr(data, "shape", ()) else len(read_unchecked(data, name))
 
 
 def require_rows(samples: Sequence[Sample], least: int, purpose: str) -> None:
@@ -87,10 +83,10 @@ def require_rows(samples: Sequence[Sample], least: int, purpose: str) -> None:
             )
 
 
-def _read_unchecked(data: Data, name: str) -> Sample:
+def read_unchecked(data: Data, name: str) -> Sample:
     """Read a sample that may still have missing values."""
     sample = _convert(data, name)
-    if 0 in sample.values.shape:
+    if len(sample) == 0 or sample.width == 0:
         raise ValueError(f"{name} is empty: it has no {'columns' if len(sample) else 'rows'}")
     return sample
 
@@ -137,7 +133,7 @@ def _without_rows(sample: Sample, missing: list[Array]) -> Sample:
 
 def read_companion(data: Data, sample: Sample, name: str) -> Sample:
     """A row for each row that `sample` was given with, less the rows that it omitted."""
-    column = _read_unchecked(data, name)
+    column = read_unchecked(data, name)
     rows = len(sample) + sample.omitted
     if column.sparse:
         raise ValueError(f"{name} must not be sparse")
@@ -177,7 +173,7 @@ def _non_finite(block: Any) -> tuple[Array, Array, Array]:
 
 
 def _convert(data: Data, name: str) -> Sample:
-    if isinstance(data, Sample):  # from the command line, which names it after its file
+    if isinstance(data, Sample):  # from the command line or Dask, which have their own readers
         return data
     if isinstance(data, np.ndarray):
         return _from_array(data, name)
@@ -199,10 +195,10 @@ def _convert(data: Data, name: str) -> Sample:
     if isinstance(table, nw.Series):
         values, column = from_series(table, None, name)
         return replace(
-            _from_columns([(values, replace(column, title=table.name or None))], name), flat=True
+            from_columns([(values, replace(column, title=table.name or None))], name), flat=True
         )
     if isinstance(table, nw.DataFrame):
-        return _from_columns(
+        return from_columns(
             [from_series(s, s.name, f"column {s.name!r} of {name}") for s in table.iter_columns()],
             name,
         )
@@ -251,19 +247,19 @@ def _from_array(array: Array, name: str) -> Sample:
     from .columns import from_array
 
     if array.dtype.names:
-        return _from_columns(
+        return from_columns(
             [
                 from_array(array[f].reshape(len(array)), f, f"column {f!r} of {name}")
                 for f in array.dtype.names
             ],
             name,
         )
-    return _from_columns(
+    return from_columns(
         [from_array(c, None, f"column {j} of {name}") for j, c in enumerate(array.T)], name
     )
 
 
-def _from_columns(columns: list[tuple[Array, Column]], name: str) -> Sample:
+def from_columns(columns: list[tuple[Array, Column]], name: str) -> Sample:
     if not columns:
         raise ValueError(f"{name} is empty: it has no columns")
     single = all(values.dtype == np.float32 for values, _ in columns)

@@ -40,6 +40,12 @@ class Column:
         """A label for a message: if possible, one that kept the column from being numeric."""
         return next(iter(self.non_numbers() or (() if self.levels is None else self.levels)), None)
 
+    def contents(self) -> str:
+        """What it holds, for a message."""
+        if self.levels is None:
+            return f"{self.kind}s"
+        return f"labels (such as {self.example()!r:.40})"
+
 
 def _spells_number(label: Any) -> bool:
     try:
@@ -129,7 +135,10 @@ class Sample:
 
     def take(self, rows: Integers) -> Sample:
         origin = rows if self.origin is None else self.origin[rows]
-        return Sample(self.values[rows], self.name, self.columns, origin, flat=self.flat)
+        # NumPy's take is the quicker, but would first copy a strided array whole.
+        compact = not self.sparse and self.values.flags.c_contiguous and self.values.flags.aligned
+        values = self.values.take(rows, axis=0) if compact else self.values[rows]
+        return Sample(values, self.name, self.columns, origin, flat=self.flat)
 
     def copy(self) -> Sample:
         """Rows that the caller can no longer change."""
