@@ -41,9 +41,10 @@ find_package(Eigen3 CONFIG REQUIRED PATH_SUFFIXES cmeel.prefix/share/eigen3/cmak
 
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${MEANMAP_WERROR}>:-Werror>)
 if(MEANMAP_SANITIZE)
-  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1") # without NDEBUG, so that Eigen asserts too
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1") # without NDEBUG, so that Eigen asserts too
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+    $<$<CXX_COMPILER_ID:Clang>:-fsanitize-ignorelist=${CMAKE_SOURCE_DIR}/.ci/sanitizer-exemptions.txt>)
   add_link_options(-fsanitize=address,undefined)
 endif()
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
-from scipy.linalg import lapack
+from scipy.linalg import lapack, solve_triangular
 
 import meanmap as mm
 from meanmap.lowrank import factorisations
@@ -26,6 +26,14 @@ class TestCholesky:
         f = mm.incomplete_cholesky(x, kernel=kernel, rank=250, pivoting="greedy")
         assert_array_equal(f.pivots, pivots[:250] - 1)
         assert_allclose(f.factor[pivots - 1], np.tril(lower)[:, :250], atol=1e-9)
+
+    @pytest.mark.parametrize("rank", [1, 5, 240, 247, 533])
+    def test_features_are_lapacks_solve(self, rank, rng):
+        x, z = rng.normal(size=(601, 12)), rng.normal(size=(197, 12))
+        f = mm.incomplete_cholesky(x, kernel=mm.Gaussian(3.0), rank=rank, rng=0)
+        k = gaussian(x[f.pivots], np.vstack([x, z]), 3).astype(float)
+        features = solve_triangular(np.linalg.cholesky(k[:, f.pivots]), k, lower=True)
+        assert_allclose(np.vstack([f.factor, f.transform(z)]), features.T, atol=1e-11, rtol=0)
 
     def test_random_pivots_are_drawn_as_if_one_by_one(self):
         x, kernel = np.array([0, 0.5, 1.2, 3]), UNIT * mm.Polynomial(1, 0.3)
