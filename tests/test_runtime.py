@@ -100,8 +100,8 @@ def test_bad_thread_counts(n):
 
 @pytest.mark.parametrize("name", ALGORITHMS)
 def test_same_bits_from_many_python_threads_at_any_thread_count(name, rng):
-    x, y = rng.normal(size=(2, 600, 3))
-    kernel = mm.Gaussian(1.0)
+    x, y = rng.normal(size=(2, 600, 5))  # wide enough for the norm expansion
+    kernel = mm.Gaussian(2.0)
 
     def run(threads):
         with mm.threads(threads):
