@@ -30,8 +30,13 @@ int quota_in_cores() {
 #ifdef __unix__
 // A forked child inherits libgomp's record of its threads but not the threads, and would wait for
 // them for ever. Dismissing them before the fork lets both processes start new ones.
-[[maybe_unused]] const int fork_handler =
-    pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+void dismiss_threads() {
+  if (omp_get_level() == 0) { // OpenMP forbids it inside a region, where a progress hook may fork
+    omp_pause_resource_all(omp_pause_soft);
+  }
+}
+
+[[maybe_unused]] const int fork_handler = pthread_atfork(dismiss_threads, nullptr, nullptr);
 #endif
 
 } // namespace

@@ -42,7 +42,7 @@ def make_bags(
     >>> bags[0].tolist(), y.tolist(), keys
     ([[0.1], [0.3]], [1.0, 0.0], [7.0, 9.0])
     """
-    import narwhals as nw
+    import narwhals.stable.v2 as nw
 
     frame = nw.from_native(table, pass_through=True)
     if isinstance(frame, nw.LazyFrame):

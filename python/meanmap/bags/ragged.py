@@ -84,6 +84,6 @@ def _stack(bags: Sequence[Any]) -> Any:
     if not hasattr(bags[0], "columns"):
         return None
 
-    import narwhals as nw
+    import narwhals.stable.v2 as nw
 
     return nw.concat([nw.from_native(bag, eager_only=True) for bag in bags]).to_native()

@@ -41,7 +41,7 @@ def from_array(values: Array, name: Hashable, where: str) -> tuple[Array, Column
 
 def from_series(series: Any, name: Hashable, where: str) -> tuple[Array, Column]:
     """Read a narwhals series."""
-    import narwhals as nw
+    import narwhals.stable.v2 as nw
 
     dtype = series.dtype
     if dtype == nw.Float32:

@@ -182,7 +182,7 @@ def _convert(data: Data, name: str) -> Sample:
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data):
         return _from_sparse(data, name)
 
-    import narwhals as nw
+    import narwhals.stable.v2 as nw
 
     from .columns import from_series
 
