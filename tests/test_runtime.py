@@ -60,7 +60,9 @@ def test_ctrl_c_stops_a_call_and_leaves_the_library_usable(call):
 
 
 @linux_only
-def test_a_forked_child_runs_in_parallel_after_its_parent():
+@pytest.mark.parametrize("setting", [{}, {"KMP_INIT_AT_FORK": "FALSE"}], ids=["plain", "sklearn"])
+def test_a_forked_child_works_after_its_parent(setting):
+    env = {name: value for name, value in os.environ.items() if not name.startswith("KMP_")}
     done = run_python("""
         import os
         x, y = np.random.default_rng(0).normal(size=(2, 2000, 3))
@@ -69,7 +71,7 @@ def test_a_forked_child_runs_in_parallel_after_its_parent():
             if os.fork() == 0:
                 os._exit(mm.mmd2(x, y) != value)
             print(os.wait()[1], mm.mmd2(x, y) == value)
-    """, timeout=30)  # fmt: skip
+    """, timeout=30, env=env | setting)  # fmt: skip
     assert done.stdout == "0 True\n", done.stderr
 
 

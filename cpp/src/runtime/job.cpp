@@ -1,5 +1,6 @@
 #include "runtime/job.hpp"
 
+#include "runtime/threads.hpp"
 #include "runtime/underflow.hpp"
 
 #include <condition_variable>
@@ -54,9 +55,8 @@ void Job::poll() {
 }
 
 void Job::for_each(Index pieces, double nanoseconds, const std::function<void(Index, int)>& body) {
-  // omp_in_parallel would miss a team of one, inside which libgomp starts new threads every time.
   if (threads_ > 1 && pieces > 1 && nanoseconds > kShortestParallelNanoseconds &&
-      omp_get_level() == 0) {
+      may_start_team()) {
     run_in_parallel(pieces, body);
     return;
   }

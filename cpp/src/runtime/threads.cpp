@@ -1,4 +1,6 @@
 // How many threads there are by default, and how they survive a fork.
+#include "runtime/threads.hpp"
+
 #include "meanmap/control.hpp"
 
 #include <algorithm>
@@ -8,7 +10,7 @@
 #include <limits>
 #include <omp.h>
 
-#ifdef __unix__
+#ifndef _WIN32
 #include <pthread.h>
 #endif
 
@@ -27,9 +29,15 @@ int quota_in_cores() {
                                  : std::numeric_limits<int>::max();
 }
 
-#ifdef __unix__
-// A forked child inherits libgomp's record of its threads but not the threads, and would wait for
-// them for ever. Dismissing them before the fork lets both processes start new ones.
+bool stranded = false; ///< by a fork, with OpenMP's record of its threads but not the threads
+
+#if defined(KMP_VERSION_MAJOR) && !defined(_WIN32)
+// LLVM's runtime starts afresh in a child, unless this variable tells it not to. Importing
+// scikit-learn sets it.
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork(nullptr, nullptr, [] { stranded = std::getenv("KMP_INIT_AT_FORK") != nullptr; });
+#elif !defined(_WIN32)
+// libgomp does not. Dismissing its threads before the fork lets both processes start new ones.
 void dismiss_threads() {
   if (omp_get_level() == 0) { // OpenMP forbids it inside a region, where a progress hook may fork
     omp_pause_resource_all(omp_pause_soft);
@@ -40,6 +48,9 @@ void dismiss_threads() {
 #endif
 
 } // namespace
+
+// omp_in_parallel would miss a team of one, inside which libgomp starts new threads every time.
+bool may_start_team() { return !stranded && omp_get_level() == 0; }
 
 int default_threads() {
   static const int limit = std::getenv("OMP_NUM_THREADS") != nullptr

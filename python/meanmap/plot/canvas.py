@@ -24,7 +24,8 @@ def axes(ax: Axes | None) -> Axes:
 
 
 def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[object]) -> None:
-    for text in ax.legend(handles, list(map(str, labels))).get_texts():
+    # Unless it is asked for by name, the search for the best place warns on a busy machine.
+    for text in ax.legend(handles, list(map(str, labels)), loc="best").get_texts():
         text.set_parse_math(False)
 
 

@@ -30,7 +30,7 @@ def null_distribution(result: TestResult, *, ax: Axes | None = None) -> Axes:
     )
     ax.axvline(result.statistic, color=RED, linewidth=2, label="observed")
     ax.set(xlabel=result._statistic_name, ylabel="resamples", title=f"p = {result.pvalue:.3g}")
-    ax.legend()
+    ax.legend(loc="best")
     return ax
 
 
