@@ -8,10 +8,8 @@ class Losses:
     param_names = ("rows",)
 
     def setup(self, rows):
-        try:
-            import torch
-        except ImportError:
-            raise NotImplementedError("needs PyTorch") from None  # asv then skips the class
+        import torch  # at the top, it would count in the peak memory of every benchmark
+
         x, y, self.kernel = normal(rows, 16, "float32")
         self.x, self.y = torch.from_numpy(x).requires_grad_(), torch.from_numpy(y)
 
