@@ -119,9 +119,9 @@ def race_permutations(with_hyppo=True):
 
     # hyppo's statistic is not MMD², so only its time is compared. It recomputes for each
     # permutation.
-    times, _ = best_times(
-        {"ours": ours, "hyppo": partial(MMD(gamma=gamma(kernel)).statistic, x, y)}
-    )
+    hyppo = partial(MMD(gamma=gamma(kernel)).statistic, x, y)
+    hyppo()  # it compiles, for so long that it would get no second round
+    times, _ = best_times({"ours": ours, "hyppo": hyppo})
     yield Row(
         "",
         "",

@@ -37,7 +37,7 @@ def race_hsic_test():
     )
     # hyppo's statistic is another function of the data, so only its time is compared.
     hyppo = partial(Hsic(gamma=gamma(kernel)).test, x, y, auto=False, workers=2)
-    Hsic().test(x[:30], y[:30], auto=False, workers=2, reps=10)  # it compiles, in each worker too
+    hyppo(reps=10)  # it compiles, in each worker too, and a smaller call leaves some of that undone
     times, _ = best_times({"ours": ours, 10: partial(hyppo, reps=10), 50: partial(hyppo, reps=50)})
     whole = times[10] + (times[50] - times[10]) * (999 - 10) / 40
     yield Row(
