@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .._native import core
+from .._notes import keeps_notes
 from .._types import Array, Data, Floats, Integers, NanPolicy, Seed
 from ..embedding import Embedding
 from ..kernels import Kernel
@@ -31,6 +32,7 @@ from .tasks import compute_sum, remote
 _WITNESS_RANK, _WITNESS_TOL = 1024, 1e-10
 
 
+@keeps_notes
 def mmd_test(
     x: Data,
     y: Data,

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 
 from .._native import core
+from .._notes import warn
 from .._types import Integers
 from ..conditional.variable import Variable
 from ..embedding import CovarianceOperator
@@ -171,10 +171,9 @@ def by_gamma(pair: Pair, design: Shuffles, points: int, control: Control) -> _Ou
             "block_length"
         )
     if len(pair.x) < _GAMMA_ROWS:
-        warnings.warn(
-            f"on {len(pair.x)} rows the gamma approximation can reject too often; "
-            "method='permutation' is exact",
-            stacklevel=3,
+        warn(
+            f"On {len(pair.x)} rows the gamma approximation can reject too often; "
+            "method='permutation' is exact."
         )
     value, _, _, mean, variance = moments(
         pair.kernels_x[0], pair.x, pair.kernels_y[0], pair.y, control, single=False

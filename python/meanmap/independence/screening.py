@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._notes import keeps_notes
 from .._types import Data, Floats, NanPolicy, Seed
 from ..kernels import Kernel, check_kernel
 from ..runtime import Control, draw_seed, require_memory
@@ -23,6 +24,7 @@ from .features import centred_features, resample_features
 _SCALE = 0.5  # of a column's interquartile range, or of the target's median distance
 
 
+@keeps_notes
 def hsic_screen(
     x: Data,
     y: Data = None,

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from .. import _checks
+from .._notes import keeps_notes
 from .._types import Data, NanPolicy, Seed
 from ..conditional.variable import Variable
 from ..kernels import Kernel
@@ -33,6 +34,7 @@ from .witness import JointWitness
 _KEPT_ROWS = 5000  # for plots
 
 
+@keeps_notes
 def hsic_test(
     x: Data,
     y: Data,

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from .._native import core
+from .._notes import warn
 from .._types import Floats, Integers, Seed
 from ..kernels import Kernel
 from ..kernels.encoding import Encoder
@@ -103,8 +103,8 @@ def factorise(
     if stop >= len(_STOPS) or least < -_INDEFINITE:
         raise ValueError(f"{kernel!r:.200} is not positive definite: {finding}")
     if kernel._given and least < -_ROUNDING:
-        warnings.warn(
-            f"{kernel!r:.200} is positive definite only up to noise: {finding}", stacklevel=4
+        warn(
+            f"{kernel!r:.200} is positive definite only up to noise: {finding}"
         )
     basis = Basis(kernel, sample.take(pivots), np.ascontiguousarray(factor[pivots]))
     return Factorisation(basis, factor, pivots, error, _STOPS[stop])

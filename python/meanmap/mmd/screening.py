@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from .._notes import keeps_notes
 from .._types import Data, Floats, NanPolicy, Seed
 from ..kernels import Kernel
 from ..lowrank.basis import COLUMN_RANK, COLUMN_TOL, Basis, factorise
@@ -26,6 +27,7 @@ _MOST_UNBINNED = 20_000
 _PASS_VALUES = 2**22  # of sums, for the columns that share a pass over the rows
 
 
+@keeps_notes
 def mmd_screen(
     x: Data,
     y: Data,

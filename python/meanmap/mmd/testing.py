@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from .. import _checks
+from .._notes import keeps_notes
 from .._types import Data, NanPolicy, Seed
 from ..kernels import Kernel
 from ..kernels.base import resolve_together
@@ -34,6 +35,7 @@ from .screening import resample_columns
 _MOST_SCREENED = 2000  # columns
 
 
+@keeps_notes
 def mmd_test(
     x: Data,
     y: Data,

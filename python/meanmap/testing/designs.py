@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from .. import _checks
+from .._notes import warn
 from .._types import Data, Floats, Integers
 from ..linalg import clear_rounding
 from ..samples import Sample, read_labels
@@ -35,7 +35,7 @@ class Design:
                 "with, so they give no evidence."
             )
         if notes and self.description:
-            warnings.warn(notes[0], stacklevel=3)
+            warn(notes[0])
         if not self.exact:
             notes.append(
                 "The p-value is approximate: blocks of a time series are only nearly independent."

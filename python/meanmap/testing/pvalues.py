@@ -5,7 +5,6 @@ Every step treats the observed arrangement like the others, which is what keeps 
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _checks
+from .._notes import warn
 from .._types import Floats, Integers
 from ..runtime import require_memory
 
@@ -71,10 +71,9 @@ def check_resamples(n_resamples: int, bytes_each: float) -> int:
     n_resamples = _checks.count(n_resamples, "n_resamples")
     require_memory(n_resamples * bytes_each, f"n_resamples={n_resamples}", "ask for fewer")
     if n_resamples < 19:
-        warnings.warn(
-            f"with n_resamples={n_resamples} the p-value can never reach 0.05; that takes 19 or "
-            "more",
-            stacklevel=3,
+        warn(
+            f"With n_resamples={n_resamples} the p-value can never reach 0.05; that takes 19 or "
+            "more."
         )
     return n_resamples
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 import textwrap
-import warnings
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from .._notes import warn
 from .._types import Floats
 from ..kernels import Kernel, check_kernel
 from ..samples import Sample
@@ -171,8 +171,8 @@ def stratum_notes(stratified: bool, chosen_kernel: bool) -> list[str]:
 
 
 def warn_of_quadratic_time(rows: int, cause: str) -> None:
-    warnings.warn(
-        f"{cause}, so the quadratic test runs on all {rows:,} rows: it may take long", stacklevel=4
+    warn(
+        f"The quadratic test runs on all {rows:,} rows, as {cause}: it may take long."
     )
 
 

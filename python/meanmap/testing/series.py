@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from .. import _checks
+from .._notes import warn
 from .._types import Floats
 from ..samples import Sample
 
@@ -33,10 +33,9 @@ def choose_block_length(given: BlockLength, samples: Sequence[Sample]) -> int:
         wanted = max(math.ceil(1.5 * (1.5 * _reach(s) ** 2 * len(s)) ** (1 / 3)) for s in samples)
         length = max(min(wanted, len(shortest) // _FEWEST_BLOCKS), 1)
         if 2 * length < wanted:
-            warnings.warn(
+            warn(
                 f"the series need blocks of about {wanted} rows, but {shortest.name} is only long "
-                f"enough for blocks of {length}: the p-value may be too small",
-                stacklevel=4,
+                f"enough for blocks of {length}: the p-value may be too small"
             )
     if 2 * length > len(shortest):
         raise ValueError(f"block_length={length} leaves fewer than two blocks of {shortest.name}")

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from .._notes import warn
 from .._types import Array, Seed
 from ..samples import Sample, subsample
 
@@ -58,7 +58,7 @@ def survey(samples: Sequence[Sample], rng: Seed) -> Survey:
             ["The values are nearly all different, as identifiers are. They were read as text."],
         )
     for note in notes:
-        warnings.warn(note, stacklevel=4)
+        warn(note)
     return Survey(rows, kinds, notes)
 
 
