@@ -71,6 +71,7 @@ foreach(isa IN LISTS instruction_sets)
     cpp/src/gram/store.cpp
     cpp/src/hsic/estimators.cpp
     cpp/src/hsic/features.cpp
+    cpp/src/hsic/flips.cpp
     cpp/src/hsic/gradient.cpp
     cpp/src/hsic/permutations.cpp
     cpp/src/linalg/linalg.cpp
@@ -86,6 +87,7 @@ foreach(isa IN LISTS instruction_sets)
     cpp/src/resampling/labels.cpp
     cpp/src/resampling/permutations.cpp
     cpp/src/resampling/places.cpp
+    cpp/src/resampling/studentised.cpp
     cpp/src/resampling/subset_sums.cpp
     cpp/src/runtime/job.cpp
     cpp/src/runtime/random.cpp
@@ -97,6 +99,7 @@ foreach(isa IN LISTS instruction_sets)
     cpp/src/tiles/blocks.cpp
     cpp/src/tiles/dense.cpp
     cpp/src/tiles/given.cpp
+    cpp/src/tiles/origin.cpp
     cpp/src/tiles/packed.cpp
     cpp/src/tiles/panels.cpp
     cpp/src/tiles/plan.cpp

@@ -40,11 +40,13 @@ def ints(*numbers):
 
 K = leaf(Metric(SQUARED_EUCLIDEAN, 0, (0, 1)), "matern", (1.5,), (1.0, 2.0))
 DOTS = Spec(PRODUCT, parts=[leaf(Metric(DOT, 0), "polynomial", (2.0, 1.0, 1.0))] * 2)
+LINEAR = leaf(Metric(DOT, 0, (0, 1)), "polynomial", (1.0, 1.0, 1.0))
 TABLE = leaf(Metric(GIVEN, 0, given=np.eye(3)), "identity")
 X, Y, PIVOTS = (values(6, 2),), (values(4, 2),), (values(3, 2),)
 SPARSE = ((values(4), ints(0, 2, 1, 3), ints(0, 2, 2, 4), 4),)
 SPLITS = ([(4, 2), (2, 1)], np.arange(6))
 SHUFFLES = (np.arange(6), ints(0, 2, 4, 5, 6), ints(0, 2, 4))
+UNITS = (values(6, 3), values(6), values(6), values(6))
 TRANSITION = (2, values(3, 2), values(2, 3))
 MESSAGE = (TRANSITION, values(2, 2))
 TEXTS = (np.array([1, 2, 1, 0, 2], np.uint32), ints(0, 3, 3, 5))
@@ -64,17 +66,20 @@ CALLS = {
     "gram": (K, X, Y, values(6, 4)),
     "gram precomputed": (TABLE, (ints(0, 2, 1)[:, None],), None, values(3, 3)),
     "gram sparse": (DOTS, SPARSE, None, values(3, 3)),
+    "gram shifted": (leaf(Metric(DOT, 0, origin=(1.0, 2.0)), "identity"), X, Y, values(6, 4)),
     "gram_diagonal": (K, X),
     "gram_product": (K, X, Y, values(4, 2), 2, values(6, 2), False),
     "herd": (K, X, values(6), 3),
     "hsic": (K, DOTS, X, False),
     "hsic_feature_permutations": (values(6, 3), [1, 2], values(6, 2), SHUFFLES, 3, 0),
     "hsic_permutations": ([K], [K, DOTS], X, SHUFFLES, 3, 0),
+    "hsic_sign_flips": (values(6, 3), [1, 2], values(6, 2), np.arange(6) // 2, values(3, 2), 3, 0),
     "incomplete_cholesky": (K, X, 3, 0.0, False, 0, values(3, 6)),
     "leave_one_out": (values(6, 2), values(2), values(6, 3), values(2)),
     "make_cumulative": (values(2, 3), 3),
     "mmd2": (K, X, Y, 0, values(6), values(4), 1, False),
     "mmd2 blocks": (K, X, Y, 4, None, None, 2, True),
+    "mmd2 linear": (LINEAR, X, Y, 1, None, None, 1, False),
     "mmd2_estimate": (K, X, Y, False),
     "mmd2_feature_permutations": (values(6, 3), [1, 2], SPLITS, 3, 0),
     "mmd2_permutations": ([K], X, SPLITS, 3, 0),
@@ -95,6 +100,14 @@ CALLS = {
     "ratio_losses": (values(6, 2), values(6, 3), 6, ints(3, 6), values(2)),
     "shuffled_places": (9, 0, 2, ints(0, 0, 0)),
     "solve_rows": (np.eye(3), 3, False, values(2, 3)),
+    "studentised_shuffles": (
+        UNITS,
+        values(6, 2),
+        (np.arange(6), np.arange(7), ints(0, 4, 6)),
+        3,
+        0,
+    ),
+    "studentised_splits": (UNITS, (SPLITS[0], None), 3, 0),
 }
 
 

@@ -46,9 +46,10 @@ std::shared_ptr<const BlockFunction> block_function(py::handle function) {
 }
 
 Metric metric(py::handle from) {
-  const auto [kind, table, columns, period, given] =
-      from.cast<std::tuple<std::uint8_t, Index, std::vector<Index>, double, py::handle>>();
-  Metric to{static_cast<Metric::Kind>(kind), table, columns, period, {}, {}};
+  const auto [kind, table, columns, period, given, origin] =
+      from.cast<std::tuple<std::uint8_t, Index, std::vector<Index>, double, py::handle,
+                           std::vector<double>>>();
+  Metric to{static_cast<Metric::Kind>(kind), table, columns, period, {}, {}, origin};
   if (PyCallable_Check(given.ptr()) != 0) {
     to.function = block_function(given);
   } else if (!given.is_none()) {

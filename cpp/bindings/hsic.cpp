@@ -57,6 +57,15 @@ void bind_hsic(py::module_& module) {
         return as_tuple(hsic_feature_permutations(x, widths, y, shuffles, {count, seed}, control));
       },
       WithoutGil());
+  module.def(
+      "hsic_sign_flips",
+      [](Span<const double> x, const std::vector<Index>& widths, Span<const double> y,
+         Span<const Index> unit_of_row, Span<const double> inflation, Index count,
+         std::uint64_t seed, const Control& control) {
+        return as_tuple(
+            hsic_sign_flips(x, widths, y, unit_of_row, inflation, {count, seed}, control));
+      },
+      WithoutGil());
 }
 
 } // namespace meanmap::python

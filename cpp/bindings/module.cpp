@@ -12,6 +12,7 @@ PYBIND11_MODULE(core, module) {
   meanmap::python::bind_gradient(module);
   meanmap::python::bind_gram(module);
   meanmap::python::bind_hsic(module);
+  meanmap::python::bind_studentised(module);
   meanmap::python::bind_text(module);
   meanmap::python::bind_lowrank(module);
   meanmap::python::bind_mmd(module);

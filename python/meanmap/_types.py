@@ -15,6 +15,8 @@ Seed: TypeAlias = (
 )
 Columns: TypeAlias = int | str | Iterable[int | str] | None
 NanPolicy: TypeAlias = Literal["raise", "omit"]
+#: In tests and screens, a gap may also be a value.
+GapPolicy: TypeAlias = Literal["raise", "omit", "keep"]
 
 #: Anything that `meanmap.samples` reads: lists, arrays, data frames, sparse matrices, strings.
 Data: TypeAlias = Any

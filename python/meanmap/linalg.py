@@ -60,3 +60,17 @@ def eigh(matrix: Floats) -> tuple[Floats, Floats]:
 def clear_rounding(centred: Floats, original: Floats) -> None:
     """Zero the columns of which centring has left nothing but rounding."""
     centred[:, np.abs(centred).max(axis=0) <= 1e-11 * np.abs(original).max(axis=0)] = 0
+
+
+def in_own_units(values: Floats) -> tuple[Floats, Floats]:
+    """Columns less their medians, over units in which no square overflows; and those units."""
+    centred = values / 2 - np.quantile(values, 0.5, axis=0, method="lower") / 2
+    halves = np.abs(centred).max(axis=0)
+    return centred / np.where(halves > 0, halves, 1), 2 * halves
+
+
+def deviations(values: Floats) -> Floats:
+    """Each column's standard deviation, at any scale. That of a constant is exactly zero."""
+    low = values.min(axis=0) / 2
+    half = values.max(axis=0) / 2 - low
+    return np.asarray(2 * half * np.std((values / 2 - low) / np.where(half > 0, half, 1), axis=0))

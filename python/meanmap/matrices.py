@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,9 +11,10 @@ import numpy as np
 from ._native import core
 from ._types import Array, Data, Floats, NanPolicy
 from .kernels import Kernel, check_kernel
+from .kernels.base import reads_of
 from .kernels.encoding import Encoder
 from .runtime import Control, require_memory
-from .samples import Sample, read_matched
+from .samples import Sample, magnitude, read_matched, subsample
 
 if TYPE_CHECKING:
     from scipy.sparse.linalg import LinearOperator
@@ -88,14 +91,27 @@ def gram_operator(
 
 def _read(x: Data, y: Data, kernel: Kernel, nan_policy: NanPolicy) -> tuple[Any, ...]:
     if y is None:
-        samples = read_matched(nan_policy, x=x)
+        samples = read_matched(nan_policy, reads_of(kernel), x=x)
         return check_kernel(kernel)._resolve_on(samples), *samples
     if not check_kernel(kernel).resolved:
         raise ValueError(
             "with two samples the kernel needs a fixed bandwidth, so that training and test "
             "matrices agree: give a number, or pass kernel.resolve(training_rows)"
         )
-    return kernel, *read_matched(nan_policy, x=x, y=y)
+    return kernel, *read_matched(nan_policy, kernel._reads, x=x, y=y)
+
+
+def squared_norm(value: float, spaces: Sequence[tuple[Kernel, Sample]]) -> float:
+    """Clip at zero a squared norm, in a product of kernels' spaces, that rounding left below it.
+
+    A user's own kernel values may be indefinite, and then the value stays as it is.
+    """
+    if value >= 0:
+        return value
+    if not any(kernel._given for kernel, _ in spaces):
+        return 0.0
+    grams = (GramMatrix(k, subsample([rows], 16, 0)).store(Control()) for k, rows in spaces)
+    return value if value < -1e-6 * math.prod(map(magnitude, grams)) else 0.0
 
 
 class GramMatrix:

@@ -59,4 +59,13 @@ Resampled hsic_feature_permutations(std::span<const double> x, std::span<const I
                                     std::span<const double> y, const Shuffles& shuffles,
                                     const Resamples& resamples, const Control& control = {});
 
+/// ‖Σ_i s_i x_i y_iᵀ / n‖² for each block of `x`, as above, where the rows of a unit share a random
+/// sign s. The features are residuals. In every column but the first, which has no flips, the
+/// square of each entry is multiplied by its `inflation`, a matrix with a row for each feature of
+/// x.
+Resampled hsic_sign_flips(std::span<const double> x, std::span<const Index> widths,
+                          std::span<const double> y, std::span<const Index> unit_of_row,
+                          std::span<const double> inflation, const Resamples& resamples,
+                          const Control& control = {});
+
 } // namespace meanmap

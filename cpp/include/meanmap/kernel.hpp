@@ -29,6 +29,7 @@ struct Metric {
   double period = 0;          ///< if positive, each value is first wrapped onto the unit circle
   Dense matrix;
   std::shared_ptr<const BlockFunction> function;
+  std::vector<double> origin{}; ///< subtracted from the columns of a dense dot product, if any
 
   bool operator==(const Metric&) const = default;
 };

@@ -16,4 +16,5 @@
 #include "meanmap/resampling.hpp"
 #include "meanmap/sample.hpp"
 #include "meanmap/shortcuts.hpp"
+#include "meanmap/studentised.hpp"
 #include "meanmap/text.hpp"

@@ -1,6 +1,7 @@
 // HSIC and its moments under permutation, from row sums and inner products of the two matrices.
 #include "gram/moments.hpp"
 #include "meanmap/hsic.hpp"
+#include "tiles/origin.hpp"
 
 namespace meanmap {
 namespace {
@@ -128,7 +129,8 @@ Hsic hsic_from_totals(std::array<double, 3> products, const HsicMargins& margins
 
   const Spread a = sums.spread(0, kk);
   const Spread b = sums.spread(1, ll);
-  Hsic result{kl / (n * n), NAN, both_vary ? kl / (std::sqrt(kk) * std::sqrt(ll)) : 0,
+  Hsic result{kl / (n * n), NAN,
+              both_vary ? std::min(kl / (std::sqrt(kk) * std::sqrt(ll)), 1.0) : 0,
               a.trace * b.trace / (n - 1) / (n * n), NAN};
   if (n >= 4) {
     const Combination k = off_diagonal(0);
@@ -148,11 +150,15 @@ Hsic hsic(const Kernel& x_kernel, const Kernel& y_kernel, const Sample& both, Pr
   require(both.rows() >= 2, "HSIC needs two rows");
   const Block all = Block::within(Rows::all(both));
   return with_precision(precision, [&]<class T>(T) {
-    Engine<T> engine(std::array{x_kernel, y_kernel}, both, both, control, all.pairs());
+    Engine<T> engine(std::array{centred(x_kernel, both), centred(y_kernel, both)}, both, both,
+                     control, all.pairs());
     const std::vector<double> constants = engine.subtract_constants(all.a);
     const HsicShare whole = share_of(engine, all);
-    return hsic_from_totals(whole.products, hsic_margins(whole.diagonal, whole.a_sums),
-                            {constants[0], constants[1]}, precision);
+    Hsic result = hsic_from_totals(whole.products, hsic_margins(whole.diagonal, whole.a_sums),
+                                   {constants[0], constants[1]}, precision);
+    result.biased = squared_norm(result.biased, x_kernel, y_kernel);
+    result.normalised = squared_norm(result.normalised, x_kernel, y_kernel);
+    return result;
   });
 }
 

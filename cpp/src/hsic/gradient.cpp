@@ -3,6 +3,7 @@
 #include "meanmap/gradient.hpp"
 
 #include "gram/moments.hpp"
+#include "tiles/origin.hpp"
 #include "tiles/pullback.hpp"
 
 namespace meanmap {
@@ -94,7 +95,8 @@ double hsic_gradient(const Kernel& x_kernel, const Kernel& y_kernel, const Sampl
   const Rows all = Rows::all(both);
   const double n = real(all.count);
   return with_precision(precision, [&]<class T>(T) {
-    Engine<T> engine(std::array{x_kernel, y_kernel}, both, both, control, n * n);
+    Engine<T> engine(std::array{centred(x_kernel, both), centred(y_kernel, both)}, both, both,
+                     control, n * n);
     const std::vector<double> constants = engine.subtract_constants(all);
     const Moments sums = moments(engine, Block::within(all), pairs);
     const Centring k(engine, all, 0, sums, unbiased);
@@ -121,7 +123,8 @@ double hsic_gradient(const Kernel& x_kernel, const Kernel& y_kernel, const Sampl
       const auto coefficient = [&](Index row) { return derivatives[i].diagonal[row] / divisor; };
       paired_sum(engine, targets, all, all, coefficient, i);
     }
-    return kl / divisor;
+    const double value = normalised ? std::min(kl / divisor, 1.0) : kl / divisor;
+    return unbiased ? value : squared_norm(value, x_kernel, y_kernel);
   });
 }
 

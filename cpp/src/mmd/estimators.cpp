@@ -1,5 +1,6 @@
 // The estimators of MMD², each a weighted sum over regions of the Gram matrix.
 #include "meanmap/gradient.hpp"
+#include "tiles/origin.hpp"
 #include "tiles/pullback.hpp"
 #include "tiles/sums.hpp"
 
@@ -252,14 +253,16 @@ double mmd2_gradient(const Kernel& kernel, const Sample& x, const Sample& y,
   const Side a({&x, false, 0, options.x_weights, mass_of(x.rows(), options.x_weights)});
   const Side b({&y, true, 0, options.y_weights, mass_of(y.rows(), options.y_weights)});
   check(a, b, options.estimator);
+  const Kernel shifted = centred(kernel, x);
   if (options.estimator == Estimator::linear) {
     return with_precision(options.precision, [&]<class T>(T) {
-      Engine<T> engine(kernel, x, y, control, 0);
+      Engine<T> engine(shifted, x, y, control, 0);
       return linear_term(engine, gradients, x, y);
     });
   }
-  return share_of(std::array{Pairs{a, a, true}, Pairs{b, b, true}, Pairs{a, b, false}}, kernel, x,
-                  y, gradients, options, control);
+  const std::array sets{Pairs{a, a, true}, Pairs{b, b, true}, Pairs{a, b, false}};
+  const double value = share_of(sets, shifted, x, y, gradients, options, control);
+  return options.estimator == Estimator::biased ? squared_norm(value, kernel) : value;
 }
 
 } // namespace meanmap

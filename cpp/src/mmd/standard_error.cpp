@@ -6,6 +6,7 @@
 // x, within y and between them. The last three terms are all that is left when x and y agree.
 #include "gram/moments.hpp"
 #include "meanmap/mmd.hpp"
+#include "tiles/origin.hpp"
 
 namespace meanmap {
 namespace {
@@ -55,7 +56,7 @@ Estimate mmd2_estimate(const Kernel& kernel, const Sample& x, const Sample& y, P
   const double m = real(x.rows());
   const double n = real(y.rows());
   const auto [xx, yy, xy] = with_precision(precision, [&]<class T>(T) {
-    Engine<T> engine(kernel, x, y, control, (m + n) * (m + n) / 2);
+    Engine<T> engine(centred(kernel, x), x, y, control, (m + n) * (m + n) / 2);
     engine.subtract_constants(Rows::all(x));
     const std::array square{KernelPair{0, 0}};
     return std::array{moments(engine, Block::within(Rows::all(x)), square),

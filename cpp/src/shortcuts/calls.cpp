@@ -2,6 +2,7 @@
 #include "meanmap/mmd.hpp"
 #include "meanmap/shortcuts.hpp"
 #include "runtime/support.hpp"
+#include "tiles/origin.hpp"
 #include "tiles/rows.hpp"
 
 #include <array>
@@ -139,15 +140,16 @@ TestResult mmd_test(const Kernel& kernel, const Sample& x, const Sample& y,
   require(x.rows() >= 2 && y.rows() >= 2, "the test needs two rows on each side");
   const Index total = x.rows() + y.rows();
   const Pooled pooled(x, y, first_numbers(total));
-  return judge(mmd2_permutations({&kernel, 1}, pooled.sample(), {{{total, x.rows()}}, {}},
-                                 resamples, control));
+  return judge(mmd2_permutations(std::array{centred(kernel, pooled.sample())}, pooled.sample(),
+                                 {{{total, x.rows()}}, {}}, resamples, control));
 }
 
 TestResult hsic_test(const Kernel& x_kernel, const Kernel& y_kernel, const Sample& x,
                      const Sample& y, const Resamples& resamples, const Control& control) {
   const std::vector<Index> starts = first_numbers(x.rows() + 1);
   const std::array<Index, 2> one_class{0, x.rows()};
-  return judge(hsic_permutations({&x_kernel, 1}, std::array{after(x, y_kernel)}, side_by_side(x, y),
+  return judge(hsic_permutations(std::array{centred(x_kernel, x)},
+                                 std::array{after(x, centred(y_kernel, y))}, side_by_side(x, y),
                                  {std::span(starts).first(x.rows()), starts, one_class}, resamples,
                                  control));
 }

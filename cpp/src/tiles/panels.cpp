@@ -40,6 +40,11 @@ template <class T> void RowPanel<T>::read(const Geometry& geometry, Rows rows, I
   } else {
     meanmap::read(rows.table<Dense>(metric.table), rows, metric.columns, out, stride_);
   }
+  for (Index i = 0; i < rows.count && !metric.origin.empty(); ++i) {
+    T* values = out + i * stride_;
+    std::transform(values, values + geometry.width, metric.origin.begin(), values,
+                   [](T value, double origin) { return static_cast<T>(value - origin); });
+  }
   if (const auto unit = static_cast<T>(geometry.unit); unit != 1) {
     std::for_each_n(out, rows.count * stride_, [unit](T& value) { value *= unit; });
   }

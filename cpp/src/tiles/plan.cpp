@@ -50,6 +50,9 @@ Index checked_width(const Metric& metric, const Sample& x, const Sample& y) {
   require(width > 0, "the samples have no columns");
   require(metric.kind != Kind::given || (width == 1 && metric.matrix.rows == metric.matrix.cols),
           "a precomputed kernel needs a square matrix and one column of indices");
+  require(metric.origin.empty() || (metric.kind == Kind::dot && std::holds_alternative<Dense>(a) &&
+                                    std::ssize(metric.origin) == width),
+          "an origin needs a dense dot product, and a value for each column");
   return width;
 }
 

@@ -9,6 +9,7 @@ from meanmap.runtime import Control
 
 _Splits: TypeAlias = tuple[Sequence[tuple[int, int]], Integers | None]
 _Shuffles: TypeAlias = tuple[Integers, Integers, Integers]
+_Units: TypeAlias = tuple[Floats, Floats, Floats, Floats]
 _Counts: TypeAlias = tuple[Floats, Integers, Integers, int]
 _Resampled: TypeAlias = tuple[Floats, Floats, bool]
 
@@ -113,6 +114,12 @@ def mmd2_feature_permutations(
     control: Control,
     /,
 ) -> _Resampled: ...
+def studentised_splits(
+    units: _Units, splits: _Splits, count: int, seed: int, control: Control, /
+) -> _Resampled: ...
+def studentised_shuffles(
+    units: _Units, y: Floats, shuffles: _Shuffles, count: int, seed: int, control: Control, /
+) -> _Resampled: ...
 def incomplete_cholesky(
     kernel: Spec,
     x: Tables,
@@ -188,6 +195,17 @@ def hsic_feature_permutations(
     widths: Sequence[int],
     y: Floats,
     shuffles: _Shuffles,
+    count: int,
+    seed: int,
+    control: Control,
+    /,
+) -> _Resampled: ...
+def hsic_sign_flips(
+    x: Floats,
+    widths: Sequence[int],
+    y: Floats,
+    unit_of_row: Integers,
+    inflation: Floats,
     count: int,
     seed: int,
     control: Control,

@@ -76,6 +76,7 @@ def bag_gram(
             "matrices agree: take the root of the median of bag_mmd2(training_bags), say"
         )
     kernel, first, second = _read(x, y, kernel)
+    kernel = kernel._centred([first.rows]) if form == "gaussian" else kernel
     with Control("bag_gram", progress) as control:
         inner = inner_products(kernel, first, second, control)
         if form == "linear":
@@ -116,6 +117,7 @@ def bag_mmd2(
     """
     _checks.one_of(estimator, "estimator", ("biased", "unbiased"))
     kernel, first, second = _read(x, y, kernel)
+    kernel = kernel._centred([first.rows])
     sides = first, first if second is None else second
     for bags in sides:
         if estimator == "unbiased" and bags.sizes.min() < 2:
@@ -164,11 +166,11 @@ def bag_features(
     if not isinstance(basis, (IncompleteCholesky, IncompleteQR)):
         raise TypeError(f"basis must be a result of incomplete_cholesky, not {basis!r:.60}")
     with Control("bag_features", progress) as control:
-        return mean_features(basis._basis, read_bags(x, "x"), control)
+        return mean_features(basis._basis, read_bags(x, "x", basis._basis.kernel._reads), control)
 
 
 def _read(x: Data, y: Data, kernel: Kernel) -> tuple[Kernel, Bags, Bags | None]:
-    first = read_bags(x, "x")
+    first = read_bags(x, "x", check_kernel(kernel)._reads)
     if y is None:
         return check_kernel(kernel)._resolve_on([first.rows]), first, None
     if not check_kernel(kernel).resolved:
@@ -176,8 +178,8 @@ def _read(x: Data, y: Data, kernel: Kernel) -> tuple[Kernel, Bags, Bags | None]:
             "with two lists of bags the kernel needs a fixed bandwidth, so that training and test "
             "matrices agree: give a number, or pass kernel.resolve(*training_bags)"
         )
-    second = read_bags(y, "y")
-    rows = match([first.rows, second.rows])
+    second = read_bags(y, "y", kernel._reads)
+    rows = match([first.rows, second.rows], blanks=True)
     return kernel, Bags(rows[0], first.sizes), Bags(rows[1], second.sizes)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -11,9 +12,10 @@ from .._native import core
 from .._types import Floats
 from ..kernels import Kernel
 from ..kernels.encoding import Encoder
+from ..linalg import eigh, product
 from ..lowrank.basis import Basis
 from ..runtime import Control, require_memory
-from ..samples import match
+from ..samples import Sample, match
 from .ragged import Bags
 
 Form: TypeAlias = Literal["linear", "unit", "gaussian"]
@@ -41,6 +43,26 @@ def inner_products(
     core.bag_gram(spec, encoder.tables[0], x.offsets, others, offsets, out, single, control)
     _checks.no_overflow(float(out.sum()), kernel)
     return out
+
+
+def principal_coordinates(
+    kernel: Kernel, bags: Bags, control: Control
+) -> tuple[Floats, Callable[[Sample], Floats]]:
+    """Classical scaling of the bags' embeddings, and the projection of rows onto the same axes.
+
+    Centring makes `Energy` positive definite, so it serves where there are no low-rank features.
+    """
+    inner = inner_products(kernel, bags, None, control, double=True)
+    means = inner.mean(axis=0)
+    values, vectors = eigh(inner - means - means[:, None] + means.mean())
+    kept = values > 1e-13 * len(bags) * np.abs(inner).max()
+    axes = vectors[:, kept] / np.sqrt(values[kept])
+
+    def project(rows: Sample) -> Floats:
+        own = inner_products(kernel, Bags.of_rows(rows), bags, Control(), double=True) - means
+        return product(own - own.mean(axis=1, keepdims=True), axes)
+
+    return axes * values[kept], project
 
 
 def squared_norms(kernel: Kernel, x: Bags, control: Control) -> Floats:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, Data, Integers
-from ..samples import Sample, match, pool, read_whole
+from ..samples import Reads, Sample, match, pool, read_whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,21 +40,21 @@ class Bags:
         return Bags(self.rows.take(np.flatnonzero(wanted.repeat(self.sizes))), self.sizes[wanted])
 
 
-def read_bags(data: Data, name: str) -> Bags:
+def read_bags(data: Data, name: str, reads: Reads = None) -> Bags:
     """Read a list of samples. The result is a copy."""
     bags = _as_list(data, name, "bag")
     # Reading costs a little for each bag and column, so first try to do it once for all.
     with suppress(Exception):  # whatever is wrong is found again below, with its bag's number
         if (stacked := _stack(bags)) is not None:
-            return Bags(read_whole(stacked, name), np.fromiter(map(len, bags), np.int64))
-    samples = match(read_each(bags, name, "bag"))
+            return Bags(read_whole(stacked, name, reads), np.fromiter(map(len, bags), np.int64))
+    samples = match(read_each(bags, name, "bag", reads), blanks=True)
     rows = replace(pool(samples), name=name, origin=None)
     return Bags(rows, np.fromiter(map(len, samples), np.int64))
 
 
-def read_each(data: Data, name: str, noun: str) -> list[Sample]:
+def read_each(data: Data, name: str, noun: str, reads: Reads = None) -> list[Sample]:
     samples = _as_list(data, name, noun)
-    return [read_whole(sample, f"{noun} {i} of {name}") for i, sample in enumerate(samples)]
+    return [read_whole(sample, f"{noun} {i} of {name}", reads) for i, sample in enumerate(samples)]
 
 
 def _as_list(data: Data, name: str, noun: str) -> list[Any]:

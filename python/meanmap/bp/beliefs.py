@@ -13,7 +13,7 @@ from .._types import Array, Columns, Data, Floats, Integers
 from ..embedding import Embedding, distribution
 from ..embedding.distribution import Cells
 from ..kernels import Kernel
-from ..linalg import times
+from ..linalg import in_own_units, times
 from ..runtime import CHUNK_VALUES, require_memory
 from ..samples import Sample, match, pool, read_query
 from .links import Link
@@ -118,8 +118,10 @@ class Beliefs:
     def std(self, *, columns: Columns = None) -> Floats:
         """The standard deviation of all columns or some."""
         values = self._numbers(columns, "a standard deviation")(self._rows)
-        values = values - values.mean(axis=0)
-        spreads = np.sqrt(np.maximum(self._expect(values**2) - self._expect(values) ** 2, 0))
+        values, units = in_own_units(values)
+        spreads = units * np.sqrt(
+            np.maximum(self._expect(values**2) - self._expect(values) ** 2, 0)
+        )
         return self._shaped(self._with_known(spreads, lambda _: 0))
 
     def quantile(self, q: Any, *, column: int | str | None = None) -> Floats:

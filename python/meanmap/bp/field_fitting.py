@@ -17,6 +17,7 @@ from ..conditional.tuning import embedding_targets
 from ..conditional.variable import Variable
 from ..kernels import Kernel
 from ..kernels.base import Product
+from ..linalg import deviations
 from ..runtime import Control, require_memory
 from ..samples import Sample, count_rows, read_labels, read_some, require_rows
 from .field import Field
@@ -235,7 +236,7 @@ class _Training:
         plain = _numeric(hidden) and hidden.width <= 16 and not self.hidden.kernel._discrete
         targets = (hidden.dense() if plain else self.targets)[pairs.rows[:, 0]]
         targets = (
-            targets / np.where((spreads := targets.std(axis=0)) > 0, spreads, 1)
+            targets / np.where((spreads := deviations(targets)) > 0, spreads, 1)
             if plain
             else targets
         )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._types import Floats, Integers
-from ..linalg import contiguous, eigh, product
+from ..linalg import contiguous, deviations, eigh, product
 from ..lowrank.basis import Basis
 from ..runtime import CHUNK_VALUES
 from ..samples import Sample, match
@@ -46,7 +46,7 @@ def fit_summary(
     some = np.sort(rng.permutation(len(rows))[: max(most, 2000)])
     features = blank._features(rows.take(some))
     centre = features.mean(axis=0)
-    spreads = features.std(axis=0) if basis is None else np.ones(len(centre))
+    spreads = deviations(features) if basis is None else np.ones(len(centre))
     scales = 1 / np.where(spreads > 1e-12 * np.abs(centre), spreads, np.inf)
     z = np.hstack([(features - centre) * scales, targets[some] - targets[some].mean(axis=0)])
     width, moments = len(centre), {}

@@ -50,11 +50,8 @@ def _check(options: Namespace) -> None:
     if options.block_length and (options.groups or options.strata):
         raise ValueError("--block-length cannot be combined with --groups or --strata")
     if options.command == "depend":
-        design = options.groups or options.strata or options.block_length
-        if options.given and (design or options.method != "auto"):
-            raise ValueError(
-                "--given cannot be combined with --method, --groups, --strata or --block-length"
-            )
+        if options.given and (options.strata or options.block_length or options.method != "auto"):
+            raise ValueError("--given cannot be combined with --method, --strata or --block-length")
     elif len(options.files) != (2 if options.by is None else 1):
         raise ValueError("compare takes two files, or one file and --by COLUMN")
     elif options.between and options.by is None:
@@ -83,10 +80,9 @@ def _depend(options: Namespace) -> Report:
         next(iter(rows.of(role)), None) for role in ("x", "y", "given", "groups", "strata")
     )
     keywords = _keywords(options)
-    keywords |= {"groups": groups, "strata": strata}
-    result = hsic_test(x, y, given=given, method=options.method, **keywords)
-    screened = given is None and len(result.columns) > 1
-    screening = hsic_screen(x, y, **keywords) if screened else None
+    keywords |= {"groups": groups, "strata": strata, "given": given}
+    result = hsic_test(x, y, method=options.method, **keywords)
+    screening = hsic_screen(x, y, **keywords) if len(result.columns) > 1 else None
     return Report(result, screening, rows, options.level, options.seed)
 
 
@@ -95,6 +91,7 @@ def _keywords(options: Namespace) -> dict[str, Any]:
         "n_resamples": options.resamples,
         "rng": options.seed,
         "block_length": options.block_length,
+        "nan_policy": "keep" if options.missing == "keep" else "raise",
         "progress": options.progress,
     }
 

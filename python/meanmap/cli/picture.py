@@ -5,18 +5,20 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
 from .. import plot
-from ..independence import hsic_test
-from ..mmd import mmd_test
+from ..embedding import CovarianceOperator
+from ..independence import IndependenceResult, JointWitness
+from ..mmd import TwoSampleResult
+from ..mmd.methods import difference
 from ..plot.canvas import DRAWN_ROWS
-from ..samples import subsample
+from ..samples import pool, subsample
 from ..testing.screening import Screening
 from .report import Report
-from .rows import Rows
 
 
 def check_path(path: str) -> None:
@@ -34,23 +36,33 @@ def draw(report: Report, path: str) -> None:
     plot.null_distribution(report.result, ax=axes[0])
     if report.screening:
         plot.screening(report.screening, level=report.level, ax=axes[1])
-        _draw_strongest(report.rows, report.screening, axes[2])
+        _draw_strongest(report, report.screening, axes[2])
     else:
         plot.witness(report.result, columns=(0, 0), ax=axes[1])
     figure.savefig(path, dpi=120)
 
 
-def _draw_strongest(rows: Rows, screening: Screening, ax: Axes) -> None:
+def _draw_strongest(report: Report, screening: Screening, ax: Axes) -> None:
     """The witness of one column alone, which shows more than a slice through all of them."""
-    j = screening._order()[0]
+    j, result = screening._order()[0], report.result
     name, kernel = str(screening.columns[j]), screening.kernels[j]
-    # The same seed draws the same rows from x and from y.
-    sides = rows.of("compared") or rows.of("x") + rows.of("y")
+    if isinstance(result, TwoSampleResult):
+        halves = np.split(np.arange(len(result._rows)), [result._from_x])
+        sides = [result._rows.take(half) for half in halves]
+    else:
+        sides = list(result._rows)
+    # The same seed draws the same rows from x and from y. Their gaps have been filled.
     x, y = (replace(subsample([side], DRAWN_ROWS, 0), origin=None) for side in sides)
     x = x.select(x.positions([name]))
-    if isinstance(kernel, tuple):
-        paired = hsic_test(x, y, kernel=kernel[0], kernel_y=kernel[1], n_resamples=1, rng=0)
-        plot.witness(paired, columns=(0, 0), ax=ax)
+    if isinstance(result, IndependenceResult):
+        operator = CovarianceOperator(kernel[0], kernel[1], True, x, y)
+        plot.witness(
+            replace(result, witness=JointWitness(operator), _rows=(x, y)), columns=(0, 0), ax=ax
+        )
     else:
-        alone = mmd_test(x, y.select(y.positions([name])), kernel=kernel, n_resamples=1, rng=0)
-        plot.witness(alone, labels=(x.name, y.name), ax=ax)
+        rows = pool([x, y.select(y.positions([name]))])
+        alone = replace(
+            result, witness=difference(rows, len(x), kernel), _rows=rows, _from_x=len(x)
+        )
+        first, second = (sample.name for sample in report.rows.samples)
+        plot.witness(alone, labels=(first, second), ax=ax)

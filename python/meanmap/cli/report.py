@@ -31,6 +31,7 @@ class Report:
         return {
             "test": "mmd" if isinstance(result, TwoSampleResult) else "hsic",
             "statistic": float(result.statistic),
+            "statistic_name": result._statistic_name,
             "pvalue": float(result.pvalue),
             "level": self.level,
             "rejected": bool(self.rejected),
@@ -60,7 +61,13 @@ class Report:
             for i, name in enumerate(table["column"])
         }
         return [
-            {"name": name, "kind": kinds[name], **self.rows.columns[name], **found.get(name, {})}
+            # A column that the files lack is a flag of gaps.
+            {
+                "name": name,
+                "kind": kinds.get(name, "boolean"),
+                **self.rows.columns[name],
+                **found.get(name, {}),
+            }
             for name in found | self.rows.columns
         ]
 

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, Integers
-from ..samples import Column, Sample
+from ..samples import Sample
+from ..samples.gaps import flag_title
+from ..testing.gaps import warn_of_selective_losses, warn_of_unequal_losses
 from .columns import Columns
 from .source import listed
 from .table import as_label
 
 _SCANNED_VALUES = 2**20  # at a time, so that a memory map is never held whole
 _DESIGN = ("by", "groups", "strata")
-_GAP = "(missing)"
 
 
 @dataclass
@@ -63,10 +64,13 @@ def read_rows(
     gaps = _scan(rows, columns)
     _drop_empty_columns(rows, design)
     _require_same_kinds(rows)
-    if missing == "keep":
-        _fill(rows, design)
     if any(gap.any() for gap in gaps):
-        _drop_rows(rows, columns, missing)
+        if missing == "drop":
+            _drop_rows(rows, between)
+        elif refused := [name for name in rows.columns if missing == "error" or name in design]:
+            _refuse_gaps(rows, columns, refused)
+        if missing == "keep":
+            _list_flags(rows, design)
     if "by" in roles.values():
         _split(rows, between)
     return rows
@@ -134,75 +138,60 @@ def _require_same_kinds(rows: Rows) -> None:
             )
 
 
-def _fill(rows: Rows, design: Collection[str]) -> None:
-    """A missing label becomes a label. A missing number becomes the median, and a column says so.
-
-    The median is that of all sides together, so the test keeps its level.
-    """
-    gappy = [
-        (j, name)
-        for j, (name, facts) in enumerate(rows.columns.items())
-        if any(facts["missing"]) and name not in design
-    ]
-    if not gappy:
-        return
-    values = [np.array(sample.values) for sample in rows.samples]
-    added: list[list[Array]] = [[] for _ in values]
-    columns = [list(sample.columns) for sample in rows.samples]
-    for j, name in gappy:
-        median = np.nanmedian(np.concatenate([cells[:, j] for cells in values]))
-        flag = f"{name} {_GAP}"
-        while flag in rows.columns:
-            flag += "'"
-        for cells, flags, described in zip(values, added, columns, strict=True):
-            gap, levels = np.isnan(cells[:, j]), described[j].levels
-            if levels is None:
-                cells[gap, j] = median
-                flags.append(gap)
-                described.append(Column("boolean", flag))
-                rows.columns[flag] = {
-                    **rows.columns[name],
-                    "spelling": "",
-                    "missing": [0] * len(values),
-                }
-            else:
-                cells[gap, j] = len(levels)
-                described[j] = replace(described[j], levels=np.append(levels, _GAP))
-    rows.samples = [
-        replace(sample, values=np.column_stack([cells, *flags]), columns=tuple(described))
-        for sample, cells, flags, described in zip(
-            rows.samples, values, added, columns, strict=True
-        )
-    ]
-    rows.notes.append(
-        f"Missing numbers became their column's median, and a column marked {_GAP} says where. "
-        "Missing labels became a label."
-    )
+def _list_flags(rows: Rows, design: Collection[str]) -> None:
+    """Add to the account the columns by which the library will flag numeric gaps."""
+    for column in rows.samples[0].columns:
+        facts = rows.columns[str(column.name)]
+        if any(facts["missing"]) and column.name not in design and column.levels is None:
+            rows.columns[flag_title(column.name, rows.columns)] = facts | {
+                "spelling": "",
+                "missing": [0] * len(rows.samples),
+            }
 
 
-def _drop_rows(rows: Rows, columns: Columns, missing: str) -> None:
-    for i, sample in enumerate(rows.samples):
-        gaps, counts = _gaps(sample)
-        if not gaps.any():
+def _refuse_gaps(rows: Rows, columns: Columns, names: Collection[str]) -> None:
+    for i, whole in enumerate(rows.samples):
+        sample = whole if len(names) == whole.width else whole.select(whole.positions(list(names)))
+        if not (gaps := _gaps(sample)[0]).any():
             continue
-        if gaps.all():
-            raise ValueError(
-                f"every row of {sample.name} has a missing value, and column "
-                f"{sample.label(int(counts.argmax()))!r} has most: pass --drop or --missing keep"
-            )
-        if missing != "drop":
-            row = int(gaps.argmax())
-            j = int(np.isnan(sample.values[row]).argmax())
-            mend = f"pass --missing drop to leave out such rows ({gaps.sum():,} of {len(gaps):,})"
-            if rows.columns[str(sample.label(j))]["role"] not in _DESIGN:
-                mend += ", or --missing keep"
-            if sample.column(j).levels is not None:
-                mend += ", or --category if a word such as NA or None is a label"
-            raise _fault(columns, i, sample, row, j, f"has a missing value: {mend}")
-        rows.samples[i] = sample.take(np.flatnonzero(~gaps))
-        rows.notes.append(
-            f"Rows of {sample.name} dropped for missing values: {gaps.sum():,} of {len(gaps):,}."
+        _require_a_whole_row(sample)
+        row = int(gaps.argmax())
+        j = int(np.isnan(sample.values[row]).argmax())
+        mend = f"pass --missing drop to leave out such rows ({gaps.sum():,} of {len(gaps):,})"
+        if rows.columns[str(sample.label(j))]["role"] not in _DESIGN:
+            mend += ", or --missing keep"
+        if sample.column(j).levels is not None:
+            mend += ", or --category if a word such as NA or None is a label"
+        raise _fault(columns, i, sample, row, j, f"has a missing value: {mend}")
+
+
+def _require_a_whole_row(sample: Sample) -> None:
+    gaps, counts = _gaps(sample)
+    if gaps.all():
+        raise ValueError(
+            f"every row of {sample.name} has a missing value, and column "
+            f"{sample.label(int(counts.argmax()))!r} has most: pass --drop or --missing keep"
         )
+
+
+def _drop_rows(rows: Rows, between: Sequence[str] | None) -> None:
+    for sample in rows.samples:
+        _require_a_whole_row(sample)
+    gaps = [_gaps(sample)[0] for sample in rows.samples]
+    if rows.of("y"):
+        warn_of_selective_losses(rows.of("x") + rows.of("y"), gaps[0])
+    elif len(gaps) == 2 or rows.of("by"):
+        sides = (
+            [(name, gaps[0][mask]) for name, mask in _sides(rows, between).items()]
+            if rows.of("by")
+            else [(sample.name, lost) for sample, lost in zip(rows.samples, gaps, strict=True)]
+        )
+        warn_of_unequal_losses([(name, np.sum(~lost), np.sum(lost)) for name, lost in sides])
+    for i, (sample, lost) in enumerate(zip(rows.samples, gaps, strict=True)):
+        if lost.any():
+            rows.samples[i] = sample.take(np.flatnonzero(~lost))
+            count = f"{lost.sum():,} of {len(lost):,}"
+            rows.notes.append(f"Rows of {sample.name} dropped for missing values: {count}.")
 
 
 def _sides(rows: Rows, between: Sequence[str] | None) -> dict[str, Array]:

@@ -10,6 +10,7 @@ import numpy as np
 from .. import _checks
 from .._types import Data, NanPolicy, Seed
 from ..kernels import Kernel, Linear
+from ..kernels.base import reads_of
 from ..lowrank.basis import require_positive_definite
 from ..runtime import Control, draw_seed, require_memory
 from ..samples import Sample, read_paired, require_rows, subsample
@@ -70,7 +71,7 @@ def conditional_embedding(
     >>> c.mean([1.5, 4.7]).round(1)
     array([ 1., -1.])
     """
-    a, b = read_paired(nan_policy, "conditioning", x=x, y=y)
+    a, b = read_paired(nan_policy, "conditioning", (reads_of(kernel), None), x=x, y=y)
     require_rows([a], 2, "conditioning")
     if rank is None:
         require_exact_memory(len(a))

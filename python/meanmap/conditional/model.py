@@ -253,7 +253,7 @@ class ConditionalEmbedding:
 
         Far is about 2.4 times the median distance, or the bandwidth of a kernel that you gave.
         """
-        return self._support.outside(read_query(xs, "xs", self._x))
+        return self._support.outside(self._query(xs, "xs"))
 
     def marginal(self, prior: Embedding) -> Embedding:
         """The sum rule: the embedding of Y when X follows `prior`, in O((n + m) · rank · d) time.
@@ -340,8 +340,14 @@ class ConditionalEmbedding:
             self._kept[key] = make()
         return cast("T", self._kept[key])
 
+    def _query(self, data: Data, name: str) -> Sample:
+        family = self._problem.x.family
+        return read_query(
+            data, name, self._x, family._reads if isinstance(family, Kernel) else None
+        )
+
     def _read(self, data: Data, name: str, stacklevel: int = 3) -> Sample:
-        queries = read_query(data, name, self._x)
+        queries = self._query(data, name)
         if (far := self._support.outside(queries)).any():
             which = (
                 name
@@ -355,7 +361,7 @@ class ConditionalEmbedding:
         return queries
 
     def _given(self, data: Data, name: str) -> Embedding:
-        if (rows := len(match([self._x, read_query(data, name, self._x)])[1])) != 1:
+        if (rows := len(match([self._x, self._query(data, name)])[1])) != 1:
             raise ValueError(f"{name} must be one row of {self._x.width} columns, not {rows} rows")
         return Embedding(
             self._y,

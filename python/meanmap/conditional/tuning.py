@@ -11,7 +11,7 @@ import numpy as np
 from .._native import core
 from .._types import Floats, Integers
 from ..kernels import Kernel
-from ..linalg import contiguous, eigh, product
+from ..linalg import contiguous, eigh, in_own_units, product
 from ..lowrank.basis import Basis, factorise, sampled_basis
 from ..runtime import Control
 from ..samples import Sample
@@ -71,8 +71,7 @@ def embedding_targets(kernel: Kernel, y: Sample, rng: np.random.Generator) -> Fl
         and y.width <= _TARGET_RANK
         and all(column.levels is None for column in y.columns)
     ):
-        values = y.dense() - y.dense()[0]
-        values /= np.where((unit := np.abs(values).max(axis=0)) > 0, unit, 1)
+        values = in_own_units(y.dense())[0]
         blocks.append(values / np.where((spread := values.std(axis=0)) > 0, spread, 1))
     varying = [
         block / math.sqrt(total)

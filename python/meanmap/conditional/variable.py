@@ -58,4 +58,7 @@ class Variable:
             return Support(self.rows, self.kernel, ())
         if self.kernel._given or any(column.levels is not None for column in self.rows.columns):
             return Support(self.rows, None, ())
-        return Variable.of(self.rows, None, "", np.random.default_rng(0)).support()
+        read = self.rows.among(self.kernel._reads)
+        support = Variable.of(self.rows.select(read), None, "", np.random.default_rng(0)).support()
+        assert support.kernel is not None
+        return Support(self.rows, on_columns(support.kernel, self.rows, read), ())

@@ -13,6 +13,7 @@ from ..conditional.compressed import Compressed, Summary
 from ..conditional.smoother import Smoother
 from ..conditional.tuning import tuning_rows
 from ..kernels import Kernel
+from ..kernels.base import reads_of
 from ..runtime import Control
 from .partitioned import Partitioned, cut, streamed_edge
 from .reading import read
@@ -65,7 +66,7 @@ def conditional_embedding(
             "rank=None solves exactly, which needs all rows on one machine: pass rank='auto' or a "
             "number, or use meanmap.conditional_embedding"
         )
-    a, b = read(nan_policy, progress, paired_for="conditioning", x=x, y=y)
+    a, b = read(nan_policy, progress, [reads_of(kernel), None], paired_for="conditioning", x=x, y=y)
     whole = fitting.conditional_embedding(
         a, b, kernel=kernel, kernel_y=kernel_y, ridge=ridge, rank=rank, rng=rng, progress=progress
     )

@@ -12,8 +12,9 @@ from .. import _checks
 from .._native import core
 from .._types import Data, Floats, NanPolicy
 from ..embedding.moments import Moments, encode_pair
-from ..independence.estimators import plan_hsic
+from ..independence.estimators import plan_hsic, within_range
 from ..kernels import Kernel
+from ..kernels.base import reads_of
 from ..kernels.encoding import Encoder
 from ..kernels.radial import DEFAULT_KERNEL
 from ..runtime import Control
@@ -56,7 +57,8 @@ def hsic(
     >>> round(mm.dask.hsic(x, 2 * x, kernel=mm.Linear(), estimator="biased"), 9)
     6.25
     """
-    a, b = read(nan_policy, progress, paired_for="HSIC", x=x, y=y)
+    reads = [reads_of(kernel), reads_of(kernel if kernel_y is None else kernel_y)]
+    a, b = read(nan_policy, progress, reads, paired_for="HSIC", x=x, y=y)
     kernel, _, kernel_y, _, name = plan_hsic(a, b, kernel, kernel_y, estimator, nan_policy)
     leading = np.arange(min(len(a), 16))
     specs_x, specs_y, tables, single = encode_pair(
@@ -76,7 +78,7 @@ def hsic(
         products, margins = compute(totals, control, list(shares.values()))
     result = Moments(*core.hsic_from_totals(products, margins, constants, single))
     _checks.no_overflow(result.biased, "the kernel")
-    return float(getattr(result, name))
+    return within_range(float(getattr(result, name)), name, (kernel, a), (kernel_y, b))
 
 
 def _hsic_share(

@@ -11,6 +11,7 @@ from .. import _checks
 from .._native import core
 from .._types import Data, NanPolicy
 from ..kernels import Kernel
+from ..kernels.base import reads_of
 from ..kernels.encoding import Encoder
 from ..kernels.radial import DEFAULT_KERNEL
 from ..mmd.estimators import ESTIMATORS, ROW_FOR_ROW, Plan, plan_mmd2
@@ -61,7 +62,7 @@ def mmd2(
     paired_for = f"estimator={estimator!r}" if estimator in ROW_FOR_ROW else ""
     if weights is not None:
         x, y, weights = together(x, y, weights)
-    a, b = read(nan_policy, progress, paired_for=paired_for, x=x, y=y)
+    a, b = read(nan_policy, progress, [reads_of(kernel)], paired_for=paired_for, x=x, y=y)
     if weights is not None:
         a, b = a.with_row_numbers(), b.with_row_numbers()
     plan = plan_mmd2(a, b, kernel, estimator, collect(weights), block_size, nan_policy)
@@ -75,8 +76,7 @@ def mmd2(
     )
     with Control("mmd2", progress) as control:
         (value,) = compute_sum(shares, control)
-    _checks.no_overflow(value, plan.kernel)
-    return float(value)
+    return plan.checked(float(value))
 
 
 def _shares(plan: Plan, estimator: str, single: bool) -> list[Pending]:
@@ -96,7 +96,7 @@ def _shares(plan: Plan, estimator: str, single: bool) -> list[Pending]:
         firsts, stops = zip(span(one), span(other), strict=True)
         return estimator != "block" or max(firsts) < min(stops)
 
-    share = remote(_mmd_share, plan.kernel, estimator, plan.runs, single)
+    share = remote(_mmd_share, plan.centred, estimator, plan.runs, single)
     return [
         share(a) if one == other else share(a, b)
         for (one, a), (other, b) in combinations_with_replacement(blocks, 2)
@@ -119,7 +119,7 @@ def _linear_shares(plan: Plan, single: bool) -> list[Pending]:
     x, y = partitioned(plan.samples)
     edge = streamed_edge(len(x), x.depth + y.depth)
     runs = [Run(0, 2 * first, 2 * stop) for _, first, stop in cut(len(x) // 2, edge // 2)]
-    share = remote(_linear_share, plan.kernel, runs[-1].stop, single)
+    share = remote(_linear_share, plan.centred, runs[-1].stop, single)
     return list(map(share, x.blocks(runs), y.blocks(runs)))
 
 

@@ -15,7 +15,7 @@ from dask.sizeof import sizeof
 from .._types import Floats, Integers
 from ..runtime import Control
 from ..samples import Block, Host, Sample, match, pool
-from .tasks import Pending, compute, compute_each, compute_sum, remote
+from .tasks import Pending, compute, compute_each, compute_sum, persist, remote
 
 T = TypeVar("T")
 
@@ -69,6 +69,18 @@ class Partitioned(Sample):
     def take(self, rows: Integers) -> Sample:
         return self.host.gather([self], [rows])
 
+    def only(self, rows: Integers) -> Sample:
+        if len(rows) == len(self):
+            return self
+        return replace(
+            self,
+            origin=None if self.origin is None else self.origin[rows],
+            omitted=self.omitted + len(self) - len(rows),
+            partitions=self.pieces(rows),
+            starts=np.unique(np.searchsorted(rows, self.starts)),
+            stored=self.stored * len(rows) // len(self),
+        )
+
     def copy(self) -> Sample:
         return self
 
@@ -105,7 +117,7 @@ def _take_rows(partition: Sample, rows: Integers | range, start: int) -> Sample:
 
 
 def _join_rows(layout: Sample, *pieces: Sample) -> Sample:
-    return pool(match([layout, *pieces]))
+    return pool(match([layout, *pieces], blanks=True))
 
 
 def _row_numbers(partition: Sample) -> Integers:
@@ -193,6 +205,24 @@ class Cluster(Host):
         ]
         return [np.array(total) for total in compute_sum(parts, control)]  # ours to change
 
+    def map(self, change: Callable[[Block], Sample], samples: Sequence[Sample]) -> list[Sample]:
+        changed: list[Sample] = []
+        for side, sample in enumerate(partitioned(samples)):
+            each = remote(_change_block, change, sample.layout, side)
+            parts = persist(list(map(each, sample.partitions, sample.starts[:-1].tolist())))
+            like = change(Block(sample.layout, side, 0))
+            stored = len(sample) * like.width
+            changed.append(
+                replace(
+                    sample,
+                    values=like.values,
+                    columns=like.columns,
+                    partitions=parts,
+                    stored=stored,
+                )
+            )
+        return changed
+
     def apply(
         self,
         function: Callable[[Sequence[Sample], Control], T],
@@ -201,6 +231,12 @@ class Cluster(Host):
     ) -> T:
         wholes = [s.blocks([Run(0, 0, len(s))])[0] for s in partitioned(samples)]
         return cast("T", compute(remote(_on_all_rows, function)(*wholes)))
+
+
+def _change_block(
+    change: Callable[[Block], Sample], layout: Sample, side: int, rows: Sample, first: int
+) -> Sample:
+    return change(Block(_join_rows(layout, rows), side, first))
 
 
 def _sum_block(

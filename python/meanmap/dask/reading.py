@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from dask.base import is_dask_collection
 
-from .. import _checks
-from .._types import Array, Data, Integers, NanPolicy
+from .._types import Array, Data, GapPolicy, Integers
 from ..runtime import Control
-from ..samples import Sample, match, pool
-from ..samples.reading import read_partition, require_equal_rows, rows_to_omit
+from ..samples import Reads, Sample, match, pool
+from ..samples.gaps import label_gaps
+from ..samples.reading import check_policy, read_partition, require_equal_rows, rows_to_omit
 from .partitioned import Partitioned, without_spare_labels
 from .tasks import Pending, compute_each, literal, persist, remote
 
@@ -54,13 +54,22 @@ def _is_pair(argument: Any) -> bool:
 
 
 def read(
-    nan_policy: NanPolicy, progress: bool | None, /, *, paired_for: str = "", **arguments: Data
+    nan_policy: GapPolicy,
+    progress: bool | None,
+    reads: Sequence[Reads],
+    /,
+    *,
+    paired_for: str = "",
+    keeps: bool = False,
+    **arguments: Data,
 ) -> list[Partitioned]:
     """Read samples, and leave them in the workers' memory.
 
-    With `paired_for` their rows belong together, and a row that one omits leaves them all.
+    With `paired_for` their rows belong together, and a row that one omits leaves them all. `reads`
+    has an entry for each sample, or one for all if they are of one variable. `keeps` says whether
+    a gap may be a value.
     """
-    _checks.one_of(nan_policy, "nan_policy", ("raise", "omit"))
+    check_policy(nan_policy, *["keep"] * keeps)
     if paired_for:
         arguments = dict(zip(arguments, together(*arguments.values()), strict=True))
     with Control("reading", progress) as control:
@@ -69,14 +78,26 @@ def read(
     if paired_for:
         require_equal_rows([(each.name, each.starts[-1]) for each in unchecked], paired_for)
     find = remote(_find_missing)
+    if len(reads) == 1:
+        reads = [reads[0] and _by_name(reads[0], unchecked)] * len(unchecked)
     missing = {
         each.name: [
-            find(partition, int(first), nan_policy)
+            find(partition, int(first), nan_policy, own)
             for partition, first in zip(each.partitions, each.starts, strict=False)
         ]
-        for each in unchecked
+        for each, own in zip(unchecked, reads, strict=True)
     }
     return [_checked(each, unchecked if paired_for else [each], missing) for each in unchecked]
+
+
+def _by_name(reads: Reads, samples: Sequence[_Unchecked]) -> Reads:
+    """Positions count in the first frame, whose columns another may have in another order."""
+    described = compute_each([remote(_describe_rows)(each.partitions[0]) for each in samples])
+    first, *others = (rows for _, _, rows in described)
+    named = all(isinstance(name, str) for name in first.names) and all(
+        s.names for s in (first, *others)
+    )
+    return frozenset(str(first.label(j)) for j in first.among(reads)) if named else reads
 
 
 def collect(pair: Any) -> Any:
@@ -139,7 +160,11 @@ def _checked(
         raise ValueError(f"{own.name} is empty once rows with missing values are omitted")
     counts, stored, first_rows = zip(*(described[i] for i in kept), strict=True)
     names = [f"partition {i} of {own.name}" for i in kept]
-    rows = pool(match([replace(r, name=name) for r, name in zip(first_rows, names, strict=True)]))
+    rows = pool(
+        match(
+            [replace(r, name=name) for r, name in zip(first_rows, names, strict=True)], blanks=True
+        )
+    )
     example = without_spare_labels(rows.take(np.arange(1)))
     return Partitioned(
         example.values[:0],
@@ -166,14 +191,14 @@ def _numbered(rows: Sample, first: int) -> Sample:
     return replace(rows, origin=np.arange(first, first + len(rows)))
 
 
-def _find_missing(rows: Sample, first: int, nan_policy: NanPolicy) -> Array:
-    return rows_to_omit(_numbered(rows, first), nan_policy)
+def _find_missing(rows: Sample, first: int, nan_policy: GapPolicy, reads: Reads) -> Array:
+    return rows_to_omit(_numbered(rows, first), nan_policy, reads)
 
 
 def _drop_rows(rows: Sample, first: int, *missing: Array) -> Sample:
     rows = _numbered(rows, first)
     kept = np.isin(rows.row_numbers, np.concatenate(missing), invert=True)
-    return rows if kept.all() else rows.take(np.flatnonzero(kept))
+    return label_gaps(rows if kept.all() else rows.take(np.flatnonzero(kept)))
 
 
 def _describe_rows(rows: Sample) -> tuple[int, int, Sample]:

@@ -12,14 +12,15 @@ import numpy as np
 
 from .._native import core
 from .._notes import keeps_notes
-from .._types import Array, Data, Floats, Integers, NanPolicy, Seed
+from .._types import Array, Data, Floats, GapPolicy, Integers, Seed
 from ..embedding import Embedding
 from ..kernels import Kernel
+from ..kernels.base import reads_of
 from ..kernels.encoding import Encoder
 from ..lowrank.basis import factorise
 from ..matrices import GramMatrix
 from ..mmd import TwoSampleResult, testing
-from ..mmd.methods import all_pairs, keep_rows
+from ..mmd.methods import all_pairs, difference, keep_rows
 from ..runtime import Control
 from ..samples import Block, Sample, match
 from ..testing.designs import Splits
@@ -46,7 +47,7 @@ def mmd_test(
     block_length: BlockLength = None,
     standardize: bool = True,
     rank: int | None = None,
-    nan_policy: NanPolicy = "raise",
+    nan_policy: GapPolicy = "raise",
     progress: bool | None = None,
 ) -> TwoSampleResult:
     """`meanmap.mmd_test` on Dask arrays or frames: the unbiased MMD² against B random splits.
@@ -80,7 +81,7 @@ def mmd_test(
     """
     if labelled := groups is not None or strata is not None:
         x, y, groups, strata = together(x, y, groups, strata)
-    a, b = read(nan_policy, progress, x=x, y=y)
+    a, b = read(nan_policy, progress, [reads_of(kernel)], keeps=True, x=x, y=y)
     if labelled:
         a, b = a.with_row_numbers(), b.with_row_numbers()
     result = testing.mmd_test(
@@ -95,6 +96,7 @@ def mmd_test(
         block_length=block_length,
         standardize=standardize,
         rank=rank,
+        nan_policy=nan_policy,
         progress=progress,
     )
     pivots = "random rows" if result.witness._sample is result._rows else "pivots"
@@ -104,8 +106,6 @@ def mmd_test(
 
 class _AllPairs:
     """The quadratic test, as the sum of the shares of pairs of blocks."""
-
-    notes: Sequence[str] = ()
 
     def __init__(
         self,
@@ -148,9 +148,8 @@ class _AllPairs:
 
     def witness(self, kernel: Kernel) -> Embedding:
         """Its projection onto the span of some pivots, if the kernel is sure to have one."""
-        if kernel._given or not kernel.positive_definite:
-            m, n = self.from_x, len(self.rows) - self.from_x
-            return Embedding(self.rows, np.repeat([1 / m, -1 / n], [m, n]), kernel)
+        if kernel._given or not kernel.positive_definite or kernel._centred([self.rows]) != kernel:
+            return difference(self.rows, self.from_x, kernel)
         basis = factorise(
             kernel, self.rows, rank=_WITNESS_RANK, tol=_WITNESS_TOL, rng=self._rng
         ).basis
@@ -160,8 +159,8 @@ class _AllPairs:
             [(2, basis.rank)],
             Control(),
         )
-        difference = sums[:1] / self.sizes[0] - sums[1:] / self.sizes[1]
-        weights = basis.solve(basis.solve(difference), transposed=True)[0]
+        between = sums[:1] / self.sizes[0] - sums[1:] / self.sizes[1]
+        weights = basis.solve(basis.solve(between), transposed=True)[0]
         return Embedding(basis.points, weights, kernel)
 
 

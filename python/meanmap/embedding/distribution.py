@@ -16,7 +16,7 @@ import numpy as np
 from .._native import core
 from .._types import Array, Floats, Integers
 from ..kernels import Gaussian, Kernel
-from ..linalg import contiguous, eigh, product
+from ..linalg import contiguous, eigh, in_own_units, product
 from ..lowrank.basis import factorise
 from ..runtime import Control
 from ..samples import Sample
@@ -122,8 +122,12 @@ def density_kernel(kernel: Kernel, sample: Sample, weights: Floats) -> Kernel:
     """For numbers, a Gaussian by Scott's rule with n = 1 / Σw². Otherwise the kernel itself."""
     if sample.sparse or kernel._discrete or any(c.levels is not None for c in sample.columns):
         return kernel
-    centred = sample.dense() - weights @ sample.values
-    spreads = np.sqrt(weights @ centred**2) * np.sum(weights**2) ** (1 / (sample.width + 4))
+    values, units = in_own_units(sample.dense())
+    spreads = (
+        units
+        * np.sqrt(weights @ (values - weights @ values) ** 2)
+        * np.sum(weights**2) ** (1 / (sample.width + 4))
+    )
     return Gaussian(np.where(spreads > 0, spreads, 1))
 
 

@@ -61,13 +61,13 @@ def embed(
     >>> mm.embed([0, 2], kernel=mm.Gaussian(1.0), shrinkage=0.2).weights
     array([0.4, 0.4])
     """
-    sample = read(x, "x", nan_policy)
+    sample = read(x, "x", nan_policy, check_kernel(kernel)._reads)
     shares = (
         np.ones(len(sample))
         if weights is None
         else read_weights(weights, sample, "weights", signed=True)
     )
-    mean = Embedding(pool([sample]), shares, check_kernel(kernel)._resolve_on([sample]))
+    mean = Embedding(pool([sample]), shares, kernel._resolve_on([sample.only(shares.nonzero()[0])]))
     mean.kernel._check_fits(sample)
     mean = Embedding(
         mean._sample,

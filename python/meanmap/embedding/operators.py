@@ -126,7 +126,9 @@ class CovarianceOperator:
         """Each row of values at the points of X, times W."""
         if self._weights is not None:
             return product(values, self._weights)
-        return (values - self.centered * values.mean(axis=1, keepdims=True)) / len(self._x)  # type: ignore[no-any-return]
+        for _ in range(2 * self.centered):  # the second pass removes the rounding of a large mean
+            values = values - values.mean(axis=1, keepdims=True)
+        return values / len(self._x)
 
     def _in_bases(self) -> tuple[Basis, Basis, Floats]:
         """Orthonormal bases of the two spans, to rounding, and the operator's matrix in them."""
@@ -188,10 +190,11 @@ def covariance_operator(
     >>> bool(np.isclose(norm**2, mm.hsic(x, x**2, estimator="biased")))
     True
     """
-    a, b = read_paired(nan_policy, "a covariance", x=x, y=x if y is None else y)
+    kernel_y = check_kernel(kernel) if kernel_y is None else check_kernel(kernel_y, "kernel_y")
+    reads = check_kernel(kernel)._reads, kernel_y._reads
+    a, b = read_paired(nan_policy, "a covariance", reads, x=x, y=x if y is None else y)
     require_rows([a], 2, "a covariance")
-    kernel_y = check_kernel(kernel if kernel_y is None else kernel_y, "kernel_y")._resolve_on([b])
-    kernel = check_kernel(kernel)._resolve_on([a])
+    kernel, kernel_y = kernel._resolve_on([a]), kernel_y._resolve_on([b])
     for k, sample in ((kernel, a), (kernel_y, b)):
         require_positive_definite(k)
         k._check_fits(sample)

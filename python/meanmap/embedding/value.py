@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -66,9 +66,23 @@ class Embedding:
 
     def __call__(self, z: Data, *, progress: bool | None = None) -> Floats:
         """Evaluate at each row of `z`, in O(len(z) · len(points) · d) time and linear memory."""
-        return self._at(read_query(z, "z", self._sample), progress)
+        return self._at(read_query(z, "z", self._sample, self.kernel._reads), progress)
 
     def _at(self, z: Sample, progress: bool | None = None) -> Floats:
+        if (centred := self._centred()) is not self:
+            # They differ by a constant, and at the origin a linear term is free of rounding.
+            zero = replace(self._sample, values=np.zeros((1, self._sample.width)), origin=None)
+            return centred._at(z, progress) + (self._sum_at(zero) - centred._at(zero))
+        return self._sum_at(z, progress)
+
+    def _centred(self) -> Embedding:
+        """The same under `Kernel._centred`, if the weights cancel and that is another kernel."""
+        if not (self.kernel._linear and self._cancels):
+            return self
+        kernel = self.kernel._centred([self._sample])
+        return self if kernel == self.kernel else Embedding(self._sample, self.weights, kernel)
+
+    def _sum_at(self, z: Sample, progress: bool | None = None) -> Floats:
         matrix = GramMatrix(self.kernel, *match([self._sample, z]), double=True)
         with Control("embedding", progress) as control:
             values = matrix.multiply(self.weights[:, None], control, transpose=True)[:, 0]
@@ -82,6 +96,8 @@ class Embedding:
             raise ValueError(
                 "with Energy, inner products need weights that sum to zero, as those of p − q do"
             )
+        if (centred := self._centred()) is not self and other._cancels:
+            return float(np.sum(other.weights * centred._at(other._sample)))
         if other is self:
             with Control("norm", None) as control:
                 values = GramMatrix(self.kernel, self._sample, double=True).multiply(
@@ -226,7 +242,9 @@ class Embedding:
         rows = (
             self._sample
             if candidates is None
-            else match([self._sample, read(candidates, "candidates")])[1]
+            else match([self._sample, read(candidates, "candidates", "raise", self.kernel._reads)])[
+                1
+            ]
         )
         target = Embedding(self._sample, self._normalised("herding"), self.kernel)._at(
             rows, progress

@@ -9,6 +9,7 @@ from .._types import Data, NanPolicy
 from ..embedding.moments import moments
 from ..kernels import Kernel, check_kernel
 from ..kernels.radial import DEFAULT_KERNEL
+from ..matrices import squared_norm
 from ..runtime import Control
 from ..samples import Sample, read_paired, require_rows
 
@@ -56,7 +57,13 @@ def hsic(
     kernel_x, a, kernel_y, b, name = plan_hsic(x, y, kernel, kernel_y, estimator, nan_policy)
     with Control("hsic", progress) as control:
         value: float = getattr(moments(kernel_x, a, kernel_y, b, control), name)
-    return value
+    return within_range(value, name, (kernel_x, a), (kernel_y, b))
+
+
+def within_range(value: float, estimator: str, *spaces: tuple[Kernel, Sample]) -> float:
+    if estimator == "normalized":
+        return 0.0 if -1e-4 < value < 0 else value
+    return squared_norm(value, spaces) if estimator == "biased" else value
 
 
 def plan_hsic(
@@ -65,8 +72,12 @@ def plan_hsic(
     """Check the arguments of `hsic`: each resolved kernel with its sample, and the estimator."""
     estimator = "normalized" if estimator == "normalised" else estimator
     _checks.one_of(estimator, "estimator", ESTIMATORS)
-    a, b = read_paired(nan_policy, "HSIC", x=x, y=y)
+    check_kernel(kernel)
+    kernel_y = kernel if kernel_y is None else check_kernel(kernel_y, "kernel_y")
+    a, b = read_paired(nan_policy, "HSIC", (kernel._reads, kernel_y._reads), x=x, y=y)
     require_rows([a], 4 if estimator == "unbiased" else 2, f"the {estimator} estimator")
-    kernel_x = check_kernel(kernel)._resolve_on([a])
-    kernel_y = check_kernel(kernel if kernel_y is None else kernel_y, "kernel_y")._resolve_on([b])
+    kernel_x, kernel_y = (
+        kernel._resolve_on([a])._centred([a]),
+        kernel_y._resolve_on([b])._centred([b]),
+    )
     return kernel_x, a, kernel_y, b, estimator

@@ -8,19 +8,27 @@ import numpy as np
 
 from .._native import core
 from .._types import Floats
+from ..bags.means import principal_coordinates
+from ..bags.ragged import Bags
 from ..kernels import Kernel
 from ..lowrank.basis import COLUMN_RANK, COLUMN_TOL, centred, factorise
 from ..runtime import Control
-from ..samples import Sample
+from ..samples import Sample, subsample
 from ..testing.designs import Shuffles, centre_within
 from ..testing.pvalues import TIE_ROUNDING, Resampled
 from ..testing.screening import in_batches
+from ..testing.uneven import Units
 
 
 def centred_features(
     kernel: Kernel, sample: Sample, design: Shuffles, rng: np.random.Generator
 ) -> Floats:
-    factor = factorise(kernel, sample, rank=COLUMN_RANK, tol=COLUMN_TOL, rng=rng).factor
+    kernel = kernel._centred([sample])
+    if design.uneven and (kernel._given or not kernel.positive_definite):
+        landmarks = Bags.of_rows(subsample([sample], 2 * COLUMN_RANK, rng))
+        factor = principal_coordinates(kernel, landmarks, Control())[1](sample)[:, -COLUMN_RANK:]
+    else:
+        factor = factorise(kernel, sample, rank=COLUMN_RANK, tol=COLUMN_TOL, rng=rng).factor
     return centre_within(centred(factor), design.stratum_of_row)
 
 
@@ -34,6 +42,8 @@ def resample_features(
     control: Control,
 ) -> Resampled:
     """A row of statistics for each of the `count` blocks of features of x."""
+    if design.uneven:
+        return _resample_groups(of_x, count, of_y, design, n_resamples, seed, control)
     batches = (
         ((of_y, [of_y.shape[1]], block) for block in of_x)
         if design.moves_x
@@ -52,4 +62,33 @@ def resample_features(
             )
         )
         done += len(widths)
+    return Resampled.stack(parts)
+
+
+def _resample_groups(
+    of_x: Iterable[Floats],
+    count: int,
+    of_y: Floats,
+    design: Shuffles,
+    n_resamples: int,
+    seed: int,
+    control: Control,
+) -> Resampled:
+    """The studentised statistic, on unequal groups within which one variable is constant."""
+    sizes = np.diff(design.unit_starts)
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    units = Units.of(groups, groups, np.diff(design.class_starts), np.random.default_rng(seed))
+    shuffles = np.arange(len(sizes)), np.arange(len(sizes) + 1), design.class_starts
+    parts = []
+    for done, block in enumerate(of_x):
+        fixed, moved = (of_y, block) if design.moves_x else (block, of_y)
+        fixed, moved = fixed[design.rows], moved[design.rows[design.unit_starts[:-1]]]
+        means = np.add.reduceat(fixed, design.unit_starts[:-1]) / sizes[:, None]
+        scaled = units.scale(means, fixed[units.rows])
+        statistics, _, enumerated = core.studentised_shuffles(
+            scaled, moved, shuffles, n_resamples, seed, control.part(done, 1, count)
+        )
+        rounding = TIE_ROUNDING * np.sum(means**2) * np.sum(moved**2) / len(sizes)
+        statistics /= scaled.weights.sum() ** 2
+        parts.append(Resampled.of(statistics, np.array([rounding]), enumerated))
     return Resampled.stack(parts)

@@ -1,4 +1,4 @@
-"""The four independence tests, and the choice between the quadratic and near-linear ones."""
+"""The unconditional tests, and the choice between the quadratic and near-linear ones."""
 
 from __future__ import annotations
 
@@ -8,20 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from .._native import core
-from .._notes import warn
+from .._notes import note, warn
 from .._types import Integers
-from ..conditional.variable import Variable
 from ..embedding import CovarianceOperator
 from ..embedding.moments import encode_pair, moments
 from ..kernels import Kernel
+from ..lowrank.basis import COLUMN_RANK
 from ..runtime import Control, draw_seed, require_memory
 from ..samples import Sample, pool
 from ..testing.designs import Shuffles
 from ..testing.pvalues import Resampled, Verdict, judge
-from ..testing.result import (
-    warn_of_quadratic_time,
-)
-from .conditional import ResidualCovariances
+from ..testing.result import warn_of_quadratic_time
 from .features import centred_features, resample_features
 from .piled import PiledCovariances, deal
 
@@ -42,6 +39,10 @@ class Pair(NamedTuple):
     kernels_y: list[Kernel]
     y: Sample
 
+    def centred(self) -> Pair:
+        of_x = [kernel._centred([self.x]) for kernel in self.kernels_x]
+        return Pair(of_x, self.x, [k._centred([self.y]) for k in self.kernels_y], self.y)
+
     def operator(self, row: int) -> CovarianceOperator:
         i, j = divmod(row, len(self.kernels_y))
         return CovarianceOperator(
@@ -49,8 +50,14 @@ class Pair(NamedTuple):
         )
 
 
-#: The verdict, the strongest kernels' operator, and a note on any approximation.
-_Outcome = tuple[Verdict, CovarianceOperator, str]
+#: The verdict, and the strongest kernels' operator.
+_Outcome = tuple[Verdict, CovarianceOperator]
+
+
+def estimator_of(design: Shuffles, *, conditional: bool) -> str:
+    if conditional:
+        return "HSIC of the residuals"
+    return "HSIC of groups' means" if design.uneven else "biased HSIC"
 
 
 def choose_piles(
@@ -103,7 +110,7 @@ def by_all_pairs(
         f"n_resamples={n_resamples} on {len(pair.x):,} rows",
         "use method='lowrank'",
     )
-    specs_x, specs_y, tables, _ = encode_pair(*pair)
+    specs_x, specs_y, tables, _ = encode_pair(*pair.centred())
     fixed, moved = (specs_y, specs_x) if design.moves_x else (specs_x, specs_y)
     result = Resampled.of(
         *core.hsic_permutations(fixed, moved, tables, design.arrays, n_resamples, seed, control)
@@ -112,15 +119,9 @@ def by_all_pairs(
     order = (rows.T if design.moves_x else rows).ravel()
     parts = [Resampled(result.statistics[order], result.rounding[order], result.enumerated)]
     if within:
-        of_x = [centred_features(k, pair.x, design, rng) for k in pair.kernels_x]
-        of_y = [centred_features(k, pair.y, design, rng) for k in pair.kernels_y]
-        parts += [
-            resample_features([f], 1, g, design, n_resamples, seed, Control())
-            for f in of_x
-            for g in of_y
-        ]
+        parts.append(_on_features(pair, design, n_resamples, seed, rng, Control()))
     verdict = judge(Resampled.stack(parts))
-    return verdict, pair.operator(verdict.strongest % len(order)), ""
+    return verdict, pair.operator(verdict.strongest % len(order))
 
 
 def by_piles(
@@ -133,33 +134,47 @@ def by_piles(
     control: Control,
 ) -> _Outcome:
     covariances = PiledCovariances(
-        *pair, piles, design.stratum_of_row is not None, rank, rng, control
+        *pair.centred(), piles, design.stratum_of_row is not None, rank, rng, control
     )
     verdict = judge(covariances.resample(n_resamples, rng))
     operator = covariances.operator(*divmod(verdict.strongest, len(pair.kernels_y)))
-    note = (
+    note(
         f"The statistic uses low-rank features (landmarks: {len(operator._x):,} and "
         f"{len(operator._y):,}), and permutes {piles.shape[1]} random piles of rows. "
         "The level is unaffected."
     )
-    return verdict, operator, note
+    # Centred kernels have another witness than the user's.
+    own = operator.kernel in pair.kernels_x and operator.kernel_y in pair.kernels_y
+    return verdict, operator if own else pair.operator(verdict.strongest)
 
 
-def by_residuals(
+def by_groups(
+    pair: Pair, design: Shuffles, n_resamples: int, rng: np.random.Generator, control: Control
+) -> _Outcome:
+    """On unequal groups, within which one variable is constant."""
+    verdict = judge(_on_features(pair, design, n_resamples, draw_seed(rng), rng, control))
+    note(f"The statistic uses up to {COLUMN_RANK} features of each kernel.")
+    return verdict, pair.operator(verdict.strongest)
+
+
+def _on_features(
     pair: Pair,
-    z: Variable,
-    rank: int | None,
+    design: Shuffles,
     n_resamples: int,
+    seed: int,
     rng: np.random.Generator,
     control: Control,
-) -> _Outcome:
-    covariances = ResidualCovariances(*pair, z, rank, rng)
-    verdict = judge(covariances.resample(n_resamples, rng, control))
-    note = (
-        "The p-value is approximate: it trusts a regression to remove all that the given rows "
-        f"explain, here at rank {covariances.rank}."
+) -> Resampled:
+    """A row for each pair of kernels, from their features centred within strata."""
+    of_x = [centred_features(k, pair.x, design, rng) for k in pair.kernels_x]
+    of_y = [centred_features(k, pair.y, design, rng) for k in pair.kernels_y]
+    pairs = [(f, g) for f in of_x for g in of_y]
+    return Resampled.stack(
+        [
+            resample_features([f], 1, g, design, n_resamples, seed, control.part(i, 1, len(pairs)))
+            for i, (f, g) in enumerate(pairs)
+        ]
     )
-    return verdict, covariances.operator(*covariances.pairs()[verdict.strongest]), note
 
 
 def by_gamma(pair: Pair, design: Shuffles, points: int, control: Control) -> _Outcome:
@@ -187,8 +202,5 @@ def by_gamma(pair: Pair, design: Shuffles, points: int, control: Control) -> _Ou
         verdict = Verdict(
             value, float(special.gammaincc(shape, max(value, 0) / scale)), quantiles, False
         )
-    return (
-        verdict,
-        pair.operator(0),
-        "The p-value is approximate: it comes from a gamma distribution.",
-    )
+    note("The p-value is approximate: it comes from a gamma distribution.")
+    return verdict, pair.operator(0)

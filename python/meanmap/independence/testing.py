@@ -9,25 +9,29 @@ import numpy as np
 
 from .. import _checks
 from .._notes import keeps_notes
-from .._types import Data, NanPolicy, Seed
-from ..conditional.variable import Variable
+from .._types import Data, GapPolicy, Seed
 from ..kernels import Kernel
-from ..kernels.base import resolve_together
+from ..kernels.base import Sum
 from ..runtime import Control
-from ..samples import Sample, read_paired, require_rows
-from ..testing.defaults import independence_kernels
-from ..testing.designs import read_shuffles
+from ..samples import Sample, require_rows
+from ..testing.defaults import independence_kernels, users_kernels
+from ..testing.designs import Structure
 from ..testing.pvalues import check_resamples
-from ..testing.result import (
-    fields_of,
-    kernel_notes,
-    listed_kernels,
-    omission_notes,
-    stratum_notes,
-)
+from ..testing.reading import Argument, given_argument, read_variables
+from ..testing.result import fields_of, listed_kernels, note_pooled_strata
 from ..testing.series import BlockLength
 from ..testing.survey import Survey, as_declared, survey
-from .methods import SCALES, Pair, by_all_pairs, by_gamma, by_piles, by_residuals, choose_piles
+from .conditional import Conditioning, Tested, conditional_test
+from .methods import (
+    SCALES,
+    Pair,
+    by_all_pairs,
+    by_gamma,
+    by_groups,
+    by_piles,
+    choose_piles,
+    estimator_of,
+)
 from .result import IndependenceResult
 from .witness import JointWitness
 
@@ -51,30 +55,32 @@ def hsic_test(
     block_length: BlockLength = None,
     standardize: bool = True,
     rank: int | None = None,
-    nan_policy: NanPolicy = "raise",
+    nan_policy: GapPolicy = "raise",
     progress: bool | None = None,
 ) -> IndependenceResult:
     """Test whether two variables are independent, or independent given a third.
 
     The statistic is the biased HSIC, tr(KHLH) / n², and the p-value is its rank as the rows of one
-    variable are permuted. The level is exact, except with ``method="gamma"``, `block_length` or
-    `given`.
+    variable are permuted. The level is exact, except with ``method="gamma"``, `block_length`,
+    `given`, or a variable that is constant within unequal `groups`.
 
     Parameters
     ----------
     x, y : sample
         Paired rows. The two may differ in width and type.
     given : sample, optional
-        Paired rows to condition on. Up to 24 features of `x` and of `y` are regressed on them, with
-        a tuned kernel ridge, and the residuals' covariance is tested by flipping signs. It takes
-        O(n · rank²) time and O(n · rank) memory. For a few discrete values, `strata` is exact.
+        Paired rows to condition on. Each feature of `x` and of `y` is regressed on them, by a
+        kernel ridge of its own, and the residuals' covariance is tested by flipping the signs of
+        rows or of `groups`. It warns if that leaves the level in doubt. It takes O(n · rank²) time
+        and O(n d + rank²) memory. For a few discrete values, `strata` is exact.
     kernel, kernel_y : Kernel or sequence of Kernel, optional
         For `x` and for `y`, which by default takes the same. Every kernel on `x` is tested with
         every kernel on `y`, by their least p-value, recalibrated. The default takes four Gaussian
-        widths over the numbers and categories, and kernels on any text.
+        widths over the numbers and categories, and kernels on any text. With `given`, the default
+        takes features of each column's residual, and a kernel of yours its 24 leading ones.
     kernel_given : Kernel, optional
-        For `given`. The default is a Gaussian of tuned width, on columns that are standardised and
-        then stretched along the directions in which the regression changes.
+        For `given`. By default each regression chooses among additive and joint kernels, from
+        smooth to rough, on columns freed of skew.
     method : {"auto", "permutation", "lowrank", "gamma"}
         ``"permutation"`` takes O(n² (d + B)) time, and O(n (d + B)) memory plus up to 256 MB.
         ``"lowrank"`` uses features on `rank` landmarks and permutes 16 random piles of rows, in
@@ -86,20 +92,22 @@ def hsic_test(
     rng : int or numpy.random.Generator, optional
     groups : array_like, optional
         A label for each row. A group, such as a subject, swaps whole with one of its own size, row
-        for row in the order given. If a variable is constant within groups, any two may swap.
+        for row in the order given. If a variable is constant within groups, any two may swap,
+        under a studentised statistic if their sizes differ.
     strata : array_like, optional
         A label for each row. Rows or groups swap only within a stratum, so the test is of
         independence given the stratum.
     block_length : int or "auto", optional
         For time series in order: blocks of this many rows swap whole. ``"auto"`` chooses it from
-        the autocorrelations.
+        the autocorrelations, and warns if the series is too short for its memory.
     standardize : bool
         Whether the default kernels divide each column by its spread.
     rank : int, optional
         The most landmarks for each kernel of ``"lowrank"``. By default a variable's kernels share
         from 64 to 192, fewer as the rows grow. With `given` it is that of the regression.
-    nan_policy : {"raise", "omit"}
-        Whether a pair of rows with a missing value is an error or is dropped.
+    nan_policy : {"raise", "omit", "keep"}
+        Whether a missing value is an error, drops its pair of rows, or is a value to be tested, as
+        in `mmd_test`.
     progress : bool, optional
 
     Returns
@@ -113,68 +121,62 @@ def hsic_test(
     0.001
     """
     _checks.one_of(method, "method", ("auto", "permutation", "lowrank", "gamma"))
-    a, b, *z = read_paired(
-        nan_policy, "the test", x=x, y=y, **({} if given is None else {"given": given})
-    )
-    require_rows([a], 10 if z else 4 if method == "gamma" else 2, "the test")
-    n_resamples = check_resamples(n_resamples, 32_768 if z else 4096)
-    rank = None if rank is None else _checks.count(rank, "rank")
-    design = read_shuffles(a, b, groups, strata, block_length)
-    if z and (method != "auto" or design.description):
-        raise ValueError("given cannot be combined with a method, groups, strata or block_length")
-    if kernel_given is not None and not z:
-        raise ValueError("kernel_given needs given")
-    rng = np.random.default_rng(rng)
+    if given is not None and method != "auto":
+        raise ValueError("given cannot be combined with a method")
     chosen = [
-        None if k is None else listed_kernels(k, name)
-        for k, name in ((kernel, "kernel"), (kernel if kernel_y is None else kernel_y, "kernel_y"))
+        listed_kernels(kernel, "kernel"),
+        listed_kernels(kernel if kernel_y is None else kernel_y, "kernel_y"),
     ]
-    piles = None if z else choose_piles(method, chosen, a, b, design, n_resamples, rng)
+    arguments = {"x": Argument(x, chosen[0]), "y": Argument(y, chosen[1])}
+    arguments |= given_argument(given, kernel_given)
+    rng, structure = np.random.default_rng(rng), Structure(groups, strata, block_length)
+    (a, b, *z), design = read_variables(arguments, "the test", structure, nan_policy, rng)
+    require_rows([a], 4 if method == "gamma" else 2, "the test")
+    n_resamples = check_resamples(n_resamples, 4096)
+    rank = None if rank is None else _checks.count(rank, "rank")
+    plain = not (z or design.uneven)
+    piles = choose_piles(method, chosen, a, b, design, n_resamples, rng) if plain else None
     automatic = "conditional" if z else "permutation" if piles is None else "lowrank"
     used = automatic if method == "auto" else method
-    table_x, kernels_x = _kernels_for(a, chosen[0], SCALES[used], standardize, rng)
-    table_y, kernels_y = _kernels_for(b, chosen[1], SCALES[used], standardize, rng)
-    stratified = design.stratum_of_row is not None and used == "permutation"
-    within = stratified and kernel is None and kernel_y is None
+    table_x, kernels_x = _kernels_for(a, chosen[0], used, standardize, rng)
+    table_y, kernels_y = _kernels_for(b, chosen[1], used, standardize, rng)
+    pooled_strata = design.stratum_of_row is not None and used == "permutation" and plain
+    within = pooled_strata and kernel is None and kernel_y is None
     pair = Pair(kernels_x, a, kernels_y, b)
+    n_kernels = len(kernels_x) * len(kernels_y) * (1 + within)
 
     with Control("hsic_test", progress) as control:
         if z:
-            verdict, operator, note = by_residuals(
-                pair,
-                Variable.of(z[0], kernel_given, "kernel_given", rng),
-                rank,
+            verdict, operator, n_kernels = conditional_test(
+                Tested(a, kernels_x, None if chosen[0] else table_x),
+                Tested(b, kernels_y, None if chosen[1] else table_y),
+                Conditioning.of(z[0], kernel_given, design, rank, rng),
                 n_resamples,
-                rng,
                 control,
             )
-        elif piles is not None:
-            verdict, operator, note = by_piles(pair, piles, design, rank, n_resamples, rng, control)
         elif method == "gamma":
-            verdict, operator, note = by_gamma(pair, design, n_resamples, control)
+            verdict, operator = by_gamma(pair, design, n_resamples, control)
+        elif design.uneven:
+            verdict, operator = by_groups(pair, design, n_resamples, rng, control)
+        elif piles is not None:
+            verdict, operator = by_piles(pair, piles, design, rank, n_resamples, rng, control)
         else:
-            verdict, operator, note = by_all_pairs(pair, design, within, n_resamples, rng, control)
-    notes = [
-        *table_x.notes,
-        *table_y.notes,
-        *omission_notes(a),
-        *stratum_notes(stratified, not within),
-        note,
-        *design.notes(len(verdict.null_distribution), verdict.enumerated),
-    ]
+            verdict, operator = by_all_pairs(pair, design, within, n_resamples, rng, control)
+    if pooled_strata and not within:
+        note_pooled_strata()
+    design.report(len(verdict.null_distribution), verdict.enumerated)
     kept = np.sort(rng.choice(len(a), min(len(a), _KEPT_ROWS), replace=False))
     return IndependenceResult(
         **fields_of(verdict),
         kernel=operator.kernel,
         kernel_y=operator.kernel_y,
-        n_kernels=len(kernels_x) * len(kernels_y) * (1 + within) + len(z),
+        n_kernels=n_kernels,
         method=used,
-        estimator="HSIC of the residuals" if z else "biased HSIC",
+        estimator=estimator_of(design, conditional=bool(z)),
         design=design.description,
         exact=design.exact and used in ("permutation", "lowrank"),
         columns=table_x.by_label(),
         columns_y=table_y.by_label(),
-        notes=tuple(filter(None, dict.fromkeys(notes))),
         size=len(a) if piles is None else piles.size,
         witness=JointWitness(operator),
         _rows=(a.take(kept), b.take(kept)),
@@ -184,12 +186,14 @@ def hsic_test(
 def _kernels_for(
     sample: Sample,
     chosen: list[Kernel] | None,
-    scales: Sequence[float],
+    method: str,
     standardize: bool,
     rng: np.random.Generator,
 ) -> tuple[Survey, list[Kernel]]:
     if chosen is None:
         table = survey([sample], rng)
-        return table, independence_kernels(table, scales, standardize, rng)
-    table = as_declared(sample, kernel_notes(chosen, sample))
-    return table, resolve_together(chosen, [sample], rng)
+        return table, independence_kernels(table, SCALES[method], standardize, rng)
+    kernels = users_kernels(chosen, [sample], rng)
+    if method == "gamma" and len(chosen) == 1:  # it takes one kernel, even with flags of gaps
+        kernels = [Sum.of(*kernels)]
+    return as_declared(sample), kernels

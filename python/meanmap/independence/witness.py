@@ -69,7 +69,7 @@ class JointWitness(Embedding):
         """The value at each row of `z`, paired with that of `y` if given, in O(n d) each."""
         if y is None:
             return self._at(read_query(z, "z", self._model), progress)
-        a, b = read_query(z, "z", self.operator._x), read_query(y, "y", self.operator._y)
+        a, b = self._read(z, "z", y)
         if len(a) != len(b):
             raise ValueError(f"z has {len(a)} rows and y has {len(b)}; grid(x, y) takes all pairs")
         return self._at_pairs(a, b, progress)
@@ -97,8 +97,12 @@ class JointWitness(Embedding):
         array([[ 0.25, -0.25],
                [-0.25,  0.25]])
         """
-        return self._grid(
-            read_query(x, "x", self.operator._x), read_query(y, "y", self.operator._y)
+        return self._grid(*self._read(x, "x", y))
+
+    def _read(self, x: Data, name: str, y: Data) -> tuple[Sample, Sample]:
+        c = self.operator
+        return read_query(x, name, c._x, c.kernel._reads), read_query(
+            y, "y", c._y, c.kernel_y._reads
         )
 
     def _grid(self, a: Sample, b: Sample) -> Floats:

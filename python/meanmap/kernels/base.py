@@ -13,11 +13,12 @@ import numpy as np
 
 from .. import _checks
 from .._types import Data, NanPolicy, Seed
-from ..samples import Sample, match, read, subsample
+from ..samples import Reads, Sample, read_matched, subsample
 from .encoding import PRODUCT, SUM, Encoder, Positions, Spec
 
 #: The most rows that a bandwidth is chosen from.
 BANDWIDTH_ROWS = 1000
+_ORIGIN_ROWS = 15
 
 
 class Kernel(ABC):
@@ -65,9 +66,8 @@ class Kernel(ABC):
         """
         if not samples:
             raise TypeError("resolve needs at least one sample")
-        return self._resolve_on(
-            match([read(s, f"sample {i}", nan_policy) for i, s in enumerate(samples)])
-        )
+        named = {f"sample {i}": sample for i, sample in enumerate(samples)}
+        return self._resolve_on(read_matched(nan_policy, self._reads, **named))
 
     def on(self, columns: int | str | Iterable[int | str]) -> Kernel:
         """The same kernel on some columns only: integers are positions, and strings are names.
@@ -137,9 +137,23 @@ class Kernel(ABC):
         return any(part._counts for part in self._parts)
 
     @property
-    def _reads(self) -> frozenset[int | str] | None:
+    def _reads(self) -> Reads:
         """The columns that it looks at, or None for all."""
         return _union(self._parts) if self._parts else None
+
+    @property
+    def _linear(self) -> bool:
+        """Whether it is a sum with a linear term."""
+        return any(part._linear for part in self._parts)
+
+    def _centred(self, samples: Sequence[Sample]) -> Kernel:
+        """A kernel with the same MMD and HSIC, whose linear terms do not cancel far from zero."""
+        if not self._linear or samples[0].sparse:
+            return self
+        return self._about(subsample(samples, _ORIGIN_ROWS, 0))
+
+    def _about(self, rows: Sample) -> Kernel:
+        return self
 
     def _resolve_on(self, samples: Sequence[Sample], rng: Seed = 0) -> Kernel:
         return self if self.resolved else resolve_together([self], samples, rng)[0]
@@ -171,7 +185,19 @@ def resolve_together(
     return [kernel._resolve(rows) for kernel in kernels]
 
 
-def _union(kernels: Iterable[Kernel]) -> frozenset[int | str] | None:
+def reads_of(kernels: Sequence[Kernel] | Kernel | None) -> Reads:
+    """What a user's kernels read. With none, the defaults read every column."""
+    if kernels is None:
+        return None
+    listed = kernels if isinstance(kernels, Sequence) else [kernels]
+    return _union(listed) if listed and all(isinstance(k, Kernel) for k in listed) else None
+
+
+def columns_read(kernels: Sequence[Kernel] | None, sample: Sample) -> list[int]:
+    return sample.among(reads_of(kernels))
+
+
+def _union(kernels: Iterable[Kernel]) -> Reads:
     columns: frozenset[int | str] = frozenset()
     for kernel in kernels:
         if (reads := kernel._reads) is None:
@@ -209,6 +235,9 @@ class _Combination(Kernel):
 class Sum(_Combination):
     _form = SUM
 
+    def _about(self, rows: Sample) -> Kernel:
+        return replace(self, parts=tuple(part._about(rows) for part in self.parts))
+
     @property
     def _bound(self) -> float:
         return sum(part._bound for part in self.parts)
@@ -238,6 +267,10 @@ class Product(_Combination):
         return _union(strong) == self._reads and all(
             p.characteristic or p._stationary for p in self.parts
         )
+
+    @property
+    def _linear(self) -> bool:
+        return False
 
     @property
     def _bound(self) -> float:
@@ -271,6 +304,9 @@ class Scaled(_Wrapper):
     def _resolve(self, rows: Sample) -> Kernel:
         return replace(self, kernel=self.kernel._resolve(rows))
 
+    def _about(self, rows: Sample) -> Kernel:
+        return replace(self, kernel=self.kernel._about(rows))
+
     def _describe(self, encoder: Encoder, columns: Positions = ()) -> Spec:
         spec = self.kernel._describe(encoder, columns)
         return spec._replace(weight=spec.weight * self.factor)
@@ -288,14 +324,22 @@ class On(_Wrapper):
         return self.kernel._bound
 
     @property
-    def _reads(self) -> frozenset[int | str] | None:
+    def _reads(self) -> Reads:
         inner = self.kernel._reads
         if inner is None:
             return frozenset(self.columns)
+        if any(
+            not isinstance(c, str) and not -len(self.columns) <= c < len(self.columns)
+            for c in inner
+        ):
+            return frozenset(self.columns)  # `_describe` says what is wrong
         return frozenset(c if isinstance(c, str) else self.columns[c] for c in inner)
 
     def _resolve(self, rows: Sample) -> Kernel:
         return replace(self, kernel=self.kernel._resolve(rows.select(rows.positions(self.columns))))
+
+    def _about(self, rows: Sample) -> Kernel:
+        return replace(self, kernel=self.kernel._about(rows.select(rows.positions(self.columns))))
 
     def _describe(self, encoder: Encoder, columns: Positions = ()) -> Spec:
         return self.kernel._describe(encoder, encoder.samples[0].positions(self.columns, columns))

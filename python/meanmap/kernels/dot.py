@@ -4,13 +4,40 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from .. import _checks
+from ..samples import Sample
 from .base import Kernel
 from .encoding import DOT, Encoder, Positions, Spec, leaf
 
+_FAR = 4  # interquartile ranges, as in cpp/src/tiles/origin.cpp
+
+
+class _Dot(Kernel):
+    def _about(self, rows: Sample) -> Kernel:
+        if not self._linear:
+            return self
+        low, median, high = np.quantile(rows.dense(), [0.25, 0.5, 0.75], axis=0, method="lower")
+        origin = np.where(np.abs(median) > _FAR * (high - low), median, 0)
+        return Shifted(self, tuple(origin.tolist())) if origin.any() else self
+
 
 @dataclass(frozen=True)
-class Linear(Kernel):
+class Shifted(Kernel):
+    """A kernel of the dot product of rows less an `origin`."""
+
+    kernel: Kernel
+    origin: tuple[float, ...]
+
+    def _describe(self, encoder: Encoder, columns: Positions = ()) -> Spec:
+        spec = self.kernel._describe(encoder, columns)
+        assert spec.metric is not None
+        return spec._replace(metric=spec.metric._replace(origin=self.origin))
+
+
+@dataclass(frozen=True)
+class Linear(_Dot):
     """The kernel x·y, at O(d) a pair. It sees only the means.
 
     Examples
@@ -19,12 +46,16 @@ class Linear(Kernel):
     array([[11.]])
     """
 
+    @property
+    def _linear(self) -> bool:
+        return True
+
     def _describe(self, encoder: Encoder, columns: Positions = ()) -> Spec:
         return leaf(encoder.numbers(DOT, columns, self), "identity")
 
 
 @dataclass(frozen=True)
-class Polynomial(Kernel):
+class Polynomial(_Dot):
     """The kernel (scale · x·y + offset)^degree, at O(d) a pair. It sees moments up to its degree.
 
     Parameters
@@ -54,6 +85,10 @@ class Polynomial(Kernel):
         )
         if self.offset < 0:
             raise ValueError(f"offset must not be negative, not {self.offset}")
+
+    @property
+    def _linear(self) -> bool:
+        return self.degree == 1
 
     def _describe(self, encoder: Encoder, columns: Positions = ()) -> Spec:
         return leaf(

@@ -25,6 +25,7 @@ class Metric(NamedTuple):
     columns: Positions = ()
     period: float = 0.0
     given: Any = None
+    origin: Sequence[float] = ()
 
 
 class Spec(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 from .. import _checks
 from .._native import core
 from ..runtime import Control
-from ..samples import Sample, magnitude
+from ..samples import Sample
 from .base import Kernel
 from .encoding import (
     MANHATTAN,
@@ -27,6 +27,8 @@ from .encoding import (
 )
 
 Bandwidth: TypeAlias = "float | Sequence[float] | np.ndarray[Any, Any] | Literal['median']"
+
+_WILD = 1e150  # bandwidths
 
 
 class _Radial(Kernel):
@@ -83,9 +85,9 @@ class _Radial(Kernel):
         if self.resolved:
             return self
         metric = self._metric(Encoder(rows), ())
-        # In this unit no square overflows or vanishes, and the change of unit is exact.
+        # In this unit no typical square overflows or vanishes, and the change of unit is exact.
         scaled = not metric.period and metric.kind != MISMATCH
-        unit = math.ldexp(0.5, math.frexp(magnitude(rows.values))[1]) if scaled else 1.0
+        unit = math.ldexp(0.5, math.frexp(_typical_gap(rows))[1]) if scaled else 1.0
         medians = distance_quantiles(
             self._with_bandwidth(unit), rows, [0.5], squared=metric.kind == SQUARED_EUCLIDEAN
         )
@@ -93,6 +95,15 @@ class _Radial(Kernel):
 
     def _with_bandwidth(self, bandwidth: Bandwidth) -> Kernel:
         return replace(self, bandwidth=bandwidth)  # type: ignore[type-var]
+
+
+def _typical_gap(rows: Sample) -> float:
+    """The median, over unequal neighbouring rows, of their largest difference in a column."""
+    halves = rows.values.astype(np.float64) / 2
+    gaps = abs(halves[1:] - halves[:-1]).max(axis=1)
+    gaps = np.sort(gaps.data if rows.sparse else gaps)
+    gaps = gaps[gaps > 0]
+    return float(gaps[(len(gaps) - 1) // 2]) if len(gaps) else 1.0
 
 
 def distance_quantiles(
@@ -107,7 +118,8 @@ def distance_quantiles(
     spec = kernel._describe(encoder)
     parts = [part._replace(profile="identity") for part in spec.parts or [spec]]
     total = Spec(SUM, parts=parts)
-    return core.positive_quantiles(total, encoder.tables[0], squared, levels, Control())
+    found = core.positive_quantiles(total, encoder.tables[0], squared, levels, Control())
+    return [value if value < _WILD else _WILD for value in found]  # a square may have overflowed
 
 
 @dataclass(frozen=True)

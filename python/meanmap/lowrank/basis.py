@@ -103,9 +103,7 @@ def factorise(
     if stop >= len(_STOPS) or least < -_INDEFINITE:
         raise ValueError(f"{kernel!r:.200} is not positive definite: {finding}")
     if kernel._given and least < -_ROUNDING:
-        warn(
-            f"{kernel!r:.200} is positive definite only up to noise: {finding}"
-        )
+        warn(f"{kernel!r:.200} is positive definite only up to noise: {finding}")
     basis = Basis(kernel, sample.take(pivots), np.ascontiguousarray(factor[pivots]))
     return Factorisation(basis, factor, pivots, error, _STOPS[stop])
 

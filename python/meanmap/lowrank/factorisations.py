@@ -65,7 +65,7 @@ class _Factors:
         return self._map(z, out, progress, as_weights=False)
 
     def _map(self, z: Data, out: Array | None, progress: bool | None, *, as_weights: bool) -> Array:
-        rows = read_query(z, "z", self._basis.points)
+        rows = read_query(z, "z", self._basis.points, self._basis.kernel._reads)
         shape = len(rows), self.rank
         if out is None:
             require_memory(
@@ -261,7 +261,7 @@ def _factorise(
     _checks.one_of(pivoting, "pivoting", ("random", "greedy"))
     if tol is not None and _checks.positive(tol, "tol") >= 1:
         raise ValueError(f"tol is a share of the trace, so it must be below 1, not {tol}")
-    sample = read(x, "x", nan_policy)
+    sample = read(x, "x", nan_policy, check_kernel(kernel)._reads)
     n = len(sample)
     if rank is not None:
         most = min(_checks.count(rank, "rank"), n)

@@ -7,26 +7,28 @@ powerful as permuting rows, and its cost does not grow with them.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from .._native import core
 from .._types import Floats, Integers
 from ..embedding import Embedding
-from ..kernels import Gaussian, Kernel
+from ..kernels import Kernel
 from ..kernels.base import Sum
 from ..kernels.dot import Wave
 from ..kernels.encoding import Encoder
 from ..lowrank.basis import Basis, factorise
 from ..matrices import GramMatrix
 from ..runtime import Control, draw_seed
-from ..samples import Block, Sample, match
+from ..samples import Block, Sample, gather, match
 from ..testing.designs import Splits, centre_within
-from ..testing.pvalues import Resampled
+from ..testing.pvalues import TIE_ROUNDING, Resampled
 from ..testing.screening import in_batches
+from ..testing.uneven import Units
 
 _BINS = 1024  # wanted in all
 _FEWEST_BINS = 128  # on the smaller side
@@ -58,6 +60,14 @@ class _Deal:
         return bins
 
 
+class Features(NamedTuple):
+    """One kernel's."""
+
+    #: Each bin's mean.
+    of_bins: Floats
+    of_rows: Callable[[Sample], Floats]
+
+
 @dataclass(frozen=True)
 class Bins:
     #: For each stratum: its bins, and how many are from x. They are numbered as units are.
@@ -66,6 +76,8 @@ class Bins:
     of_rows: Sequence[Integers | _Deal]
     #: The rows of each sample in each bin.
     counts: Integers
+    #: If they hold unequal groups: their variances' model, and the rows that it needs.
+    uneven: tuple[Units, Sample] | None = None
 
     @classmethod
     def of_units(cls, design: Splits, m: int) -> Bins:
@@ -107,11 +119,29 @@ class Bins:
             np.array([np.bincount(side + 1, minlength=bins + 1)[1:] for side in of_rows]),
         )
 
+    def studentised(
+        self, design: Splits, samples: Sequence[Sample], rng: np.random.Generator
+    ) -> Bins:
+        """The same bins, ready for the studentised statistic if the design needs it."""
+        if not design.uneven:
+            return self
+        assert design.unit_of_row is not None
+        in_strata = np.array([size for size, _ in self.strata])
+        units = Units.of(design.unit_of_row, self.of_pooled_rows, in_strata, rng)
+        return replace(self, uneven=(units, gather(samples, units.rows)))
+
+    @property
+    def of_pooled_rows(self) -> Integers:
+        return np.concatenate([side[:] for side in self.of_rows])
+
     def of(self, block: Block) -> Integers:
         return self.of_rows[block.side][block.first : block.first + len(block.rows)]
 
-    def resample(self, features: Iterable[Floats], n_resamples: int, seed: int) -> Resampled:
+    def resample(self, blocks: Iterable[Features], n_resamples: int, seed: int) -> Resampled:
         """The unbiased MMD² between bins, for each block of features and each split."""
+        if self.uneven is not None:
+            return Resampled.stack([self._studentised(b, n_resamples, seed) for b in blocks])
+        features = (block.of_bins for block in blocks)
         return Resampled.stack(
             [
                 Resampled.of(
@@ -122,6 +152,23 @@ class Bins:
                 for values, widths in in_batches(map(self._within_strata, features))
             ]
         )
+
+    def _studentised(self, block: Features, n_resamples: int, seed: int) -> Resampled:
+        assert self.uneven is not None
+        units, rows = self.uneven
+        means, at_rows = (  # with a column at least
+            np.c_[features, np.zeros(len(features))]
+            for features in (block.of_bins, block.of_rows(rows))
+        )
+        scaled, splits = units.scale(means, at_rows), (self.strata, None)
+        statistics, _, enumerated = core.studentised_splits(
+            scaled, splits, n_resamples, seed, Control()
+        )
+        # It is in units of MMD² once a feature that equals the side gives 1.
+        sides = units.with_variances((self.counts[:1].T > 0).astype(float), scaled.variances)
+        unit = core.studentised_splits(sides, splits, 1, seed, Control())[0][0]
+        rounding = np.array([TIE_ROUNDING * np.sum(means**2)])
+        return Resampled.of(statistics / (unit if unit > 0 else 1), rounding, enumerated)
 
     def _within_strata(self, features: Floats) -> Floats:
         sizes = [size for size, _ in self.strata]
@@ -168,19 +215,30 @@ def bin_features(
 
 
 def fourier_features(
-    kernel: Gaussian,
+    bandwidths: Floats,
     samples: Sequence[Sample],
     bins: Bins,
     rng: np.random.Generator,
     control: Control,
     *,
     rank: int,
-) -> Floats:
-    """Each bin's mean of cos ω·x and sin ω·x, for random ω ~ N(0, 1/σ²)."""
+) -> Features:
+    """The features cos ω·x and sin ω·x, for random ω ~ N(0, 1/σ²). An unread column has σ = ∞."""
     turns = rng.normal(size=((rank + 1) // 2, samples[0].width)) / (2 * np.pi)
-    waves = Sample(turns / np.asarray(kernel.bandwidth), "the frequencies")
-    means = _bin_means([Wave(), Wave(-0.25)], waves, samples, bins, control)
-    return np.asarray(np.hstack(list(means)) / np.sqrt(len(waves)))
+    waves = Sample(turns / bandwidths, "the frequencies")
+    kernels: list[Kernel] = [Wave(), Wave(-0.25)]
+    if np.isinf(bandwidths).any():
+        kernels = [kernel.on(np.flatnonzero(np.isfinite(bandwidths))) for kernel in kernels]
+        waves = replace(waves, columns=samples[0].columns)
+
+    def of_rows(rows: Sample) -> Floats:
+        parts = [
+            GramMatrix(k, *match([rows, waves]), double=True).store(Control()) for k in kernels
+        ]
+        return np.asarray(np.hstack(parts) / np.sqrt(len(waves)))
+
+    means = _bin_means(kernels, waves, samples, bins, control)
+    return Features(np.hstack(list(means)) / np.sqrt(len(waves)), of_rows)
 
 
 def _bin_means(

@@ -67,9 +67,9 @@ def mmd2_bounds(
     True
     """
     tol = _checks.positive(tol, "tol")
-    samples = read_matched(nan_policy, x=x, y=y)
-    require_positive_definite(check_kernel(kernel))
-    kernel = kernel._resolve_on(samples)
+    samples = read_matched(nan_policy, check_kernel(kernel)._reads, x=x, y=y)
+    require_positive_definite(kernel)
+    kernel = kernel._resolve_on(samples)._centred(samples)
     rng = np.random.default_rng(rng)
     fitted = pool([subsample([sample], _FITTED_ROWS, rng) for sample in samples])
     with Control("mmd2_bounds", progress) as control:

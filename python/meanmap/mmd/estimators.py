@@ -15,8 +15,11 @@ from .._types import Data, Floats, NanPolicy
 from ..kernels import Kernel, check_kernel
 from ..kernels.encoding import Encoder
 from ..kernels.radial import DEFAULT_KERNEL
+from ..matrices import squared_norm
 from ..runtime import Control
-from ..samples import Sample, match, read_matched, read_paired, read_weights, require_rows
+from ..samples import Sample, match, read_matched, read_weights, require_rows
+from ..samples.matching import in_order
+from ..samples.reading import check_policy, read_side_by_side, screened
 
 ESTIMATORS = ("unbiased", "biased", "paired", "linear", "block")  # in the core's order
 ROW_FOR_ROW = ("paired", "linear")
@@ -46,7 +49,8 @@ def mmd2(
         A median bandwidth is resolved on the pooled rows.
     estimator : {"unbiased", "biased", "paired", "linear", "block"}
         - ``"unbiased"`` averages over pairs of different rows. It can be negative.
-        - ``"biased"`` averages over all pairs: the squared distance between the embeddings.
+        - ``"biased"`` averages over all pairs: the squared distance between the embeddings,
+          which is never negative.
         - ``"paired"``, for equal sizes, is the mean over i ≠ j of
           k(xᵢ, xⱼ) + k(yᵢ, yⱼ) − k(xᵢ, yⱼ) − k(yᵢ, xⱼ).
         - ``"linear"`` averages that over the rows (0, 1), (2, 3), ..., in O(n d) time.
@@ -55,7 +59,8 @@ def mmd2(
         The last two take the rows as they come, so shuffle sorted ones first.
     weights : pair of array_like, optional
         A weight, zero or more, for each row of `x` and of `y`; either may be None. Only their
-        ratios matter. The unbiased mean within a sample is Σᵢ≠ⱼ wᵢwⱼk / Σᵢ≠ⱼ wᵢwⱼ.
+        ratios matter, and a row of weight 0 counts as absent. The unbiased mean within a sample is
+        Σᵢ≠ⱼ wᵢwⱼk / Σᵢ≠ⱼ wᵢwⱼ.
     block_size : int, optional
         For ``"block"``: each sample is cut into ``n // block_size`` nearly equal runs, where n is
         the smaller size. The default is √n.
@@ -77,8 +82,7 @@ def mmd2(
     plan = plan_mmd2(x, y, kernel, estimator, weights, block_size, nan_policy)
     with Control("mmd2", progress) as control:
         value = core.mmd2(*plan.encoded(), control)
-    _checks.no_overflow(value, plan.kernel)
-    return value
+    return plan.checked(value)
 
 
 class Plan(NamedTuple):
@@ -86,6 +90,7 @@ class Plan(NamedTuple):
 
     samples: tuple[Sample, Sample]
     kernel: Kernel
+    centred: Kernel
     weights: Sequence[Floats | None]
     #: The runs of the block estimator.
     runs: int
@@ -94,10 +99,16 @@ class Plan(NamedTuple):
     def encoded(self) -> tuple[Any, Any, Any, int, Any, Any, int, bool]:
         """What the core takes."""
         encoder = Encoder(*self.samples)
-        spec = self.kernel._describe(encoder)
+        spec = self.centred._describe(encoder)
         (x, y), (x_weights, y_weights) = encoder.tables, self.weights
         code = ESTIMATORS.index(self.estimator)
         return spec, x, y, code, x_weights, y_weights, self.runs, encoder.single
+
+    def checked(self, value: float) -> float:
+        _checks.no_overflow(value, self.kernel)
+        if self.estimator != "biased":
+            return value
+        return squared_norm(value, [(self.kernel, self.samples[0])])
 
 
 def plan_mmd2(
@@ -110,15 +121,26 @@ def plan_mmd2(
     nan_policy: NanPolicy,
 ) -> Plan:
     _checks.one_of(estimator, "estimator", ESTIMATORS)
+    reads = check_kernel(kernel)._reads
     if estimator in ROW_FOR_ROW:
-        a, b = match(read_paired(nan_policy, f"estimator={estimator!r}", x=x, y=y))
+        check_policy(nan_policy)
+        paired = in_order(read_side_by_side(f"estimator={estimator!r}", {"x": x, "y": y}))
+        a, b = match(screened(paired, nan_policy, [reads] * 2), blanks=reads is not None)
     else:
-        a, b = read_matched(nan_policy, x=x, y=y)
+        a, b = read_matched(nan_policy, reads, x=x, y=y)
     if estimator != "biased":
         require_rows((a, b), 2, f"the {estimator} estimator")
-    checked = (None, None) if weights is None else _read_weights(weights, (a, b), estimator)
+    checked: Sequence[Floats | None] = None, None
+    if weights is not None:
+        checked = _read_weights(weights, (a, b), estimator)
+        # Rows of weight 0 must neither set a bandwidth nor overflow.
+        a, b = (
+            s if w is None else s.only(w.nonzero()[0]) for s, w in zip((a, b), checked, strict=True)
+        )
+        checked = [None if w is None else w[w > 0] for w in checked]
     runs = _count_blocks(min(len(a), len(b)), block_size, estimator)
-    return Plan((a, b), check_kernel(kernel)._resolve_on((a, b)), checked, runs, estimator)
+    kernel = kernel._resolve_on((a, b))
+    return Plan((a, b), kernel, kernel._centred((a, b)), checked, runs, estimator)
 
 
 def _read_weights(
@@ -203,9 +225,9 @@ def mmd2_estimate(
     >>> print(f"{estimate.value:.2f} ± {estimate.standard_error:.2f}")
     0.17 ± 0.02
     """
-    a, b = read_matched(nan_policy, x=x, y=y)
+    a, b = read_matched(nan_policy, check_kernel(kernel)._reads, x=x, y=y)
     require_rows((a, b), 4, "a standard error")
-    kernel = check_kernel(kernel)._resolve_on((a, b))
+    kernel = kernel._resolve_on((a, b))
     encoder = Encoder(a, b)
     spec = kernel._describe(encoder)
     first, second = encoder.tables

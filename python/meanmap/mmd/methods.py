@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import singledispatch
+from functools import partial, singledispatch
 from typing import Protocol
 
 import numpy as np
 
 from .._native import core
+from .._notes import note
 from .._types import Floats
+from ..bags.means import principal_coordinates
+from ..bags.ragged import Bags
 from ..embedding import Embedding
 from ..kernels import Gaussian, Kernel
+from ..kernels.base import On
 from ..kernels.encoding import Encoder
 from ..lowrank.basis import COLUMN_RANK, Basis
 from ..runtime import Control, require_memory
@@ -20,9 +24,10 @@ from ..samples import Sample, match, pool, subsample
 from ..testing.designs import Splits
 from ..testing.pvalues import Resampled
 from ..testing.result import warn_of_quadratic_time
-from .binned import Bins, bin_features, fourier_features, tail_gains
+from .binned import Bins, Features, bin_features, fourier_features, tail_gains
 
 _PATIENCE_SECONDS = 10
+_MOST_UNEVEN = 1500  # groups; the quadratic test diagonalises their Gram matrix
 _KEPT_ROWS = 5000  # a side, for plots and typical rows where not all are kept
 
 
@@ -31,7 +36,6 @@ class Test(Protocol):
 
     resampled: Resampled
     sizes: tuple[int, int]
-    notes: Sequence[str]
     #: The rows kept for plots, and how many at their start are from x.
     rows: Sample
     from_x: int
@@ -59,10 +63,14 @@ def keep_rows(samples: Sequence[Sample], rng: np.random.Generator) -> tuple[Samp
     return pool(kept), len(kept[0])
 
 
+def difference(rows: Sample, from_x: int, kernel: Kernel) -> Embedding:
+    """The mean embedding of the first rows, less that of the others."""
+    m, n = from_x, len(rows) - from_x
+    return Embedding(rows, np.repeat([1 / m, -1 / n], [m, n]), kernel)
+
+
 class AllPairs:
     """The quadratic test, on rows in memory."""
-
-    notes: Sequence[str] = ()
 
     def __init__(
         self,
@@ -88,8 +96,44 @@ class AllPairs:
         )
 
     def witness(self, kernel: Kernel) -> Embedding:
-        m, n = self.sizes
-        return Embedding(self.rows, np.repeat([1 / m, -1 / n], [m, n]), kernel)
+        return difference(self.rows, self.from_x, kernel)
+
+
+class UnevenPairs:
+    """The quadratic test on unequal groups, from the exact inner products of their means."""
+
+    def __init__(
+        self,
+        kernels: list[Kernel],
+        samples: Sequence[Sample],
+        bins: Bins,
+        n_resamples: int,
+        seed: int,
+        rng: np.random.Generator,
+        control: Control,
+    ) -> None:
+        self.sizes = len(samples[0]), len(samples[1])
+        self.rows, self.from_x = keep_rows(samples, rng)
+        resample = partial(_resample_groups, kernels, bins, n_resamples, seed)
+        self.resampled = samples[0].host.apply(resample, samples, control)
+
+    def witness(self, kernel: Kernel) -> Embedding:
+        return difference(self.rows, self.from_x, kernel)
+
+
+def _resample_groups(
+    kernels: list[Kernel],
+    bins: Bins,
+    n_resamples: int,
+    seed: int,
+    samples: Sequence[Sample],
+    control: Control,
+) -> Resampled:
+    bags = Bags.by_code(pool(samples), bins.of_pooled_rows)
+    require_memory(40 * len(bags) ** 2, f"comparing {len(bags):,} groups", "use method='lowrank'")
+    steps = (control.part(i, 1, len(kernels)) for i in range(len(kernels)))
+    spans = (principal_coordinates(k, bags, step) for k, step in zip(kernels, steps, strict=True))
+    return bins.resample((Features(*span) for span in spans), n_resamples, seed)
 
 
 class Binned:
@@ -117,18 +161,20 @@ class Binned:
         self.rows, self.from_x = keep_rows(samples, rng)
         m, n = bins.counts.sum(axis=1).tolist()
         self.sizes = m, n
-        notes = [
-            f"The statistic uses {kind}, averaged over {count:,} random bins of rows. The level is "
-            "unaffected."
-        ]
-        self.notes: Sequence[str] = notes + [
-            f"A random {used:,} of the {len(sample):,} rows of {sample.name} were used: more "
-            "would add little power."
-            for sample, used in zip(samples, self.sizes, strict=True)
-            if used < 0.95 * len(sample)
-        ]
+        self._uses = f"{kind}, averaged over {count:,} random bins of rows"
+
+    def report(self) -> None:
+        note(f"The statistic uses {self._uses}. The level is unaffected.")
+        for sample, used in zip(self._samples, self.sizes, strict=True):
+            if used < 0.95 * len(sample):
+                note(
+                    f"A random {used:,} of the {len(sample):,} rows of {sample.name} were used: "
+                    "more would add little power."
+                )
 
     def witness(self, kernel: Kernel) -> Embedding:
+        if kernel._centred(self._samples) != kernel:  # the features are another kernel's
+            return difference(self.rows, self.from_x, kernel)
         if kernel not in self._features:
             self._find_features([kernel], COLUMN_RANK, Control())
         return self._bins.witness(*self._features[kernel])
@@ -144,11 +190,15 @@ class Binned:
 
     def _blocks(
         self, kernels: list[Kernel], rank: int, control: Control
-    ) -> tuple[Iterable[Floats], str]:
-        """For each kernel, the bins' mean features; and what to call them."""
+    ) -> tuple[Iterable[Features], str]:
+        """Each kernel's features, and what to call them."""
         features = self._find_features(kernels, rank, control)
-        blocks = (values * tail_gains(basis, self._candidates) for basis, values in features)
+        blocks = (self._with_gains(basis, values) for basis, values in features)
         return blocks, f"low-rank features (landmarks: {max(b.rank for b, _ in features):,})"
+
+    def _with_gains(self, basis: Basis, values: Floats) -> Features:
+        gains = tail_gains(basis, self._candidates)
+        return Features(values * gains, lambda rows: basis.features(rows) * gains)
 
 
 class FourierBinned(Binned):
@@ -156,20 +206,29 @@ class FourierBinned(Binned):
 
     def _blocks(
         self, kernels: list[Kernel], rank: int, control: Control
-    ) -> tuple[Iterable[Floats], str]:
+    ) -> tuple[Iterable[Features], str]:
         steps = (control.part(i, 1, len(kernels)) for i in range(len(kernels)))
         blocks = (
-            fourier_features(kernel, self._samples, self._bins, self._rng, step, rank=rank)
-            for kernel, step in zip(_gaussians(kernels), steps, strict=True)
+            fourier_features(widths, self._samples, self._bins, self._rng, step, rank=rank)
+            for widths, step in zip(_bandwidths(kernels, self._candidates), steps, strict=True)
         )
         return blocks, f"{rank + rank % 2:,} random Fourier features"
 
 
-def _gaussians(kernels: list[Kernel]) -> list[Gaussian]:
-    gaussians = [kernel for kernel in kernels if isinstance(kernel, Gaussian)]
-    if len(gaussians) < len(kernels):
-        raise ValueError("method='fourier' needs kernel=Gaussian(), or several: use 'lowrank'")
-    return gaussians
+def _bandwidths(kernels: list[Kernel], sample: Sample) -> list[Floats]:
+    """For each Gaussian and column. Those of the columns that it does not read are infinite."""
+    found = []
+    for kernel in kernels:
+        inner, columns = kernel, tuple(range(sample.width))
+        while isinstance(inner, On):
+            columns = sample.positions(inner.columns, columns)
+            inner = inner.kernel
+        if not isinstance(inner, Gaussian) or len(set(columns)) < len(columns):
+            raise ValueError("method='fourier' needs kernel=Gaussian(), or several: use 'lowrank'")
+        kernel._check_fits(sample)
+        found.append(np.full(sample.width, np.inf))
+        found[-1][list(columns)] = inner.bandwidth
+    return found
 
 
 def choose_bins(
@@ -183,8 +242,7 @@ def choose_bins(
     """The bins of the near-linear test, or None for the quadratic one."""
     m, n = map(len, samples)
     if method == "fourier":
-        for kernel in _gaussians(kernels):
-            kernel._check_fits(subsample(samples, 1, 0))
+        _bandwidths(kernels, subsample(samples, 1, 0))
     if method == "auto":
         nanoseconds_a_pair = (
             len(kernels) * (0.7 + 0.007 * n_resamples)
@@ -192,6 +250,9 @@ def choose_bins(
         )
         slow = (m + n) ** 2 / 2 * nanoseconds_a_pair > 1e9 * _PATIENCE_SECONDS
         definite = all(kernel.positive_definite for kernel in kernels)
+        crowded = sum(size for size, _ in design.strata) > _MOST_UNEVEN
+        if design.uneven and definite and (slow or crowded):
+            return Bins.dealt(design, m, rng) or Bins.of_units(design, m)
         bins = Bins.dealt(design, m, rng) if slow and definite else None
         if slow and bins is None:
             warn_of_quadratic_time(

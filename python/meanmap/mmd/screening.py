@@ -7,20 +7,20 @@ from functools import partial
 
 import numpy as np
 
-from .._notes import keeps_notes
-from .._types import Data, Floats, NanPolicy, Seed
+from .._notes import keeps_notes, note
+from .._types import Data, Floats, GapPolicy, Seed
 from ..kernels import Kernel
 from ..lowrank.basis import COLUMN_RANK, COLUMN_TOL, Basis, factorise
 from ..runtime import Control, draw_seed
-from ..samples import Block, Sample, read_matched, require_rows, subsample
+from ..samples import Block, Sample, subsample
 from ..testing.defaults import column_kernel
-from ..testing.designs import read_splits
+from ..testing.designs import Splits, Structure
 from ..testing.pvalues import Resampled, check_resamples
-from ..testing.result import omission_notes
+from ..testing.reading import read_two_samples
 from ..testing.screening import Screening
 from ..testing.series import BlockLength
 from ..testing.survey import Survey, survey
-from .binned import Bins, add_bin_sums
+from .binned import Bins, Features, add_bin_sums
 
 _PIVOT_ROWS = 2000
 _MOST_UNBINNED = 20_000
@@ -38,7 +38,7 @@ def mmd_screen(
     block_length: BlockLength = None,
     n_resamples: int = 999,
     rng: Seed = None,
-    nan_policy: NanPolicy = "raise",
+    nan_policy: GapPolicy = "raise",
     progress: bool | None = None,
 ) -> Screening:
     """Test each column alone for a difference, with p-values adjusted for looking at them all.
@@ -68,40 +68,30 @@ def mmd_screen(
       1       number   ...            0.001  0.001
     ...
     """
-    samples = read_matched(nan_policy, x=x, y=y)
-    require_rows(samples, 2, "the test")
+    rng = np.random.default_rng(rng)
+    structure = Structure(groups, strata, block_length)
+    samples, design = read_two_samples(x, y, None, structure, nan_policy, rng)
     m, n = map(len, samples)
     n_resamples = check_resamples(
         n_resamples, min(m + n, _MOST_UNBINNED) / 8 + 48 * samples[0].width
     )
-    design = read_splits(samples, groups, strata, block_length)
-    rng = np.random.default_rng(rng)
     table = survey(samples, rng)
-    dealt = (
-        Bins.dealt(design, m, rng)
-        if sum(size for size, _ in design.strata) > _MOST_UNBINNED
-        else None
-    )
-    notes = (
-        table.notes
-        + omission_notes(*samples)
-        + ([f"Rows were permuted in {dealt.counts.shape[1]:,} random bins."] if dealt else [])
-    )
+    many = sum(size for size, _ in design.strata) > _MOST_UNBINNED
+    if dealt := Bins.dealt(design, m, rng) if many else None:
+        note(f"Rows were permuted in {dealt.counts.shape[1]:,} random bins.")
+    bins = (dealt or Bins.of_units(design, m)).studentised(design, samples, rng)
     with Control("mmd_screen", progress) as control:
         kernels, resampled = resample_columns(
-            table,
-            samples,
-            dealt or Bins.of_units(design, m),
-            n_resamples,
-            draw_seed(rng),
-            rng,
-            control,
-            kernel,
+            table, samples, bins, n_resamples, draw_seed(rng), rng, control, kernel
         )
     labels, kinds = [table.rows.title(j) for j in kernels], [table.kinds[j] for j in kernels]
     return Screening._of(
-        resampled, labels, list(kernels.values()), kinds, "unbiased MMD²", design, notes
+        resampled, labels, list(kernels.values()), kinds, estimator_of(design), design
     )
+
+
+def estimator_of(design: Splits) -> str:
+    return "MMD² of groups' means" if design.uneven else "unbiased MMD²"
 
 
 def resample_columns(
@@ -121,24 +111,28 @@ def resample_columns(
     sizes = bins.counts.sum(axis=0)
     step = max(_PASS_VALUES // (COLUMN_RANK * len(sizes)), 1)
 
-    def features() -> Iterator[Floats]:
+    def basis_of(j: int) -> Basis:
+        column = rows.column_alone(j)
+        centred = kernels[j]._centred([column])
+        return factorise(centred, column, rank=COLUMN_RANK, tol=COLUMN_TOL, rng=rng).basis
+
+    def features() -> Iterator[Features]:
         for done in range(0, len(kernels), step):
-            bases = {
-                j: factorise(
-                    kernels[j], rows.column_alone(j), rank=COLUMN_RANK, tol=COLUMN_TOL, rng=rng
-                ).basis
-                for j in table.tested[done : done + step]
-            }
+            bases = {j: basis_of(j) for j in table.tested[done : done + step]}
             sums = samples[0].host.accumulate(
                 partial(_add_columns, bases, bins),
                 samples,
                 [(1, len(sizes), basis.rank) for basis in bases.values()],
                 control.part(done, len(bases), len(kernels)),
             )
-            for basis, (own,) in zip(bases.values(), sums, strict=True):
-                yield basis.solve(own / sizes[:, None])
+            for (j, basis), (own,) in zip(bases.items(), sums, strict=True):
+                yield Features(basis.solve(own / sizes[:, None]), partial(_of_column, basis, j))
 
     return kernels, bins.resample(features(), n_resamples, seed)
+
+
+def _of_column(basis: Basis, j: int, rows: Sample) -> Floats:
+    return basis.features(rows.column_alone(j))
 
 
 def _add_columns(

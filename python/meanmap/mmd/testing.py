@@ -10,27 +10,21 @@ import numpy as np
 
 from .. import _checks
 from .._notes import keeps_notes
-from .._types import Data, NanPolicy, Seed
+from .._types import Data, GapPolicy, Seed
 from ..kernels import Kernel
-from ..kernels.base import resolve_together
 from ..runtime import Control, draw_seed
-from ..samples import Sample, read_matched, require_rows
-from ..testing.defaults import on_columns, two_sample_kernels
-from ..testing.designs import Splits, read_splits
+from ..samples import Sample
+from ..testing.defaults import on_columns, two_sample_kernels, users_kernels
+from ..testing.designs import Splits, Structure
 from ..testing.pvalues import Resampled, check_resamples, judge
-from ..testing.result import (
-    fields_of,
-    kernel_notes,
-    listed_kernels,
-    omission_notes,
-    stratum_notes,
-)
+from ..testing.reading import read_two_samples
+from ..testing.result import fields_of, listed_kernels, note_pooled_strata
 from ..testing.series import BlockLength
 from ..testing.survey import Survey, as_declared, survey
 from .binned import Bins
-from .methods import Binned, FourierBinned, all_pairs, choose_bins
+from .methods import Binned, FourierBinned, UnevenPairs, all_pairs, choose_bins
 from .result import TwoSampleResult
-from .screening import resample_columns
+from .screening import estimator_of, resample_columns
 
 _MOST_SCREENED = 2000  # columns
 
@@ -49,14 +43,14 @@ def mmd_test(
     block_length: BlockLength = None,
     standardize: bool = True,
     rank: int | None = None,
-    nan_policy: NanPolicy = "raise",
+    nan_policy: GapPolicy = "raise",
     progress: bool | None = None,
 ) -> TwoSampleResult:
     """Test whether two samples come from one distribution.
 
     The statistic is the unbiased MMD² (see `mmd2`), and the p-value is its rank among random
     splits of the pooled rows. The level is exact for every kernel, size and method, except with
-    `block_length`.
+    `block_length` or unequal `groups`.
 
     Parameters
     ----------
@@ -78,19 +72,21 @@ def mmd_test(
     rng : int or numpy.random.Generator, optional
     groups : pair of array_like, optional
         A label for each row of `x` and of `y`. A group, such as a subject, changes sides whole.
+        If groups differ in size, their means are compared, by a studentised statistic.
     strata : pair of array_like, optional
         Labels as for `groups`. Rows or groups change sides only within a stratum, such as a batch.
     block_length : int or "auto", optional
         For time series in order: blocks of this many rows change sides whole. ``"auto"`` chooses
-        it from the autocorrelations. The level is then approximate.
+        it from the autocorrelations, and warns if the series is too short for its memory.
     standardize : bool
         Whether the default kernels divide each column by its pooled spread. Turn it off where the
         columns share a unit, as pixels do. A kernel that you pass is always used as given.
     rank : int, optional
         The most landmarks of ``"lowrank"``, or the features of ``"fourier"``. The default is 1,024
         for one kernel and 512 for several.
-    nan_policy : {"raise", "omit"}
-        Whether a row with a missing value is an error or is dropped.
+    nan_policy : {"raise", "omit", "keep"}
+        Whether a missing value is an error, drops its row, or is a value to be tested. A kept gap
+        among labels is a label. Among numbers it is flagged in a new column, ``<name> (missing)``.
     progress : bool, optional
         Whether to show a bar. By default one appears after two seconds, if someone is watching.
 
@@ -105,37 +101,43 @@ def mmd_test(
     0.001
     """
     _checks.one_of(method, "method", ("auto", "permutation", "lowrank", "fourier"))
-    samples = read_matched(nan_policy, x=x, y=y)
-    require_rows(samples, 2, "the test")
+    chosen, rng = listed_kernels(kernel, "kernel"), np.random.default_rng(rng)
+    structure = Structure(groups, strata, block_length)
+    samples, design = read_two_samples(x, y, chosen, structure, nan_policy, rng)
     n_resamples = check_resamples(n_resamples, 1024 + 48 * min(samples[0].width, _MOST_SCREENED))
     rank = None if rank is None else _checks.count(rank, "rank")
-    design = read_splits(samples, groups, strata, block_length)
-    rng = np.random.default_rng(rng)
-    if kernel is None:
+    if chosen is None:
         table = survey(samples, rng)
         kernels = two_sample_kernels(table, standardize, rng)
     else:
-        kernels = resolve_together(listed_kernels(kernel, "kernel"), samples, rng)
-        table = as_declared(samples[0], kernel_notes(kernels, samples[0]))
+        table, kernels = as_declared(samples[0]), users_kernels(chosen, samples, rng)
 
     seed = draw_seed(rng)
     bins = choose_bins(method, kernels, samples, design, n_resamples, rng)
+    units: Bins | Splits = design
+    if bins is not None or design.uneven:
+        units = (bins or Bins.of_units(design, len(samples[0]))).studentised(design, samples, rng)
     screened = kernel is None and 1 < len(table.tested) <= _MOST_SCREENED
-    fourier, stratified = method == "fourier", len(design.strata) > 1
+    fourier = method == "fourier"
+    pooled_strata = len(design.strata) > 1 and units is design
+    centred = [k._centred(samples) for k in kernels]
     with Control("mmd_test", progress) as control:
         main = control.part(0, 9, 9 + screened)
-        if bins is None:
-            test = all_pairs(samples[0], samples[1], kernels, design, n_resamples, seed, main)
+        if isinstance(units, Splits):
+            test = all_pairs(samples[0], samples[1], centred, design, n_resamples, seed, main)
+        elif bins is None:
+            test = UnevenPairs(centred, samples, units, n_resamples, seed, rng, main)
         else:
             rank = rank or (1024 if len(kernels) == 1 else 512)
             binned = FourierBinned if fourier else Binned
-            test = binned(kernels, samples, bins, rank, n_resamples, seed, rng, main)
-        within_strata = kernels if stratified and kernel is None and bins is None else []
+            test = binned(centred, samples, units, rank, n_resamples, seed, rng, main)
+            test.report()
+        within_strata = kernels if pooled_strata and kernel is None else []
         further = partial(
             _further_statistics,
             within_strata,
             table if screened else None,
-            bins or design,
+            units,
             n_resamples,
             seed,
             rng,
@@ -149,23 +151,18 @@ def mmd_test(
         )
     tested = kernels + within_strata + [on_columns(k, table.rows, [j]) for j, k in alone.items()]
     verdict = judge(Resampled.stack([test.resampled, *parts]), columns)
-    notes = [
-        *table.notes,
-        *omission_notes(*samples),
-        *test.notes,
-        *stratum_notes(stratified, kernel is not None and bins is None),
-        *design.notes(len(verdict.null_distribution), verdict.enumerated),
-    ]
+    if pooled_strata and kernel is not None:
+        note_pooled_strata()
+    design.report(len(verdict.null_distribution), verdict.enumerated)
     return TwoSampleResult(
         **fields_of(verdict),
         kernel=tested[verdict.strongest],
         n_kernels=len(kernels) + len(within_strata) + screened,
         method="permutation" if bins is None else "fourier" if fourier else "lowrank",
-        estimator="unbiased MMD²",
+        estimator=estimator_of(design),
         design=design.description,
         exact=design.exact,
         columns=table.by_label(),
-        notes=tuple(notes),
         sizes=test.sizes,
         witness=test.witness(tested[verdict.strongest]),
         _rows=test.rows,

@@ -86,6 +86,17 @@ class Scale:
             [self.column, *self.rows.name.encode()]
         ).uniform(-0.3, 0.3, len(values))
 
+    @property
+    def averaged(self) -> bool:
+        """Whether a label stands for its own rows, which central values could misrepresent."""
+        return self.discrete and self.rows.width > 1
+
+    def means_by_label(self, rows: Sample, values: Floats) -> Floats:
+        """Of `values`, which has a row for each of `rows`. A label that they lack gets NaN."""
+        members = self.grid[:, None] == rows.select([self.column]).dense()[:, 0]
+        counts = members.sum(axis=1, keepdims=True)
+        return np.asarray(members / np.where(counts > 0, counts, np.nan) @ values)
+
     def label(self, ax: Axes, which: str) -> None:
         axis = getattr(ax, f"{which}axis")
         column = self.rows.column(self.column)

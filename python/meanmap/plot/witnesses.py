@@ -9,9 +9,10 @@ from matplotlib.axes import Axes
 
 from .. import _checks
 from .._types import Columns
+from ..embedding import Embedding
 from ..independence import IndependenceResult
 from ..mmd import TwoSampleResult
-from ..samples import Sample, subsample
+from ..samples import Sample, pool, subsample
 from .canvas import (
     BLUE,
     DRAWN_ROWS,
@@ -44,7 +45,8 @@ def witness(
     result : TwoSampleResult or IndependenceResult
     columns : int, str or a pair of them, optional
         For two samples, the one or two columns to draw. For two variables, a column of `x` and a
-        column of `y`. The others are held at central values, so the picture is a slice.
+        column of `y`. The others are held at central values, so the picture is a slice. Over
+        a column of labels, the witness is averaged over each label's own rows instead.
     labels : pair of str
         The names of two samples in the legend.
     ax : matplotlib.axes.Axes, optional
@@ -67,8 +69,12 @@ def witness(
         for side in np.split(np.arange(len(rows)), [result._from_x])
     ]
     scales = [Scale.of(rows, j, 400 if len(shown) == 1 else 120) for j in shown]
-    values = result.witness._at(slice_through(*scales))
     ax = axes(ax)
+    if len(scales) == 1 and scales[0].averaged:
+        legend(ax, _draw_means(ax, scales[0], result.witness, sides), [*labels, "both"])
+        ax.set_title("Witness, averaged over each label's rows")
+        return ax
+    values = result.witness._at(slice_through(*scales))
     if len(scales) == 1:
         legend(ax, _draw_curve(ax, scales[0], values, sides), [*labels, "witness"])
     else:
@@ -107,6 +113,20 @@ def _draw_curve(ax: Axes, scale: Scale, values: Any, sides: list[Sample]) -> lis
     return [*handles, *ax.plot(scale.places, values, "ko" if scale.discrete else "k-")]
 
 
+def _draw_means(ax: Axes, scale: Scale, witness: Embedding, sides: list[Sample]) -> list[Any]:
+    """A label's sides lie apart if its rows differ, and off zero together if its share does."""
+    values = [witness._at(side) for side in sides]
+    centre = np.mean([own.mean() for own in values])
+    means = scale.means_by_label(pool(sides), np.concatenate(values) - centre)
+    both = _draw_curve(ax, scale, means, sides)[-1]
+    marks = [
+        ax.scatter(scale.places, scale.means_by_label(side, own - centre), c=colour, marker=marker)
+        for side, own, colour, marker in zip(sides, values, (RED, BLUE), "^v", strict=True)
+    ]
+    ax.set_ylabel("witness, less its mean")
+    return [*marks, both]
+
+
 def _draw_dependence(result: IndependenceResult, columns: Columns, ax: Axes | None) -> Axes:
     pair = (None, None) if columns is None else _checks.columns(columns)
     if len(pair) != 2:
@@ -116,17 +136,17 @@ def _draw_dependence(result: IndependenceResult, columns: Columns, ax: Axes | No
         Scale.of(rows, pick_columns(rows, column, 1)[0], 120)
         for rows, column in zip((x, y), pair, strict=True)
     )
-    ax = axes(ax)
-    draw_surface(
-        ax,
-        across,
-        up,
-        result.witness._grid(slice_through(across), slice_through(up)).T,
-        "joint less product of marginals",
+    a, b = (
+        subsample([s.rows], DRAWN_ROWS, 0) if s.averaged else slice_through(s) for s in (across, up)
     )
+    values = result.witness._grid(a, b)
+    values = (across.means_by_label(a, values) if across.averaged else values).T
+    values = up.means_by_label(b, values) if up.averaged else values
+    ax = axes(ax)
+    draw_surface(ax, across, up, np.nan_to_num(values), "joint less product of marginals")
     step = -(-len(x) // DRAWN_ROWS)
     ax.scatter(
         across.locate(x)[::step], up.locate(y)[::step], s=6, c="black", linewidths=0, alpha=0.5
     )
-    ax.set_title("Witness" + _HELD * (x.width + y.width > 2))
+    ax.set_title("Witness" + _HELD * any(s.rows.width > 1 and not s.averaged for s in (across, up)))
     return ax

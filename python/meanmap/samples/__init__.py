@@ -11,15 +11,17 @@ from .reading import (
     require_equal_rows,
     require_rows,
 )
-from .sample import Block, Column, Host, Sample, beside, magnitude, pool, subsample
+from .sample import Block, Column, Host, Reads, Sample, beside, gather, magnitude, pool, subsample
 
 __all__ = [
     "Block",
     "Column",
     "Host",
+    "Reads",
     "Sample",
     "beside",
     "count_rows",
+    "gather",
     "magnitude",
     "match",
     "pool",

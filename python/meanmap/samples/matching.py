@@ -9,13 +9,27 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Data, Integers, NanPolicy
-from .reading import read, read_companion, read_whole
-from .sample import Column, Sample, pool
+from .._types import Data, GapPolicy, Integers, NanPolicy
+from .gaps import adopt_kinds, gap_flags, with_flags_of
+from .reading import check_policy, read_companion, read_unchecked, read_whole, screened
+from .sample import Column, Reads, Sample, pool
 
 
-def read_matched(nan_policy: NanPolicy = "raise", /, **arguments: Data) -> list[Sample]:
-    return match([read(data, name, nan_policy) for name, data in arguments.items()])
+def read_matched(
+    nan_policy: NanPolicy = "raise", reads: Reads = None, /, **arguments: Data
+) -> list[Sample]:
+    check_policy(nan_policy)
+    return screened_and_matched(arguments, nan_policy, reads)
+
+
+def screened_and_matched(
+    arguments: dict[str, Data], nan_policy: GapPolicy, reads: Reads, *remedy: str
+) -> list[Sample]:
+    samples = [read_unchecked(data, name) for name, data in arguments.items()]
+    return match(
+        [screened([sample], nan_policy, [reads], *remedy)[0] for sample in in_order(samples)],
+        blanks=nan_policy == "keep" or reads is not None,
+    )
 
 
 def read_labels(
@@ -40,8 +54,21 @@ def read_labels(
     return codes, [row if len(row) > 1 else _as_typed(row[0]) for row in labels]
 
 
-def read_query(data: Data, name: str, model: Sample) -> Sample:
+def read_query(data: Data, name: str, model: Sample, reads: Reads = None) -> Sample:
     """Read rows to be matched to `model`. One row may come without its outer brackets."""
+    if flags := gap_flags(model):
+        own = model.select([j for j in range(model.width) if j not in flags.values()])
+        rows = read_unchecked(_as_rows(data, name, own), name)
+        if rows.width == own.width:
+            (rows,) = screened([rows], "keep")
+            data = with_flags_of(model, match([own, rows], blanks=True)[1])
+    rows = read_unchecked(_as_rows(data, name, model), name)
+    if reads is None:
+        return read_whole(rows, name)
+    return match([model, read_whole(in_order([model, rows])[1], name, reads)], blanks=True)[1]
+
+
+def _as_rows(data: Data, name: str, model: Sample) -> Data:
     if np.isscalar(data) or isinstance(data, (date, timedelta)):
         data = [data]
     elif isinstance(data, Mapping) and model.names:
@@ -56,11 +83,27 @@ def read_query(data: Data, name: str, model: Sample) -> Sample:
             if labels and set(labels) == set(model.names)
             else list(data)
         ]
-    return read_whole(data, name)
+    return data
 
 
-def match(samples: Sequence[Sample]) -> list[Sample]:
-    """Columns follow the first data frame's order. The first sample's codes stay as they are."""
+def match(samples: Sequence[Sample], *, blanks: bool = False) -> list[Sample]:
+    """Columns follow the first data frame's order. The first sample's codes stay as they are.
+
+    With `blanks`, a column that has no values in one sample takes its kind from the others.
+    """
+    matched = adopt_kinds(in_order(samples)) if blanks else in_order(samples)
+    first = matched[0]
+    if any(sample.columns != first.columns for sample in matched):
+        columns = tuple(_merge(matched, j) for j in range(first.width))
+        matched = [_recode(sample, columns) for sample in matched]
+    if len({sample.sparse for sample in matched}) > 1:
+        from scipy.sparse import csr_array
+
+        matched = [replace(sample, values=csr_array(sample.values)) for sample in matched]
+    return matched
+
+
+def in_order(samples: Sequence[Sample]) -> list[Sample]:
     matched = list(samples)
     if named := [sample for sample in samples if sample.columns and sample.names]:
         matched = [_reorder(sample, named[0]) if sample.names else sample for sample in samples]
@@ -70,13 +113,6 @@ def match(samples: Sequence[Sample]) -> list[Sample]:
             raise ValueError(
                 f"{first.name} has {first.width} columns, but {sample.name} has {sample.width}"
             )
-    if any(sample.columns != first.columns for sample in matched):
-        columns = tuple(_merge(matched, j) for j in range(first.width))
-        matched = [_recode(sample, columns) for sample in matched]
-    if len({sample.sparse for sample in matched}) > 1:
-        from scipy.sparse import csr_array
-
-        matched = [replace(sample, values=csr_array(sample.values)) for sample in matched]
     return matched
 
 
@@ -116,7 +152,8 @@ def _merge(samples: Sequence[Sample], j: int) -> Column:
         # An array of numbers may stand for dates, as `Sample.export` gives them.
         described = {sample.column(j).kind for sample in samples if sample.columns}
         if len(described) == 1 or described == {"number", "boolean"}:
-            return Column(described.pop() if len(described) == 1 else "number", name, title=title)
+            kind = described.pop() if len(described) == 1 else "number"
+            return Column(kind, name, None, columns[0].declared, title)
     if len(kinds) > 1:
         found = " and ".join(
             f"{c.contents()} in {s.name}" for c, s in zip(columns, samples, strict=True)

@@ -11,33 +11,63 @@ import numpy as np
 
 from .. import _checks
 from .._native import core
-from .._types import Array, Data, Floats, NanPolicy
+from .._types import Array, Data, Floats, GapPolicy, NanPolicy
 from ..runtime import Control
-from .sample import Column, Sample
+from .gaps import label_gaps
+from .sample import Column, Reads, Sample
 
 _SCAN_VALUES = 2**20  # at a time, so that a memory map is never held whole
 _OMIT = "; nan_policy='omit' drops such rows"
 
 
-def read(data: Data, name: str, nan_policy: NanPolicy = "raise") -> Sample:
-    """Read a sample. Arrays of numbers are not copied."""
-    sample = read_unchecked(data, name)
-    return _without_rows(sample, _missing_rows(sample, nan_policy))
+def read(data: Data, name: str, nan_policy: NanPolicy = "raise", reads: Reads = None) -> Sample:
+    """Read a sample. Arrays of numbers are not copied. Unread columns may hold anything."""
+    check_policy(nan_policy)
+    return screened([read_unchecked(data, name)], nan_policy, [reads])[0]
 
 
-def read_whole(data: Data, name: str) -> Sample:
+def read_whole(data: Data, name: str, reads: Reads = None) -> Sample:
     """Read a sample for a call that has no way to omit rows."""
-    sample = read_unchecked(data, name)
-    _missing_rows(sample, "raise", "")
-    return sample
+    return screened([read_unchecked(data, name)], "raise", [reads], "")[0]
 
 
-def read_paired(nan_policy: NanPolicy, purpose: str, /, **arguments: Data) -> list[Sample]:
-    """Read samples whose rows belong together. A row that one omits leaves them all."""
+def read_paired(
+    nan_policy: NanPolicy, purpose: str, reads: Sequence[Reads] = (), /, **arguments: Data
+) -> list[Sample]:
+    check_policy(nan_policy)
+    return screened(read_side_by_side(purpose, arguments), nan_policy, reads)
+
+
+def read_side_by_side(purpose: str, arguments: dict[str, Data]) -> list[Sample]:
+    """Samples whose rows belong together. They may still have missing values."""
     samples = [read_unchecked(data, name) for name, data in arguments.items()]
     require_equal_rows([(sample.name, len(sample)) for sample in samples], purpose)
-    missing = [rows for sample in samples for rows in _missing_rows(sample, nan_policy)]
-    return [_without_rows(sample, missing) for sample in samples]
+    return samples
+
+
+def check_policy(nan_policy: str, *more: str) -> None:
+    _checks.one_of(nan_policy, "nan_policy", ("raise", "omit", *more))
+
+
+def screened(
+    paired: Sequence[Sample],
+    nan_policy: GapPolicy,
+    reads: Sequence[Reads] = (),
+    remedy: str = _OMIT,
+) -> list[Sample]:
+    """Apply the policy to the columns that are read. A row that one sample omits leaves them all.
+
+    Gaps that stay are NaN among numbers, and a label among labels.
+    """
+    reads = reads or [None] * len(paired)
+    missing = [
+        rows
+        for sample, own in zip(paired, reads, strict=True)
+        for rows in _missing_rows(sample, nan_policy, remedy, own)
+    ]
+    kept = [_without_rows(sample, missing) for sample in paired]
+    whole = nan_policy != "keep" and not any(reads)
+    return kept if whole else list(map(label_gaps, kept))
 
 
 def read_some(data: Data, name: str, wanted: Array, keyword: str) -> Sample:
@@ -56,10 +86,10 @@ def read_partition(data: Data, name: str) -> Sample | None:
     return None if getattr(data, "shape", ())[:1] == (0,) else read_unchecked(data, name)
 
 
-def rows_to_omit(sample: Sample, nan_policy: NanPolicy) -> Array:
+def rows_to_omit(sample: Sample, nan_policy: GapPolicy, reads: Reads = None) -> Array:
     """By the caller's numbers."""
     return sample.row_numbers.take(
-        np.concatenate([np.arange(0), *_missing_rows(sample, nan_policy)])
+        np.concatenate([np.arange(0), *_missing_rows(sample, nan_policy, reads=reads)])
     )
 
 
@@ -91,9 +121,10 @@ def read_unchecked(data: Data, name: str) -> Sample:
     return sample
 
 
-def _missing_rows(sample: Sample, nan_policy: NanPolicy, remedy: str = _OMIT) -> list[Array]:
-    """The rows to omit, in pieces. Infinity is always an error."""
-    _checks.one_of(nan_policy, "nan_policy", ("raise", "omit"))
+def _missing_rows(
+    sample: Sample, nan_policy: GapPolicy, remedy: str = _OMIT, reads: Reads = None
+) -> list[Array]:
+    """The rows to omit, in pieces. Infinity is an error in any column that is read."""
     if sample.values.dtype.kind != "f" or _surely_finite(sample.values):
         return []
     missing = []
@@ -103,6 +134,9 @@ def _missing_rows(sample: Sample, nan_policy: NanPolicy, remedy: str = _OMIT) ->
         if np.isfinite(block.data if sample.sparse else block).all():
             continue
         rows, columns, values = _non_finite(block)
+        if reads is not None:
+            wanted = np.isin(columns, sample.among(reads))
+            rows, columns, values = rows[wanted], columns[wanted], values[wanted]
         refused = np.isinf(values) | (nan_policy == "raise")
         if refused.any():
             at = refused.argmax()
@@ -111,7 +145,8 @@ def _missing_rows(sample: Sample, nan_policy: NanPolicy, remedy: str = _OMIT) ->
             if np.isinf(values[at]):
                 raise ValueError(f"{sample.name} has an infinite value {place}")
             raise ValueError(f"{sample.name} has a missing value (NaN) {place}{remedy}")
-        missing.append(first + rows)
+        if nan_policy == "omit" and len(rows):
+            missing.append(first + rows)
     return missing
 
 
@@ -128,7 +163,7 @@ def _without_rows(sample: Sample, missing: list[Array]) -> Sample:
     kept = np.delete(np.arange(len(sample)), np.concatenate(missing))
     if kept.size == 0:
         raise ValueError(f"{sample.name} is empty once rows with missing values are omitted")
-    return replace(sample.take(kept), omitted=len(sample) - len(kept))
+    return sample.only(kept)
 
 
 def read_companion(data: Data, sample: Sample, name: str) -> Sample:

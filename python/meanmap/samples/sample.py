@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from .._types import Array, Columns, Floats, Integers, Seed
 from ..runtime import Control
 
 T = TypeVar("T")
+#: The columns that a kernel looks at, by name or position. None stands for all.
+Reads: TypeAlias = frozenset[int | str] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +25,8 @@ class Column:
     name: Hashable = None
     #: A category's distinct labels, which its values index.
     levels: Array | None = None
-    #: Whether the user gave it a categorical type, as against plain strings.
+    #: Whether the user gave it a categorical type, as against plain strings. For a boolean,
+    #: whether it flags another column's gaps.
     declared: bool = False
     #: The name of a series, which is shown but never matched.
     title: Hashable = None
@@ -133,6 +136,18 @@ class Sample:
             return tuple(range(self.width))
         return self.positions(_checks.columns(columns))
 
+    def among(self, reads: Reads) -> list[int]:
+        """The positions of the columns that are read."""
+        return (
+            list(range(self.width)) if reads is None else sorted(set(self.positions(list(reads))))
+        )
+
+    def only(self, rows: Integers) -> Sample:
+        """Some rows, which must ascend. The others count as omitted."""
+        if len(rows) == len(self):
+            return self
+        return replace(self.take(rows), omitted=self.omitted + len(self) - len(rows))
+
     def take(self, rows: Integers) -> Sample:
         origin = rows if self.origin is None else self.origin[rows]
         # NumPy's take is the quicker, but would first copy a strided array whole.
@@ -229,6 +244,10 @@ class Host:
             add(Block(rows, side, 0), sums, control.part(sum(sizes[:side]), len(rows), sum(sizes)))
         return sums
 
+    def map(self, change: Callable[[Block], Sample], samples: Sequence[Sample]) -> list[Sample]:
+        """The samples with other columns, which `change` makes row for row from each block."""
+        return [change(Block(rows, side, 0)) for side, rows in enumerate(samples)]
+
     def apply(
         self,
         function: Callable[[Sequence[Sample], Control], T],
@@ -276,10 +295,14 @@ def beside(x: Sample, y: Sample) -> Sample:
 
 def subsample(samples: Sequence[Sample], size: int, rng: Seed) -> Sample:
     """At most `size` of the pooled rows, drawn without regard to the sample that they are in."""
-    ends = np.cumsum([len(sample) for sample in samples])
-    if ends[-1] <= size:
+    if (total := sum(map(len, samples))) <= size:
         return samples[0].host.gather(samples)
-    picks = np.sort(np.random.default_rng(rng).choice(ends[-1], size, replace=False))
+    return gather(samples, np.sort(np.random.default_rng(rng).choice(total, size, replace=False)))
+
+
+def gather(samples: Sequence[Sample], picks: Integers) -> Sample:
+    """Some of the pooled rows, which must ascend."""
+    ends = np.cumsum([len(sample) for sample in samples])
     parts = np.split(picks, np.searchsorted(picks, ends[:-1]))
     return samples[0].host.gather(
         samples, [part - (end - len(s)) for s, part, end in zip(samples, parts, ends, strict=True)]

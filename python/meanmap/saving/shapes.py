@@ -39,6 +39,8 @@ def lacks_or_has(array: Array | None, *shape: int) -> bool:
 
 def _reads(kernel: Kernel, rows: Sample) -> bool:
     """Nothing in a file bounds the width of sparse rows, so those wait until they are used."""
+    if len(rows) > 0:
+        rows_to_omit(rows, "raise", kernel._reads)  # only unread columns may have gaps
     if kernel.resolved and len(rows) > 0 and not rows.sparse:
         kernel._check_fits(rows)
     return kernel.resolved
@@ -57,7 +59,6 @@ def sample(s: Sample) -> bool:
         and s.values.dtype.char in "dfbBhHiIlLqQ?"
         and len(s.columns) in (0, s.width)
         and lacks_or_has(s.origin, len(s))
-        and (len(s) == 0 or rows_to_omit(s, "raise").size == 0)
         and all(are_indices(s.column_alone(j).values, size) for j, size in labelled.items())
     )
 

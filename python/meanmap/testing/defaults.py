@@ -11,12 +11,17 @@ import numpy as np
 
 from .._types import Floats, Seed
 from ..kernels import BagOfWords, Delta, Gaussian, Hamming, Kernel, Laplace, Spectrum, check_kernel
-from ..kernels.base import BANDWIDTH_ROWS, Product, Sum
+from ..kernels.base import BANDWIDTH_ROWS, Product, Sum, resolve_together
 from ..kernels.radial import distance_quantiles
+from ..linalg import deviations
 from ..samples import Sample, subsample
+from ..samples.gaps import is_flag
+from .gaps import flag_kernels, without_flags
+from .result import note_blind_spots
 from .survey import NUMERIC, Survey
 
 _GRID = 6
+_WIDEST = 30  # median distances
 _TEXT_KERNELS = (Spectrum(5), BagOfWords())
 
 
@@ -25,13 +30,20 @@ def two_sample_kernels(table: Survey, standardize: bool, rng: Seed) -> list[Kern
     space = _Space.of(table, standardize, rng)
     if space is None:
         return _text_kernels(table, None)
-    low, high = space.quantiles([0.01, 0.95], "euclidean")
+    low, high = space.span("euclidean")
     gaussians = [space.gaussian(width) for width in np.geomspace(low / 2, 2 * high, _GRID)]
-    low, high = space.quantiles([0.01, 0.95], "manhattan")
+    low, high = space.span("manhattan")
     laplaces = [
         space.laplace(width / math.sqrt(2)) for width in np.geomspace(low / 2, 2 * high, _GRID)
     ]
     return [*gaussians, *laplaces, *_text_kernels(table, gaussians[-3])]
+
+
+def users_kernels(chosen: Sequence[Kernel], samples: Sequence[Sample], rng: Seed) -> list[Kernel]:
+    """The user's own, resolved, and then one for any flags of gaps."""
+    kernels = [without_flags(kernel, samples[0]) for kernel in chosen]
+    note_blind_spots(kernels, samples[0])
+    return resolve_together(kernels, samples, rng) + flag_kernels(samples[0])
 
 
 def independence_kernels(
@@ -76,7 +88,7 @@ def column_kernel(
     table: Survey, j: int, scale: float = 1.0, *, chosen: Kernel | None = None
 ) -> Kernel:
     """A kernel for one column alone: for numbers, a Gaussian of `scale` interquartile ranges."""
-    if chosen is not None:
+    if chosen is not None and not is_flag(table.rows.column(j)):
         return check_kernel(chosen)._resolve_on([table.rows.column_alone(j)])
     kernel: Kernel = _TEXT_KERNELS[0] if table.kinds[j] == "text" else Delta()
     if table.kinds[j] in NUMERIC:
@@ -136,6 +148,11 @@ class _Space:
             lambda b: Laplace(b, "manhattan"), width * self.spreads, width / self.gaps
         )
 
+    def span(self, metric: str) -> tuple[float, float]:
+        """The 1% and 95% distances. Among few rows, one wild value alone could set the second."""
+        low, median, high = self.quantiles([0.01, 0.5, 0.95], metric)
+        return low, min(high, _WIDEST * median)
+
     def quantiles(self, levels: Sequence[float], metric: str) -> list[float]:
         squared = metric == "euclidean"
         kernel = (
@@ -172,16 +189,11 @@ def _spreads(rows: Sample) -> Floats:
         values = rows.values.astype(np.float64)
         spreads = np.sqrt(np.maximum(values.power(2).mean(axis=0) - values.mean(axis=0) ** 2, 0))
     else:
-        # From the first row, a constant is exactly zero; in this unit, no square overflows.
         values = rows.dense()
-        values = values - values[0]
-        unit = np.abs(values).max(axis=0)
-        values /= np.where(unit > 0, unit, 1)
-        spreads = np.std(values, axis=0)
+        spreads = deviations(values)
         if len(values) >= 10:
             tail = max(len(values) // 50, 1)
             low, high = np.partition(values, [tail, -1 - tail], axis=0)[[tail, -1 - tail]]
-            bulk = np.std(np.clip(values, low, high), axis=0)
+            bulk = deviations(np.clip(values, low, high))
             spreads = np.where(high > low, np.minimum(spreads, 2 * bulk), spreads)
-        spreads *= unit
     return np.where(spreads > 0, spreads, 1.0)

@@ -3,16 +3,62 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _checks
-from .._notes import warn
-from .._types import Data, Floats, Integers
+from .._notes import note, warn
+from .._types import Array, Data, Floats, Integers
+from ..kernels import Kernel
+from ..kernels.base import columns_read
 from ..linalg import clear_rounding
 from ..samples import Sample, read_labels
 from .series import BlockLength, choose_block_length
+
+
+class Structure(NamedTuple):
+    """The user's arguments."""
+
+    groups: Data
+    strata: Data
+    block_length: BlockLength
+
+    def read(self, samples: Sequence[Sample]) -> Labels:
+        """For one sample, or for two if each argument is a pair."""
+        if self.block_length is not None and (self.groups is not None or self.strata is not None):
+            raise ValueError("block_length cannot be combined with groups or strata")
+
+        def codes(given: Data, name: str) -> tuple[Integers | None, list[Any]]:
+            if given is None:
+                return None, []
+            return read_labels(
+                [given] if len(samples) == 1 else _checks.pair(given, name), samples, name
+            )
+
+        (strata, _), (groups, names) = codes(self.strata, "strata"), codes(self.groups, "groups")
+        split = None if groups is None or strata is None else _spanning(groups, strata)
+        if split is not None:
+            raise ValueError(f"group {names[split]!r} lies in more than one stratum")
+        return Labels(groups, names, strata, self.block_length)
+
+
+class Labels(NamedTuple):
+    """A `Structure` with a code for each pooled row."""
+
+    groups: Integers | None
+    group_names: list[Any]
+    strata: Integers | None
+    block_length: BlockLength
+
+    @property
+    def rows_move_alone(self) -> bool:
+        return self.groups is None and self.block_length is None
+
+    @property
+    def absent(self) -> bool:
+        return self.rows_move_alone and self.strata is None
 
 
 @dataclass(frozen=True)
@@ -20,27 +66,29 @@ class Design:
     #: What is rearranged, in words. Empty if it is rows, freely.
     description: str
     exact: bool
+    #: Whether groups of unequal size swap, which needs a studentised statistic.
+    uneven: bool = field(default=False, kw_only=True)
 
-    def notes(self, arrangements: int, enumerated: bool) -> list[str]:
-        """What limits the test. Where the user's design is the cause, it also warns."""
-        notes = []
+    def report(self, arrangements: int, enumerated: bool) -> None:
+        """Note what limits the test. Where the user's design is the cause, it is a warning."""
+        tell = warn if self.description else note
         if enumerated and arrangements < 20 * self._ties:
-            notes.append(
+            tell(
                 f"Distinct arrangements: {arrangements}. That is too few swaps for the p-value "
                 "ever to reach 0.05."
             )
         elif self._unmoved > 0.25:
-            notes.append(
+            tell(
                 f"There are too few swaps: {self._unmoved:.0%} of the rows have nothing to swap "
                 "with, so they give no evidence."
             )
-        if notes and self.description:
-            warn(notes[0])
-        if not self.exact:
-            notes.append(
-                "The p-value is approximate: blocks of a time series are only nearly independent."
+        if self.uneven:
+            note(
+                "The p-value is approximate: the groups differ in size, so the statistic is "
+                "studentised by a model of their means' variances."
             )
-        return notes
+        elif not self.exact:
+            note("The p-value is approximate: blocks of a time series are only nearly independent.")
 
     @property
     def _unmoved(self) -> float:
@@ -92,33 +140,24 @@ class Shuffles(Design):
 
 
 def read_splits(
-    samples: Sequence[Sample],
-    groups: tuple[Data, Data] | None,
-    strata: tuple[Data, Data] | None,
-    block_length: BlockLength,
+    samples: Sequence[Sample], kernels: Sequence[Kernel] | None, labels: Labels
 ) -> Splits:
     m, n = map(len, samples)
-    if groups is None and strata is None and block_length is None:
+    if labels.absent:
         return Splits("", True, [(m + n, m)], None)
-    _check_combination(groups, strata, block_length)
     side = np.repeat([0, 1], [m, n])
-    stratum = (
-        np.zeros(m + n, int)
-        if strata is None
-        else read_labels(_checks.pair(strata, "strata"), samples, "strata")[0]
-    )
+    stratum = np.zeros(m + n, int) if labels.strata is None else labels.strata
     unit, moved = np.arange(m + n), "rows"
-    if groups is not None:
-        unit, names = read_labels(_checks.pair(groups, "groups"), samples, "groups")
+    if labels.groups is not None:
+        unit, moved = labels.groups, "groups"
         if (shared := _spanning(unit, side)) is not None:
             raise ValueError(
-                f"group {names[shared]!r} is in both x and y. If rows should move within it, pass "
-                "the labels as strata=; if they are different groups, give them different labels"
+                f"group {labels.group_names[shared]!r} is in both x and y. If rows should move "
+                "within it, pass the labels as strata=; if they are different groups, give them "
+                "different labels"
             )
-        _check_nesting(unit, stratum, names)
-        moved = "groups"
-    elif block_length is not None:
-        length = choose_block_length(block_length, samples)
+    elif labels.block_length is not None:
+        length = choose_block_length(labels.block_length, samples, [kernels] * 2, paired=False)
         unit = np.concatenate(
             [np.arange(m) * (m // length) // m, m + np.arange(n) * (n // length) // n]
         )
@@ -134,59 +173,86 @@ def read_splits(
             raise ValueError(
                 f"{sample.name} has one group only, but the test needs two or more on each side"
             )
-    sizes, from_x = (
-        np.bincount(stratum[first]),
-        np.bincount(stratum[first], side[first] == 0).astype(int),
-    )
-    counts = [
-        (size, marked) for size, marked in zip(sizes.tolist(), from_x.tolist(), strict=True) if size
-    ]
+    sizes, from_x = np.bincount(stratum[first]), np.bincount(stratum[first], side[first] == 0)
+    _warn_of_one_sided_strata(samples, ((from_x == 0) | (from_x == sizes))[stratum])
+    counts = list(zip(sizes.tolist(), from_x.astype(int).tolist(), strict=True))
+    uneven = labels.groups is not None and _spanning(stratum[first], np.diff(starts)) is not None
+    description = _describe(moved, len(first), len(counts))
     return Splits(
-        _describe(moved, len(first), len(counts)), block_length is None, counts, unit_of_row
+        description, labels.block_length is None and not uneven, counts, unit_of_row, uneven=uneven
     )
 
 
 def read_shuffles(
-    x: Sample,
-    y: Sample | None,
-    groups: Data,
-    strata: Data,
-    block_length: BlockLength,
+    samples: Sequence[Sample], kernels: Sequence[Sequence[Kernel] | None], labels: Labels
 ) -> Shuffles:
-    n = len(x)
-    if groups is None and strata is None and block_length is None:
+    """For x and y, or for x alone if its columns are tested against each other."""
+    n = len(samples[0])
+    if labels.absent:
         return Shuffles("", True, np.arange(n), np.arange(n + 1), np.array([0, n]), False)
-    _check_combination(groups, strata, block_length)
-    stratum = np.zeros(n, int) if strata is None else read_labels([strata], [x], "strata")[0]
+    stratum = np.zeros(n, int) if labels.strata is None else labels.strata
     unit, moved = np.arange(n), "rows"
-    if groups is not None:
-        unit, names = read_labels([groups], [x], "groups")
+    if labels.groups is not None:
+        unit, moved = labels.groups, "groups"
         if np.ptp(unit) == 0:
             raise ValueError("groups has one group only, but whole groups are what the test swaps")
-        _check_nesting(unit, stratum, names)
-        moved = "groups"
-    elif block_length is not None:
-        length = choose_block_length(block_length, [x] if y is None else [x, y])
+    elif labels.block_length is not None:
+        length = choose_block_length(labels.block_length, samples, kernels, paired=True)
         unit, moved = np.arange(n) // length, f"blocks of {length} rows"
 
-    constant = [
-        groups is not None and y is not None and _constant_within(s, unit) for s in (x, y or x)
-    ]
-    size = np.zeros(n, int) if any(constant) else np.bincount(unit)[unit]
+    read = [s.select(columns_read(own, s)) for s, own in zip(samples, kernels, strict=True)]
+    if labels.strata is not None:
+        _warn_of_flat_strata(read, stratum)
+    grouped = labels.groups is not None and len(samples) == 2
+    constant = [grouped and not _varies(sample, unit).any() for sample in (read[0], read[-1])]
+    size = np.bincount(unit)[unit]
+    uneven = any(constant) and _spanning(stratum, size) is not None
+    size *= not any(constant)
     order = np.lexsort((unit, size, stratum))
     unit_starts = _starts(unit[order])
     first = order[unit_starts[:-1]]
-    class_starts = _starts(stratum[first] * (n + 1) + size[first])
-    description = _describe(moved, len(first), len(np.unique(stratum)))
     return Shuffles(
-        description,
-        block_length is None,
+        _describe(moved, len(first), stratum.max() + 1),
+        labels.block_length is None and not uneven,
         order,
         unit_starts,
-        class_starts,
+        _starts(stratum[first] * (n + 1) + size[first]),
         constant[0] and not constant[1],
         stratum if stratum.any() else None,
+        uneven=uneven,
     )
+
+
+def flipped_units(n: int, labels: Labels) -> Shuffles:
+    """For a conditional test, which flips the signs of rows or of groups, and swaps none."""
+    if labels.groups is None:
+        return Shuffles("", True, np.arange(n), np.arange(n + 1), np.array([0, n]), False)
+    order = np.argsort(labels.groups, stable=True)
+    starts = _starts(labels.groups[order])
+    if (count := len(starts) - 1) < 2:
+        raise ValueError("groups has one group only, but whole groups are what the test resamples")
+    return Shuffles(_describe("groups", count, 1), True, order, starts, np.array([0, count]), False)
+
+
+def _warn_of_one_sided_strata(samples: Sequence[Sample], untested: Array) -> None:
+    sides = zip(samples, np.split(untested, [len(samples[0])]), strict=True)
+    counts = [f"{own.sum():,} of the {len(s):,} rows of {s.name}" for s, own in sides if own.any()]
+    if counts:
+        warn(
+            f"Not tested: {' and '.join(counts)}, which lie in strata that the other side lacks, "
+            "with nothing to compare. Merge such strata, or check that both sides spell their "
+            "labels alike."
+        )
+
+
+def _warn_of_flat_strata(samples: Sequence[Sample], stratum: Integers) -> None:
+    tested = np.logical_and.reduce([np.bincount(stratum, _varies(s, stratum)) > 0 for s in samples])
+    if count := np.count_nonzero(~tested[stratum]):
+        warn(
+            f"Not tested: {count:,} of the {len(stratum):,} rows, which lie in strata where "
+            f"{' or '.join(s.name for s in samples)} takes one value, with nothing to compare. "
+            "Merge such strata, or pass what they stand for as given=."
+        )
 
 
 def centre_within(features: Floats, stratum_of_row: Integers | None) -> Floats:
@@ -204,16 +270,6 @@ def centre_within(features: Floats, stratum_of_row: Integers | None) -> Floats:
     return centred
 
 
-def _check_combination(groups: Data, strata: Data, block_length: BlockLength) -> None:
-    if block_length is not None and (groups is not None or strata is not None):
-        raise ValueError("block_length cannot be combined with groups or strata")
-
-
-def _check_nesting(unit: Integers, stratum: Integers, names: Sequence[object]) -> None:
-    if (split := _spanning(unit, stratum)) is not None:
-        raise ValueError(f"group {names[split]!r} lies in more than one stratum")
-
-
 def _leaders(unit: Integers) -> Integers:
     """For each row, one row of its unit."""
     leader = np.empty(unit.max() + 1, np.int64)
@@ -227,8 +283,9 @@ def _spanning(unit: Integers, values: Integers) -> int | None:
     return int(unit[differs.argmax()]) if differs.any() else None
 
 
-def _constant_within(sample: Sample, unit: Integers) -> bool:
-    return not (sample.values != sample.values[_leaders(unit)]).sum()
+def _varies(sample: Sample, unit: Integers) -> Array:
+    """Whether each row differs from its unit's leader."""
+    return np.asarray((sample.values != sample.values[_leaders(unit)]).sum(axis=1) > 0)
 
 
 def _starts(ordered: Integers) -> Integers:

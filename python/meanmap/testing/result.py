@@ -9,10 +9,11 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._notes import warn
+from .._notes import note, warn
 from .._types import Floats
 from ..kernels import Kernel, check_kernel
 from ..samples import Sample
+from ..samples.gaps import gap_flags
 from .pvalues import Verdict
 
 
@@ -39,13 +40,14 @@ class TestResult:
     design : str
         What was rearranged, unless it was rows, freely.
     exact : bool
-        Whether the test is sure to keep its level.
+        Whether a theorem gives the test its level, under the null that its design states.
     enumerated : bool
         Whether every distinct arrangement was tried.
     columns : dict
         How each column of a table was read.
     notes : tuple of str
-        Approximations and doubts that a reader of the result should know.
+        Approximations and doubts that a reader of the result should know. Every warning of
+        the call is among them.
 
     Examples
     --------
@@ -103,12 +105,15 @@ class TestResult:
             **facts,
         }
         return "\n".join(
-            [title, *labelled([*rows.items(), *(("note", note) for note in self.notes)])]
+            [title, *labelled([*rows.items(), *(("note", text) for text in self.notes)])]
         )
 
 
 def fields_of(verdict: Verdict) -> dict[str, Any]:
-    return {name: value for name, value in vars(verdict).items() if name != "strongest"}
+    """Those that a verdict settles. `keeps_notes` adds the notes."""
+    return {name: value for name, value in vars(verdict).items() if name != "strongest"} | {
+        "notes": ()
+    }
 
 
 def labelled(rows: Iterable[tuple[str, str]]) -> list[str]:
@@ -139,44 +144,34 @@ def brief_columns(columns: Mapping[Hashable, str]) -> str:
     )
 
 
-def kernel_notes(kernels: Sequence[Kernel], rows: Sample) -> list[str]:
+def note_blind_spots(kernels: Sequence[Kernel], rows: Sample) -> None:
     """What the kernels that a user chose cannot see."""
     strong = [kernel for kernel in kernels if kernel.characteristic]
+    width = rows.width - len(gap_flags(rows))
     if not strong:
-        return [
+        note(
             "The kernel is not known to be characteristic: there are effects that it may never "
             "find."
-        ]
-    if any(
-        k._reads is None or len(set(rows.positions(list(k._reads)))) == rows.width for k in strong
-    ):
-        return []
-    return [f"The kernel is characteristic only on some of the columns of {rows.name}."]
+        )
+    elif all(len(rows.among(kernel._reads)) < width for kernel in strong):
+        note(f"The kernel is characteristic only on some of the columns of {rows.name}.")
 
 
-def omission_notes(*samples: Sample) -> list[str]:
-    counts = [f"{sample.omitted:,} of {sample.name}" for sample in samples if sample.omitted]
-    return (
-        [f"Rows omitted whole for their missing values: {' and '.join(counts)}."] if counts else []
-    )
-
-
-def stratum_notes(stratified: bool, chosen_kernel: bool) -> list[str]:
-    note = (
+def note_pooled_strata() -> None:
+    note(
         "A kernel that you choose is summed over all strata at once, so an effect within them "
         "can be masked by a difference between them. The default kernels and method='lowrank' "
         "are not."
     )
-    return [note] * (stratified and chosen_kernel)
 
 
 def warn_of_quadratic_time(rows: int, cause: str) -> None:
-    warn(
-        f"The quadratic test runs on all {rows:,} rows, as {cause}: it may take long."
-    )
+    warn(f"The quadratic test runs on all {rows:,} rows, as {cause}: it may take long.")
 
 
-def listed_kernels(kernel: Kernel | Sequence[Kernel], name: str) -> list[Kernel]:
+def listed_kernels(kernel: Kernel | Sequence[Kernel] | None, name: str) -> list[Kernel] | None:
+    if kernel is None:
+        return None
     kernels = list(kernel) if isinstance(kernel, (list, tuple)) else [kernel]
     if not kernels:
         raise ValueError(f"{name} must not be an empty sequence")

@@ -69,7 +69,6 @@ class Screening:
         kinds: Sequence[Any],
         estimator: str,
         design: Design,
-        notes: list[str],
     ) -> Screening:
         counts, scores = resampled.ranks_and_scores()
         total = counts.shape[1]
@@ -82,7 +81,7 @@ class Screening:
         )
         for array in arrays:
             array.flags.writeable = False
-        notes = notes + design.notes(total, resampled.enumerated)
+        design.report(total, resampled.enumerated)
         return cls(
             tuple(columns),
             *arrays,
@@ -91,7 +90,7 @@ class Screening:
             estimator,
             design.description,
             total - (not resampled.enumerated),
-            tuple(notes),
+            (),
         )
 
     def significant(self, level: float = 0.05) -> list[Hashable]:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from .._notes import warn
+from .._notes import note, warn
 from .._types import Array, Seed
 from ..samples import Sample, subsample
+from ..samples.gaps import GAP
 
 NUMERIC = ("number", "boolean", "date", "duration")
 
@@ -24,7 +25,6 @@ class Survey:
     rows: Sample
     #: For each column, one of NUMERIC, "category", "text", or "identifier" if it is left out.
     kinds: list[str]
-    notes: list[str]
 
     def positions(self, *kinds: str) -> list[int]:
         return [j for j, kind in enumerate(self.kinds) if kind in kinds]
@@ -37,35 +37,34 @@ class Survey:
         return {self.rows.title(j): self.kinds[j] for j in range(len(self.rows.columns))}
 
 
-def as_declared(sample: Sample, notes: list[str]) -> Survey:
+def as_declared(sample: Sample) -> Survey:
     """The columns as they were read, where the user's kernel decides what to do with them."""
-    return Survey(sample, [column.kind for column in sample.columns], notes)
+    return Survey(sample, [column.kind for column in sample.columns])
 
 
 def survey(samples: Sequence[Sample], rng: Seed) -> Survey:
     rows = subsample(
         samples, int(np.clip(_SURVEYED_VALUES // samples[0].width, *_SURVEYED_ROWS)), rng
     )
-    kinds, notes = ["number"] * rows.width, []
+    kinds, doubts = ["number"] * rows.width, []
     for j in range(len(rows.columns)):
         kinds[j], doubt = _judge_column(rows, j)
         if doubt:
-            notes.append(f"Column {rows.title(j)!r} {doubt}.")
+            doubts.append(f"Column {rows.title(j)!r} {doubt}.")
     if set(kinds) == {"identifier"}:
-        return Survey(
-            rows,
-            ["text"] * rows.width,
-            ["The values are nearly all different, as identifiers are. They were read as text."],
-        )
-    for note in notes:
-        warn(note)
-    return Survey(rows, kinds, notes)
+        note("The values are nearly all different, as identifiers are. They were read as text.")
+        return Survey(rows, ["text"] * rows.width)
+    for doubt in doubts:
+        warn(doubt)
+    return Survey(rows, kinds)
 
 
 def _judge_column(rows: Sample, j: int) -> tuple[str, str]:
     column = rows.column(j)
     if rows.sparse or column.kind in NUMERIC[1:]:
         return column.kind, ""
+    if column.levels is not None and GAP in column.levels:
+        return _judge_labels_with_gaps(rows, j)
     values = np.unique(rows.values[:, j])
     unique = len(values) >= max(0.95 * len(rows), _ROWS_TO_CALL_UNIQUE)
     if column.levels is None:
@@ -94,6 +93,19 @@ def _judge_column(rows: Sample, j: int) -> tuple[str, str]:
     varied = 2 * len(labels) > len(rows)
     free = (varied or len(labels) > 50) if long else (varied and len(labels) >= 8)
     return "text" if free else "category", ""
+
+
+def _judge_labels_with_gaps(rows: Sample, j: int) -> tuple[str, str]:
+    """By the rows that have a value."""
+    column = rows.column(j)
+    assert column.levels is not None
+    known = column.levels != GAP
+    codes = rows.values[:, j].astype(np.intp)
+    if not len(kept := np.flatnonzero(known[codes])):
+        return "category", ""
+    values = (np.cumsum(known) - 1.0)[codes[kept], None]
+    own = replace(column, levels=column.levels[known], title=rows.title(j))
+    return _judge_column(Sample(values, rows.name, (own,)), 0)
 
 
 def _is_a_count(values: Array, rows: Sample) -> bool:

@@ -66,8 +66,7 @@ def mmd2(
             value = core.mmd2_gradient(
                 *plan.encoded(), u.reserve(a, resolved), v.reserve(b, resolved), control
             )
-        _checks.no_overflow(value, resolved)
-        return value
+        return plan.checked(value)
 
     return loss(evaluate, x, y)
 
