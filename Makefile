@@ -25,7 +25,7 @@ VECTOR_TESTS := $(patsubst %,tests/test_%.py,bags conformance gram independence 
 	tests/test_tree.py::test_published_messages
 
 SLOW := test-sanitizers test-clang test-oldest test-old-cpus test-aarch64 test-huge
-.PHONY: demo test lint format bench experiments docs freeze build wheel clean
+.PHONY: demo test lint format bench experiments calibration docs freeze build wheel clean
 .PHONY: test-cpp test-wheel test-sources slow $(SLOW)
 .NOTPARALLEL:
 
@@ -53,6 +53,9 @@ bench: build $(VENV)/group-bench
 
 experiments: build $(VENV)/group-bench
 	$(BIN)/python -m bench.experiments $(ONLY)
+
+calibration: build $(VENV)/group-test
+	$(BIN)/python -m bench.calibration $(ONLY)
 
 docs: build $(VENV)/group-docs
 	rm -rf docs/reference

@@ -219,9 +219,36 @@ def test_missing_values(sh, tables):
         "c": [1, 0],
     }
 
-    median = pd.concat([x.a, y.a]).median()
-    filled = [t.fillna({"a": median, "c": "gap"}).assign(gap=t.a.isna()) for t in (x, y)]
-    assert_agrees(sh.json("compare a.csv b.csv --missing keep"), mm.mmd_test(*filled, **QUICK))
+    kept = sh.json("compare a.csv b.csv --missing keep")
+    assert_agrees(kept, mm.mmd_test(x, y, nan_policy="keep", **QUICK))
+    (flag,) = (c for c in kept["columns"] if c["name"] == "a (missing)")
+    assert (flag["kind"], flag["role"], flag["missing"]) == ("boolean", "compared", [0, 0])
+
+
+def test_gaps_on_one_side_are_not_blamed_on_the_values(sh, rng):
+    table = pd.DataFrame(rng.normal(size=(600, 2)), columns=["a", "b"]).assign(arm=list("uv") * 300)
+    table.loc[(table.arm == "v") & (rng.random(600) < 0.5), "a"] = np.nan
+    table.to_csv("t.csv", index=False)
+    for command in ("compare t.csv --by arm", "depend t.csv --y arm"):
+        facts = sh.json(f"{command} --missing keep --plot t.png")
+        assert [c["name"] for c in facts["columns"] if c.get("significant")] == ["a (missing)"]
+        notes = sh.json(f"{command} --missing drop")["notes"]
+        assert any("unequal" in note and str(table.a.isna().sum()) in note for note in notes)
+
+
+def test_json_names_the_statistic(sh, tables):
+    facts = sh.json("compare a.csv b.csv")
+    assert facts["estimator"] == "unbiased MMD²"
+    assert facts["statistic_name"] == f"−log of the least p-value of {facts['n_kernels']} kernels"
+
+
+def test_depend_screens_columns_given_others_in_groups(sh, rng):
+    z, a, b, e = rng.normal(size=(4, 300))
+    table = pd.DataFrame({"a": z + a / 3, "b": z + b, "y": z + b + e, "z": z})
+    table.assign(subject=np.arange(300) // 3).to_csv("t.csv", index=False)
+    facts = sh.json("depend t.csv --y y --given z --groups subject")
+    assert facts["design"] == "100 groups"
+    assert [c["name"] for c in facts["columns"] if c.get("significant")] == ["b"]
 
 
 def test_keep_finds_a_change_in_what_is_missing(sh, tables):

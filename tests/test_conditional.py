@@ -261,28 +261,3 @@ class TestAsUsersTypeIt:
         for x, kernel in (table.age, mm.Polynomial(1)), (table.age - table.age.mean(), mm.Linear()):
             c = mm.conditional_embedding(x, table.pay, kernel=kernel, rng=0)
             assert_allclose(c.mean(x), table.pay, rtol=0.01)
-
-
-class TestConditionalIndependence:
-    def test_level_under_a_nonlinear_confounder(self, rng):
-        def pvalue():
-            z, a, b = rng.normal(size=(3, 200))
-            return mm.hsic_test(
-                z**2 + a, np.cos(z) + 0.3 * b, given=z, n_resamples=99, rng=rng
-            ).pvalue
-
-        assert sum(pvalue() <= 0.05 for _ in range(200)) <= stats.binom(200, 0.08).ppf(0.999)
-
-    def test_finds_a_collider_and_a_link_whose_sign_depends_on_z(self, rng):
-        x, y, z = rng.normal(size=(3, 500))
-        result = mm.hsic_test(x, y, given=x + y + z, rng=0)
-        assert (result.pvalue, result.exact, result.method) == (0.001, False, "conditional")
-        assert result.witness(1, -1) > 0 > result.witness(1, 1)
-        assert mm.hsic_test(x, 0.5 * x * np.sign(z) + y, given=z, rng=0).pvalue <= 0.005
-
-    def test_labels_and_constants(self, rng):
-        z = rng.integers(0, 3, 400)
-        x, y = z + rng.normal(size=(2, 400))
-        assert mm.hsic_test(x, y > 1, given=z.astype(str), rng=0).pvalue > 0.01
-        assert mm.hsic_test(x, y > 1, given=np.ones(400), rng=0).pvalue == 0.001
-        assert mm.hsic_test(x, np.ones(400), given=z, rng=0).pvalue == 1

@@ -1,12 +1,12 @@
-"""Rows that are not independent: groups, strata and time series."""
+"""Rows that are not independent: groups and strata."""
 
+from functools import partial
 from itertools import combinations, permutations, product
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import signal, stats
 
 import meanmap as mm
 import reference
@@ -29,20 +29,22 @@ def permuted_statistic(x, y, rows):
 
 
 class TestTwoSample:
-    def test_whole_groups_change_sides_each_with_its_own_sizes(self, rng):
-        groups = np.array(list("abacccb" + "deefgggggh"))
-        z = rng.normal(size=(17, 2))
-        result = mm.mmd_test(z[:7], z[7:], kernel=UNIT, groups=(groups[:7], groups[7:]))
+    def test_whole_groups_change_sides(self, rng):
+        groups = np.array(list("abaccb" + "deefgdgfhh"))
+        z = rng.normal(size=(16, 2))
+        result = mm.mmd_test(z[:6], z[6:], kernel=UNIT, groups=(groups[:6], groups[6:]))
         assert_null_is(
             result, [split_statistic(z, np.isin(groups, c)) for c in combinations("abcdefgh", 3)]
         )
-        assert result.statistic == pytest.approx(reference.mmd2(gaussian, z[:7], z[7:]))
+        assert result.statistic == pytest.approx(reference.mmd2(gaussian, z[:6], z[6:]))
+        assert result.exact
 
     def test_rows_move_within_strata(self, rng):
         strata = np.array([1, 0, 1, 0, 2, 0, 1, 1, 0, 0, 3])
         z = rng.normal(size=(11, 2))
         ways = product(*(combinations(np.flatnonzero(strata == s), 2) for s in (0, 1)))
-        result = mm.mmd_test(z[:5], z[5:], kernel=UNIT, strata=(strata[:5], strata[5:]))
+        with pytest.warns(UserWarning, match="1 of the 5 rows of x and 1 of the 6 rows of y"):
+            result = mm.mmd_test(z[:5], z[5:], kernel=UNIT, strata=(strata[:5], strata[5:]))
         assert_null_is(
             result, [split_statistic(z, np.isin(range(11), [*a, *b, 4])) for a, b in ways]
         )
@@ -78,8 +80,10 @@ class TestIndependence:
         assert_null_is(mm.hsic_test(x, y, kernel=UNIT, groups=groups), expected)
 
     @pytest.mark.parametrize("constant_first", [False, True])
-    def test_any_groups_swap_if_a_variable_is_constant_within_them(self, constant_first, rng):
-        groups = np.repeat(range(5), range(1, 6))
+    def test_a_variable_that_is_constant_within_groups_is_the_one_to_move(
+        self, constant_first, rng
+    ):
+        groups = np.repeat(range(5), 3)
         x, values = rng.normal(size=(15, 1)), rng.normal(size=(5, 1))
         expected = [
             permuted_statistic(x, values, np.array(p)[groups]) for p in permutations(range(5))
@@ -94,35 +98,6 @@ class TestIndependence:
             for a, b in product(permutations(range(3)), permutations(range(3, 7)))
         ]
         assert_null_is(mm.hsic_test(x, y, kernel=UNIT, strata=list("aaabbbb")), expected)
-
-
-@pytest.mark.parametrize("test", [mm.mmd_test, mm.hsic_test])
-class TestTimeSeries:
-    def test_level_is_near_the_nominal_one(self, test, rng):
-        series = signal.lfilter([1], [1, -0.8], rng.normal(size=(200, 2, 550)))[..., 50:]
-        results = [
-            test(x, y, kernel=mm.Gaussian(), block_length="auto", n_resamples=59, rng=rng)
-            for x, y in series
-        ]
-        assert sum(result.pvalue <= 0.05 for result in results) <= stats.binom(200, 0.08).ppf(0.999)
-        assert not results[0].exact
-        assert "approximate" in str(results[0])
-
-    def test_block_length_follows_the_data(self, test, rng):
-        def length(rho):
-            x, y = signal.lfilter([1], [1, -rho], rng.normal(size=(2, 500)))
-            words = test(
-                x, y, kernel=UNIT, block_length="auto", n_resamples=19, rng=0
-            ).design.split()
-            return int(words[-2])
-
-        assert (
-            np.median([length(0) for _ in range(9)])
-            < 8
-            < 20
-            < np.median([length(0.8) for _ in range(9)])
-            < 60
-        )
 
 
 def test_too_few_swaps_are_reported(rng):
@@ -189,14 +164,6 @@ def test_screening_a_column_that_is_constant_within_groups(rng):
     assert mm.hsic_screen(x, x + rng.normal(0, 0.2, len(x)), groups=groups, rng=0).pvalues == 0.001
 
 
-def test_seasons_lengthen_the_blocks(rng):
-    x, y = signal.lfilter([1], np.r_[1, np.zeros(11), -0.9], rng.normal(size=(2, 3000)))
-    assert (
-        int(mm.mmd_test(x, y, kernel=UNIT, block_length="auto", n_resamples=19).design.split()[-2])
-        > 100
-    )
-
-
 def test_labels_may_be_any_objects_or_several_columns(rng):
     x, y = rng.normal(size=(2, 60))
     months = pd.period_range("2024-01", periods=6, freq="M").repeat(10)
@@ -206,3 +173,30 @@ def test_labels_may_be_any_objects_or_several_columns(rng):
         for s in (np.arange(60) // 10, pd.Series(months), both)
     }
     assert len(pvalues) == 1
+
+
+class TestUntestedRows:
+    @pytest.mark.parametrize(
+        "test",
+        [mm.mmd_test, mm.mmd_screen, mm.dask.mmd_test, partial(mm.mmd_test, method="lowrank")],
+    )
+    def test_a_stratum_that_one_side_lacks(self, test, rng):
+        x, y = rng.normal(size=(2, 500))
+        strata = np.zeros(500), np.arange(500) >= 50
+        with pytest.warns(UserWarning, match="450 of the 500 rows of y.*Merge") as caught:
+            result = test(x, y + 1000 * strata[1], strata=strata, n_resamples=99, rng=0)
+        assert str(caught[0].message) in result.notes
+        assert caught[0].filename == __file__
+
+    def test_sides_that_share_no_stratum(self, rng):
+        x, y = rng.normal(size=(2, 30))
+        with pytest.warns(UserWarning, match="nothing to compare|too few swaps") as caught:
+            assert mm.mmd_test(x, y + 9, strata=(["a"] * 30, ["A"] * 30)).pvalue == 1
+        assert "30 of the 30 rows of x and 30 of the 30 rows of y" in str(caught[0].message)
+
+    @pytest.mark.parametrize("test", [mm.hsic_test, mm.hsic_screen])
+    def test_strata_in_which_a_variable_is_constant(self, test, rng):
+        strata = np.arange(200) // 50
+        treated = (rng.random(200) < 0.5) | (strata > 0)
+        with pytest.warns(UserWarning, match="150 of the 200 rows.*nothing to compare"):
+            test(rng.normal(size=200), treated, strata=strata, n_resamples=99)

@@ -160,6 +160,14 @@ def mixed_confounders(rng, n):
     return *noisy(rng, signal), {"given": pd.DataFrame({"age": z[:, 0], "city": city, "ill": flag})}
 
 
+def tables_given_tables(rng, n):
+    z = normals(rng, n, 3)
+    table = mixed_table(z)
+    seen = standardised(np.c_[z[:, 0], table.city.cat.codes % 2, np.log1p(table.visits)])
+    x, y = noisy(rng, additive(rng, seen, SATURATING), most=10)
+    return labels(standardised(x), 3), np.c_[y, y + rng.normal(size=n)], {"given": table}
+
+
 def mixed_tables(rng, n):
     """X and y are tables of two to five kinds of column."""
     z = few(rng, n)
@@ -172,6 +180,15 @@ def vectors(rng, n):
     z = few(rng, n)
     pairs = [noisy(rng, additive(rng, z, SMOOTH)) for _ in range(rng.integers(2, 6))]
     return *(np.column_stack(side) for side in zip(*pairs, strict=True)), {"given": z}
+
+
+def linked_confounders(rng, n):
+    """The columns of z have two modes and skew, and follow each other."""
+    first = NOISES["two modes"](rng, n)
+    second = np.tanh(first) + 0.7 * NOISES["exponential"](rng, n)
+    z = standardised(np.c_[first, second, first * second + rng.normal(size=n)])
+    z = z[:, : rng.integers(1, 4)]
+    return *noisy(rng, additive(rng, z, SATURATING), "uniform"), {"given": z}
 
 
 def _in_groups(rng, n, of_confounder):
@@ -196,12 +213,22 @@ def traits_of_subjects(rng, n):
     return _in_groups(rng, n, 1)
 
 
+def skewed_visits(rng, n):
+    x, y, options = _in_groups(rng, n, rng.uniform(0, 1))
+    return np.exp(standardised(x)), y > np.median(y), options
+
+
 # Harder: the rows may be too few to learn how x and y follow z.
 
 
 def wide_sums(rng, n):
     z = normals(rng, n, rng.integers(5, 21))
     return *noisy(rng, additive(rng, z, SMOOTH)), {"given": z}
+
+
+def wide_and_skewed(rng, n):
+    z = normals(rng, n, rng.integers(4, 13))
+    return *noisy(rng, additive(rng, z, SATURATING), "exponential"), {"given": np.exp(z)}
 
 
 def ten_waves(rng, n):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ._native import core
+from ._notes import warn
 from ._types import Array, Data, Floats, NanPolicy
 from .kernels import Kernel, check_kernel
 from .kernels.base import reads_of
@@ -18,6 +19,8 @@ from .samples import Sample, magnitude, read_matched, subsample
 
 if TYPE_CHECKING:
     from scipy.sparse.linalg import LinearOperator
+
+_PROBED_ROWS = 32
 
 
 def gram(
@@ -101,6 +104,19 @@ def _read(x: Data, y: Data, kernel: Kernel, nan_policy: NanPolicy) -> tuple[Any,
     return kernel, *read_matched(nan_policy, kernel._reads, x=x, y=y)
 
 
+def warn_of_distances(kernel: Kernel, samples: Sequence[Sample]) -> None:
+    """Of a user's own kernel values that are zero on the diagonal and positive elsewhere."""
+    if kernel._given:
+        values = GramMatrix(kernel, subsample(samples, _PROBED_ROWS, 0)).store(Control())
+        slack = 1e-3 * values.max()  # the root of float32's rounding
+        if slack > 0 and magnitude(values.diagonal()) <= slack and values.min() >= -slack:
+            warn(
+                f"{kernel!r:.80} is zero on its diagonal and positive elsewhere, as distances are. "
+                "A kernel is a similarity, so a test finds nothing and estimates change sign: "
+                "negate the distances d, or take exp(−d / σ)."
+            )
+
+
 def squared_norm(value: float, spaces: Sequence[tuple[Kernel, Sample]]) -> float:
     """Clip at zero a squared norm, in a product of kernels' spaces, that rounding left below it.
 
@@ -110,7 +126,9 @@ def squared_norm(value: float, spaces: Sequence[tuple[Kernel, Sample]]) -> float
         return value
     if not any(kernel._given for kernel, _ in spaces):
         return 0.0
-    grams = (GramMatrix(k, subsample([rows], 16, 0)).store(Control()) for k, rows in spaces)
+    grams = (
+        GramMatrix(k, subsample([rows], _PROBED_ROWS, 0)).store(Control()) for k, rows in spaces
+    )
     return value if value < -1e-6 * math.prod(map(magnitude, grams)) else 0.0
 
 

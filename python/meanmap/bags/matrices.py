@@ -11,7 +11,7 @@ from .._types import Data, Floats
 from ..kernels import Kernel, check_kernel
 from ..kernels.radial import DEFAULT_KERNEL
 from ..lowrank import IncompleteCholesky, IncompleteQR
-from ..matrices import GramMatrix
+from ..matrices import GramMatrix, warn_of_distances
 from ..runtime import Control
 from ..samples import match
 from .means import (
@@ -117,6 +117,7 @@ def bag_mmd2(
     """
     _checks.one_of(estimator, "estimator", ("biased", "unbiased"))
     kernel, first, second = _read(x, y, kernel)
+    warn_of_distances(kernel, [first.rows])
     kernel = kernel._centred([first.rows])
     sides = first, first if second is None else second
     for bags in sides:

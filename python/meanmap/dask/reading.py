@@ -92,8 +92,7 @@ def read(
 
 def _by_name(reads: Reads, samples: Sequence[_Unchecked]) -> Reads:
     """Positions count in the first frame, whose columns another may have in another order."""
-    described = compute_each([remote(_describe_rows)(each.partitions[0]) for each in samples])
-    first, *others = (rows for _, _, rows in described)
+    first, *others = compute_each([remote(_first_row)(each.partitions[0]) for each in samples])
     named = all(isinstance(name, str) for name in first.names) and all(
         s.names for s in (first, *others)
     )
@@ -201,7 +200,10 @@ def _drop_rows(rows: Sample, first: int, *missing: Array) -> Sample:
     return label_gaps(rows if kept.all() else rows.take(np.flatnonzero(kept)))
 
 
+def _first_row(rows: Sample) -> Sample:
+    return without_spare_labels(label_gaps(rows.take(np.arange(min(len(rows), 1)))))
+
+
 def _describe_rows(rows: Sample) -> tuple[int, int, Sample]:
     """How many rows and values there are, and the first row."""
-    first = without_spare_labels(rows.take(np.arange(min(len(rows), 1))))
-    return len(rows), rows.values.size, first
+    return len(rows), rows.values.size, _first_row(rows)

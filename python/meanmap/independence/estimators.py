@@ -9,7 +9,7 @@ from .._types import Data, NanPolicy
 from ..embedding.moments import moments
 from ..kernels import Kernel, check_kernel
 from ..kernels.radial import DEFAULT_KERNEL
-from ..matrices import squared_norm
+from ..matrices import squared_norm, warn_of_distances
 from ..runtime import Control
 from ..samples import Sample, read_paired, require_rows
 
@@ -76,8 +76,7 @@ def plan_hsic(
     kernel_y = kernel if kernel_y is None else check_kernel(kernel_y, "kernel_y")
     a, b = read_paired(nan_policy, "HSIC", (kernel._reads, kernel_y._reads), x=x, y=y)
     require_rows([a], 4 if estimator == "unbiased" else 2, f"the {estimator} estimator")
-    kernel_x, kernel_y = (
-        kernel._resolve_on([a])._centred([a]),
-        kernel_y._resolve_on([b])._centred([b]),
-    )
-    return kernel_x, a, kernel_y, b, estimator
+    kernel_x, kernel_y = kernel._resolve_on([a]), kernel_y._resolve_on([b])
+    warn_of_distances(kernel_x, [a])
+    warn_of_distances(kernel_y, [b])
+    return kernel_x._centred([a]), a, kernel_y._centred([b]), b, estimator

@@ -84,7 +84,8 @@ def _resample_groups(
         fixed, moved = (of_y, block) if design.moves_x else (block, of_y)
         fixed, moved = fixed[design.rows], moved[design.rows[design.unit_starts[:-1]]]
         means = np.add.reduceat(fixed, design.unit_starts[:-1]) / sizes[:, None]
-        scaled = units.scale(means, fixed[units.rows])
+        at_rows = fixed[units.rows]
+        scaled = units.scale(means, at_rows, at_rows[units.singles], moved)
         statistics, _, enumerated = core.studentised_shuffles(
             scaled, moved, shuffles, n_resamples, seed, control.part(done, 1, count)
         )

@@ -187,8 +187,8 @@ def by_gamma(pair: Pair, design: Shuffles, points: int, control: Control) -> _Ou
         )
     if len(pair.x) < _GAMMA_ROWS:
         warn(
-            f"On {len(pair.x)} rows the gamma approximation can reject too often; "
-            "method='permutation' is exact."
+            f"on {len(pair.x)} rows the gamma approximation can reject too often; "
+            "method='permutation' is exact"
         )
     value, _, _, mean, variance = moments(
         pair.kernels_x[0], pair.x, pair.kernels_y[0], pair.y, control, single=False

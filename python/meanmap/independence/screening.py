@@ -11,6 +11,7 @@ from .._notes import keeps_notes, note
 from .._types import Data, Floats, GapPolicy, Seed
 from ..kernels import Kernel, check_kernel
 from ..kernels.base import Sum
+from ..matrices import warn_of_distances
 from ..runtime import Control, draw_seed, require_memory
 from ..samples import Sample
 from ..testing.defaults import Scalable, column_kernel
@@ -77,8 +78,8 @@ def hsic_screen(
     [3]
     >>> mm.hsic_screen(np.c_[x, np.abs(x[:, 1])], rng=0).significant()
     [(1, 5)]
-    >>> proxy, target = x[:, 0] + x[:, 1] / 2, x[:, 0] + x[:, 2] / 2
-    >>> mm.hsic_screen(np.c_[proxy, x[:, 2]], target, given=x[:, 0], rng=0).significant()
+    >>> proxy, target = x[:, 0] + x[:, 3] / 2, x[:, 0] + x[:, 4] / 2
+    >>> mm.hsic_screen(np.c_[proxy, x[:, 4]], target, given=x[:, 0], rng=0).significant()
     [1]
     """
     of_y, name = (kernel, "kernel") if kernel_y is None else (kernel_y, "kernel_y")
@@ -141,6 +142,7 @@ def _target(y: Sample, chosen: list[Kernel] | None, rng: np.random.Generator) ->
         table = survey([y], rng)
         return Tested(y, [Scalable.of(table, True, rng).at(_SCALE)], table)
     own = without_flags(chosen[0], y)._resolve_on([y])
+    warn_of_distances(own, [y])
     return Tested(y, [Sum.of(own, *flag_kernels(y))], None)
 
 

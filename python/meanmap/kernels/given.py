@@ -4,21 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._notes import warn
 from .._types import Array, Data, Floats, Integers
 from ..samples import Sample, magnitude, read
 from .base import Kernel
 from .encoding import GIVEN, Encoder, Metric, Positions, Spec, leaf
-
-_DISTANCES = (
-    "{} is zero on its diagonal and positive elsewhere, as distances are. A kernel is a "
-    "similarity, so tests would find nothing: negate the distances d, or take exp(−d / σ)."
-)
 
 
 class _Given(Kernel):
@@ -70,13 +64,7 @@ class Precomputed(_Given):
                     f"{len(self.matrix) - 1}, "
                     f"but row {sample.row_numbers[wrong.argmax()]} is {indices[wrong.argmax()]}"
                 )
-        if self._holds_distances:
-            warn(_DISTANCES.format("The Precomputed matrix"))
         return leaf(metric._replace(given=self.matrix), "identity")
-
-    @cached_property
-    def _holds_distances(self) -> bool:
-        return _are_distances(self.matrix)
 
     @property
     def _bound(self) -> float:
@@ -92,12 +80,6 @@ class Precomputed(_Given):
 
     def __repr__(self) -> str:
         return f"Precomputed(<{len(self.matrix)} × {len(self.matrix)} matrix>)"
-
-
-def _are_distances(matrix: Array) -> bool:
-    """Zero on the diagonal and positive elsewhere, up to the root of float32's rounding."""
-    slack = 1e-3 * float(matrix[:: len(matrix) // 64 + 1].max())
-    return slack > 0 and magnitude(matrix.diagonal()) <= slack and bool(matrix.min() >= -slack)
 
 
 def _check_symmetry(matrix: Array) -> None:
@@ -174,6 +156,4 @@ class Custom(_Given):
             )
         if not np.isfinite(block).all():
             raise ValueError("a Custom kernel returned NaN or infinity")
-        if np.array_equal(a, b) and _are_distances(block):
-            warn(_DISTANCES.format("What the Custom kernel returns"))
         return block

@@ -66,6 +66,8 @@ class Features(NamedTuple):
     #: Each bin's mean.
     of_bins: Floats
     of_rows: Callable[[Sample], Floats]
+    #: Features that keep some rows' own inner products, if `of_rows` only projects them.
+    among: Callable[[Sample], Floats] | None = None
 
 
 @dataclass(frozen=True)
@@ -156,18 +158,16 @@ class Bins:
     def _studentised(self, block: Features, n_resamples: int, seed: int) -> Resampled:
         assert self.uneven is not None
         units, rows = self.uneven
-        means, at_rows = (  # with a column at least
-            np.c_[features, np.zeros(len(features))]
-            for features in (block.of_bins, block.of_rows(rows))
-        )
-        scaled, splits = units.scale(means, at_rows), (self.strata, None)
+        at_rows, side = block.of_rows(rows), (self.counts[:1].T > 0).astype(float)
+        singles = block.among(rows.take(units.singles)) if block.among else at_rows[units.singles]
+        scaled, splits = units.scale(block.of_bins, at_rows, singles, side), (self.strata, None)
         statistics, _, enumerated = core.studentised_splits(
             scaled, splits, n_resamples, seed, Control()
         )
         # It is in units of MMD² once a feature that equals the side gives 1.
-        sides = units.with_variances((self.counts[:1].T > 0).astype(float), scaled.variances)
+        sides = units.with_variances(side, scaled.variances)
         unit = core.studentised_splits(sides, splits, 1, seed, Control())[0][0]
-        rounding = np.array([TIE_ROUNDING * np.sum(means**2)])
+        rounding = np.array([TIE_ROUNDING * np.sum(block.of_bins**2)])
         return Resampled.of(statistics / (unit if unit > 0 else 1), rounding, enumerated)
 
     def _within_strata(self, features: Floats) -> Floats:

@@ -15,7 +15,7 @@ from .._types import Data, Floats, NanPolicy
 from ..kernels import Kernel, check_kernel
 from ..kernels.encoding import Encoder
 from ..kernels.radial import DEFAULT_KERNEL
-from ..matrices import squared_norm
+from ..matrices import squared_norm, warn_of_distances
 from ..runtime import Control
 from ..samples import Sample, match, read_matched, read_weights, require_rows
 from ..samples.matching import in_order
@@ -140,6 +140,7 @@ def plan_mmd2(
         checked = [None if w is None else w[w > 0] for w in checked]
     runs = _count_blocks(min(len(a), len(b)), block_size, estimator)
     kernel = kernel._resolve_on((a, b))
+    warn_of_distances(kernel, (a, b))
     return Plan((a, b), kernel, kernel._centred((a, b)), checked, runs, estimator)
 
 
@@ -228,6 +229,7 @@ def mmd2_estimate(
     a, b = read_matched(nan_policy, check_kernel(kernel)._reads, x=x, y=y)
     require_rows((a, b), 4, "a standard error")
     kernel = kernel._resolve_on((a, b))
+    warn_of_distances(kernel, (a, b))
     encoder = Encoder(a, b)
     spec = kernel._describe(encoder)
     first, second = encoder.tables

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from functools import partial, singledispatch
+from itertools import starmap
 from typing import Protocol
 
 import numpy as np
@@ -27,7 +28,7 @@ from ..testing.result import warn_of_quadratic_time
 from .binned import Bins, Features, bin_features, fourier_features, tail_gains
 
 _PATIENCE_SECONDS = 10
-_MOST_UNEVEN = 1500  # groups; the quadratic test diagonalises their Gram matrix
+_MOST_UNEVEN = 1000  # groups; the quadratic test diagonalises their Gram matrix
 _KEPT_ROWS = 5000  # a side, for plots and typical rows where not all are kept
 
 
@@ -131,9 +132,14 @@ def _resample_groups(
 ) -> Resampled:
     bags = Bags.by_code(pool(samples), bins.of_pooled_rows)
     require_memory(40 * len(bags) ** 2, f"comparing {len(bags):,} groups", "use method='lowrank'")
-    steps = (control.part(i, 1, len(kernels)) for i in range(len(kernels)))
-    spans = (principal_coordinates(k, bags, step) for k, step in zip(kernels, steps, strict=True))
-    return bins.resample((Features(*span) for span in spans), n_resamples, seed)
+
+    def features(i: int, kernel: Kernel) -> Features:
+        return Features(
+            *principal_coordinates(kernel, bags, control.part(i, 1, len(kernels))),
+            lambda rows: principal_coordinates(kernel, Bags.of_rows(rows), Control())[0],
+        )
+
+    return bins.resample(starmap(features, enumerate(kernels)), n_resamples, seed)
 
 
 class Binned:

@@ -119,9 +119,11 @@ def _draw_means(ax: Axes, scale: Scale, witness: Embedding, sides: list[Sample])
     centre = np.mean([own.mean() for own in values])
     means = scale.means_by_label(pool(sides), np.concatenate(values) - centre)
     both = _draw_curve(ax, scale, means, sides)[-1]
+    of_x, of_y = map(scale.means_by_label, sides, (own - centre for own in values))
+    ax.vlines(scale.places, of_x, of_y, color="black")
     marks = [
-        ax.scatter(scale.places, scale.means_by_label(side, own - centre), c=colour, marker=marker)
-        for side, own, colour, marker in zip(sides, values, (RED, BLUE), "^v", strict=True)
+        ax.scatter(scale.places, own, s=60, c=colour, marker=marker, zorder=2)
+        for own, colour, marker in ((of_x, RED, "^"), (of_y, BLUE, "v"))
     ]
     ax.set_ylabel("witness, less its mean")
     return [*marks, both]

@@ -14,6 +14,7 @@ from ..kernels import BagOfWords, Delta, Gaussian, Hamming, Kernel, Laplace, Spe
 from ..kernels.base import BANDWIDTH_ROWS, Product, Sum, resolve_together
 from ..kernels.radial import distance_quantiles
 from ..linalg import deviations
+from ..matrices import warn_of_distances
 from ..samples import Sample, subsample
 from ..samples.gaps import is_flag
 from .gaps import flag_kernels, without_flags
@@ -43,7 +44,10 @@ def users_kernels(chosen: Sequence[Kernel], samples: Sequence[Sample], rng: Seed
     """The user's own, resolved, and then one for any flags of gaps."""
     kernels = [without_flags(kernel, samples[0]) for kernel in chosen]
     note_blind_spots(kernels, samples[0])
-    return resolve_together(kernels, samples, rng) + flag_kernels(samples[0])
+    kernels = resolve_together(kernels, samples, rng)
+    for kernel in kernels:
+        warn_of_distances(kernel, samples)
+    return kernels + flag_kernels(samples[0])
 
 
 def independence_kernels(
@@ -89,7 +93,10 @@ def column_kernel(
 ) -> Kernel:
     """A kernel for one column alone: for numbers, a Gaussian of `scale` interquartile ranges."""
     if chosen is not None and not is_flag(table.rows.column(j)):
-        return check_kernel(chosen)._resolve_on([table.rows.column_alone(j)])
+        alone = [table.rows.column_alone(j)]
+        resolved = check_kernel(chosen)._resolve_on(alone)
+        warn_of_distances(resolved, alone)
+        return resolved
     kernel: Kernel = _TEXT_KERNELS[0] if table.kinds[j] == "text" else Delta()
     if table.kinds[j] in NUMERIC:
         column = table.rows.select([j])

@@ -85,7 +85,8 @@ class Design:
         if self.uneven:
             note(
                 "The p-value is approximate: the groups differ in size, so the statistic is "
-                "studentised by a model of their means' variances."
+                "studentised by a model of their means' variances. A kernel too narrow for that "
+                "sees one random row of each group."
             )
         elif not self.exact:
             note("The p-value is approximate: blocks of a time series are only nearly independent.")

@@ -13,7 +13,8 @@ from ..kernels import Kernel
 from ..kernels.base import columns_read
 from ..matrices import GramMatrix
 from ..runtime import Control
-from ..samples import Sample
+from ..samples import Sample, match, pool
+from .survey import judge_column
 
 _FALSE_ALARMS = 0.002  # of each look at all the columns
 _ROWS, _COLUMNS = 1000, 16
@@ -111,7 +112,10 @@ def warn_of_time_columns(samples: Sequence[Sample], kernels: Sequence[Kernel] | 
         suspects += _rising(samples, read)
     if not suspects:
         return
-    x, y = (_spaced(sample, 20 * _ROWS).select(suspects).dense() for sample in samples)
+    spaced = match([_spaced(sample, 20 * _ROWS) for sample in samples])
+    if kernels is None:  # the survey warns of row numbers
+        suspects = [j for j in suspects if not judge_column(pool(spaced), j)[1]]
+    x, y = (sample.values[:, suspects] for sample in spaced)
     apart = (x.max(axis=0) < y.min(axis=0)) | (y.max(axis=0) < x.min(axis=0))
     for j in np.compress(apart, suspects).tolist():
         warn(

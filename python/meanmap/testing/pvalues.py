@@ -72,8 +72,8 @@ def check_resamples(n_resamples: int, bytes_each: float) -> int:
     require_memory(n_resamples * bytes_each, f"n_resamples={n_resamples}", "ask for fewer")
     if n_resamples < 19:
         warn(
-            f"With n_resamples={n_resamples} the p-value can never reach 0.05; that takes 19 or "
-            "more."
+            f"with n_resamples={n_resamples} the p-value can never reach 0.05; that takes 19 or "
+            "more"
         )
     return n_resamples
 

@@ -166,7 +166,7 @@ def note_pooled_strata() -> None:
 
 
 def warn_of_quadratic_time(rows: int, cause: str) -> None:
-    warn(f"The quadratic test runs on all {rows:,} rows, as {cause}: it may take long.")
+    warn(f"{cause}, so the quadratic test runs on all {rows:,} rows: it may take long")
 
 
 def listed_kernels(kernel: Kernel | Sequence[Kernel] | None, name: str) -> list[Kernel] | None:

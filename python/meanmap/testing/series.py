@@ -25,8 +25,9 @@ BlockLength: TypeAlias = int | Literal["auto"] | None
 _STUDIED_VALUES = 2**20
 _STUDIED_COLUMNS = 2001
 _FEWEST_BLOCKS = 5
-_WANTED, _NEEDED = 8, 5.5  # reaches in a block
+_WANTED, _NEEDED = 8, 4.5  # reaches in a block
 _LONG_MEMORY_COLUMNS = 4
+_LONG_MEMORY_RATIO = 8  # twice the log-likelihood ratio
 
 
 def choose_block_length(
@@ -144,7 +145,7 @@ class _Memory:
             fits = len(angle) * np.log(scales) - np.log(inverse).sum(axis=1, keepdims=True)
             losses.append(fits.min(axis=0))
         ratios = 2 * (losses[0] - np.min(losses[1:], axis=0))
-        return bool(ratios.max() > 6 + 2 * math.log(len(columns)))
+        return bool(ratios.max() > _LONG_MEMORY_RATIO + 2 * math.log(len(columns)))
 
 
 def _summed_reach(correlations: Floats, n: int) -> tuple[Floats, Floats]:
@@ -153,8 +154,13 @@ def _summed_reach(correlations: Floats, n: int) -> tuple[Floats, Floats]:
     small = np.pad(correlations, ((0, 3), (0, 0))) < 2 / math.sqrt(n)
     lags = np.arange(1, len(correlations) + 1)[:, None]
     early = lags <= (small[:-2] & small[1:-1] & small[2:]).argmax(axis=0)
-    # Later lags count where they stand well out of the noise, as seasons do (Bartlett's variance).
-    bar = 5 * np.sqrt((1 + 2 * np.sum(early * correlations**2, axis=0)) / n)
-    counted = correlations * (early | (correlations > bar))
+    # Later lags count where they stand well out of the noise, as seasons do.
+    counted = correlations * (early | (correlations > 5 * _bartlett(correlations * early, n)))
+    counted *= early | (correlations > 3.5 * _bartlett(counted, n))
     reach = 2 * np.sum(lags * counted, axis=0) / (1 + 2 * counted.sum(axis=0))
     return reach, correlations.max(axis=0) > 5 / math.sqrt(n)
+
+
+def _bartlett(correlations: Floats, n: int) -> Floats:
+    """The standard error of an autocorrelation that is zero, beside these."""
+    return np.asarray(np.sqrt((1 + 2 * np.sum(correlations**2, axis=0)) / n))

@@ -48,7 +48,7 @@ def survey(samples: Sequence[Sample], rng: Seed) -> Survey:
     )
     kinds, doubts = ["number"] * rows.width, []
     for j in range(len(rows.columns)):
-        kinds[j], doubt = _judge_column(rows, j)
+        kinds[j], doubt = judge_column(rows, j)
         if doubt:
             doubts.append(f"Column {rows.title(j)!r} {doubt}.")
     if set(kinds) == {"identifier"}:
@@ -59,7 +59,8 @@ def survey(samples: Sequence[Sample], rng: Seed) -> Survey:
     return Survey(rows, kinds)
 
 
-def _judge_column(rows: Sample, j: int) -> tuple[str, str]:
+def judge_column(rows: Sample, j: int) -> tuple[str, str]:
+    """Its kind, and any doubt."""
     column = rows.column(j)
     if rows.sparse or column.kind in NUMERIC[1:]:
         return column.kind, ""
@@ -105,7 +106,7 @@ def _judge_labels_with_gaps(rows: Sample, j: int) -> tuple[str, str]:
         return "category", ""
     values = (np.cumsum(known) - 1.0)[codes[kept], None]
     own = replace(column, levels=column.levels[known], title=rows.title(j))
-    return _judge_column(Sample(values, rows.name, (own,)), 0)
+    return judge_column(Sample(values, rows.name, (own,)), 0)
 
 
 def _is_a_count(values: Array, rows: Sample) -> bool:

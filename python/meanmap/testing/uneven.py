@@ -3,22 +3,28 @@
 A unit is a group or a bin of groups. The mean of its n rows has the variance B c + W / n, where B
 lies between groups, W within them, and c is the sum of its groups' squared shares of the rows.
 Permutations are studentised by these variances, which come from the pooled rows alone.
+
+That matches two moments. A narrow kernel on few groups counts rare near pairs, and its statistic is
+far more skewed on small groups than on large ones. It then sees one random row of each unit, since
+those are exchangeable.
 """
 
 from __future__ import annotations
 
-import os
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from .._types import Floats, Integers
+from .._types import Array, Floats, Integers
 from ..linalg import contiguous, product
 
 _MOST_PAIRS = 2000
 _PROBES = 128
 _SMALL_STRATUM = 10  # units, among which centring leaves a marked correlation
+_MOST_SKEW = 0.15
 
 
 class Scaled(NamedTuple):
@@ -35,8 +41,10 @@ class Units:
     sizes: Integers
     concentrations: Floats
     stratum_of_unit: Integers
-    #: Ascending rows, and two rows of positions among them: pairs from within a group.
+    #: The rows whose own features are needed, ascending.
     rows: Integers
+    #: Positions among those: one for each unit, and two rows of them that pair within groups.
+    singles: Integers
     pairs: Integers
     unit_of_pair: Integers
     probes: Integers
@@ -51,83 +59,97 @@ class Units:
     ) -> Units:
         """Units are numbered by stratum. A row that is left over has the unit −1."""
         used = rng.permutation(np.flatnonzero(unit_of_row >= 0))
+        singles = used[np.unique(unit_of_row[used], return_index=True)[1]]
         used = used[np.argsort(group_of_row[used], stable=True)]
         groups, units = group_of_row[used], unit_of_row[used]
         sizes = np.bincount(units)
         firsts = rng.permutation(np.flatnonzero(groups[1:] == groups[:-1]))[:_MOST_PAIRS]
-        rows, pairs = np.unique(used[[firsts, firsts + 1]], return_inverse=True)
+        pairs = used[np.array([firsts, firsts + 1])]
+        rows = np.union1d(singles, pairs)
         return cls(
             sizes,
             np.bincount(units, np.bincount(groups)[groups]) / sizes**2,
             np.repeat(np.arange(len(units_in_strata)), units_in_strata),
             rows,
-            pairs.reshape(2, -1),
+            rows.searchsorted(singles),
+            rows.searchsorted(pairs),
             units[firsts],
             rng.permutation(len(sizes))[:_PROBES],
         )
 
-    def scale(self, means: Floats, at_rows: Floats) -> Scaled:
-        """From the units' mean features, and the features of `rows`."""
-        centred = self._centred(means)
-        variances = self._variances(centred, at_rows[self.pairs[0]] - at_rows[self.pairs[1]])
-        return self.with_variances(centred, variances)
+    def scale(self, means: Floats, at_rows: Floats, at_singles: Floats, values: Floats) -> Scaled:
+        """From the features of the units, of `rows` and of `singles`, and what will be permuted."""
+        differences = at_rows[self.pairs[0]] - at_rows[self.pairs[1]]
+        variances = np.ones(len(means))
+        if means.size:
+            variances = self._variances(self._centred(means), differences)
+        if self._skew(at_singles, variances, values) > _MOST_SKEW:
+            return self.with_variances(at_singles, np.ones(len(means)))
+        return self.with_variances(means, variances)
 
     def with_variances(self, features: Floats, variances: Floats) -> Scaled:
         centred = self._centred(features)
         # The mean of ⟨fᵤ − fᵥ, fᵤ − fₓ⟩ over two other units is unbiased whatever their variances.
         squares, k = np.sum(centred**2, axis=1), self._stratum_sizes
-        norms = (k * squares - k * self._mean(squares) / np.maximum(k - 1, 1)) / np.maximum(
-            k - 2, 1
-        )
+        norms = k * (squares - self._mean(squares) / np.maximum(k - 1, 1)) / np.maximum(k - 2, 1)
         # These weights give every unit's term the same variance, as permuting them presumes.
-        return Scaled(
-            centred,
-            variances ** -float(os.environ.get("GA", 0.5)),
-            variances,
-            np.where(k > 2, norms, 2 * squares),
-        )
+        return Scaled(centred, variances**-0.5, variances, np.where(k > 2, norms, 2 * squares))
 
     def _variances(self, centred: Floats, differences: Floats) -> Floats:
-        """Along other units' features, since only pairs of different units enter the statistic."""
-        units = np.arange(len(centred))
-        between = self._along_probes(centred, units, centred)
-        within = np.sum(self._along_probes(differences, self.unit_of_pair, centred)) / 2
-        within /= max(len(differences), 1)
-        if os.environ.get("TR"):
-            between = np.sum(centred**2, axis=1)
-            within = np.sum(differences**2) / 2 / len(differences)
-        # Centring within a stratum mixes its units' variances.
-        k = self._stratum_sizes
+        """Over that of one row. They are taken along other units' features, as the statistic is."""
+        between, pairs = (
+            np.sum(products**2, axis=1) / np.maximum(apart.sum(axis=1), 1)
+            for products, apart in (
+                self._with_probes(centred, np.arange(len(centred)), centred),
+                self._with_probes(differences, self.unit_of_pair, centred),
+            )
+        )
+        within = float(pairs.sum()) / max(2 * len(pairs), 1)
+        k = self._stratum_sizes  # centring within a stratum mixes its units' variances
         c, inverse = (
             v * (1 - 2 / k) + self._mean(v) / k for v in (self.concentrations, 1 / self.sizes)
         )
-        variances = np.ones(len(units))
+        variances = np.ones(len(centred))
         for _ in range(3):  # reweighted least squares for B
             weights = c / variances**2
             shared = max(float(weights @ (between - within * inverse) / (weights @ c or 1)), 0.0)
-            if shared + within <= 0:
-                break
-            variances = (shared * self.concentrations + within / self.sizes) / (shared + within)
+            if shared + within > 0:
+                variances = (shared * self.concentrations + within / self.sizes) / (shared + within)
         return variances
 
-    def _along_probes(self, vectors: Floats, units: Integers, centred: Floats) -> Floats:
-        """Each vector's mean squared product with those probes that are independent of its unit."""
+    def _skew(self, at_singles: Floats, variances: Floats, values: Floats) -> float:
+        """How far the statistic's skewness can change with which units make the smaller side."""
+        centred = self._centred(at_singles)
+        products, apart = self._with_probes(centred, np.arange(len(centred)), centred)
+        if not apart.any() or (spread := products[apart].std()) < 1e-9:
+            return math.inf  # no two rows are alike
+        of_pairs = np.mean(((products[apart] - products[apart].mean()) / spread) ** 3)
+        squares = np.sum(self._centred(values) ** 2, axis=1)
+        effective = squares.sum() ** 2 / (np.sum(squares**2) or 1)
+        side, ordered = max(min(round(effective), len(centred) // 2), 2), np.sort(variances)
+        gap = ordered[-side:].mean() - ordered[:side].mean()
+        return float(abs(of_pairs) * gap / math.sqrt(side * (side - 1) / 2))
+
+    def _with_probes(
+        self, vectors: Floats, units: Integers, centred: Floats
+    ) -> tuple[Floats, Array]:
+        """Each vector's products with the probes that are independent of it, and their mask."""
         small = self._stratum_sizes < min(_SMALL_STRATUM, len(centred) / 2)
         kin = np.where(small, -1 - self.stratum_of_unit, np.arange(len(centred)))
         apart = kin[units, None] != kin[self.probes]
         scale = np.abs(centred).max() or 1
-        squares = product(vectors / scale, centred[self.probes].T / scale) ** 2
-        return np.asarray(np.sum(squares * apart, axis=1) / np.maximum(apart.sum(axis=1), 1))
+        return product(vectors / scale, centred[self.probes].T / scale) * apart, apart
 
-    @property
+    @cached_property
     def _stratum_sizes(self) -> Integers:
         return np.bincount(self.stratum_of_unit)[self.stratum_of_unit]
 
     def _mean(self, values: Floats) -> Floats:
         """For each unit, that of its stratum."""
-        totals = np.zeros((self.stratum_of_unit[-1] + 1, *values.shape[1:]))
-        np.add.at(totals, self.stratum_of_unit, values)
-        return (totals[self.stratum_of_unit].T / self._stratum_sizes).T
+        starts = np.flatnonzero(np.diff(self.stratum_of_unit, prepend=-1))
+        return (np.add.reduceat(values, starts)[self.stratum_of_unit].T / self._stratum_sizes).T
 
     def _centred(self, features: Floats) -> Floats:
-        return contiguous(features - self._mean(features))
+        """Within strata, with a column at least."""
+        centred = features - self._mean(features) if features.size else np.zeros((len(features), 1))
+        return contiguous(centred)

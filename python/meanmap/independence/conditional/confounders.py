@@ -14,7 +14,7 @@ from ...conditional.tuning import tuning_rows
 from ...conditional.variable import Variable
 from ...kernels import Delta, Gaussian, Hamming, Kernel, Linear, Matern
 from ...kernels.base import Product, Sum, columns_read
-from ...lowrank.basis import factorise, sampled_basis
+from ...lowrank.basis import factorise
 from ...runtime import Control, require_memory
 from ...samples import Sample
 from ...testing.defaults import Scalable, column_kernel
@@ -24,7 +24,6 @@ from ...testing.survey import NUMERIC, survey
 from . import transforms
 from .regression import GroupedModel, Model, Residuals, Term, regress
 
-_TRACE_TOL = 1e-10
 _MOST_CURVED = 50  # columns that get a curve each
 _MOST_SCORED = 10
 _AXES = 16
@@ -140,7 +139,7 @@ class Conditioning:
         return Confounders(columns.smooth, not texts, kernel, models, table.tested, crowded)
 
     def _term(self, kernel: Kernel, rows: Sample) -> Term:
-        return Term(sampled_basis(kernel, rows, self.rank, _TRACE_TOL, self.rng), rows)
+        return Term.of(kernel, rows, self.rank, self.rng)
 
     def _model(self, terms: Sequence[Term], most_ridge: float) -> Model:
         if self.groups is None:

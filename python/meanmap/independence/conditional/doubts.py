@@ -30,6 +30,7 @@ class Doubts:
     def __init__(self, given: Conditioning, confounders: Confounders) -> None:
         self._z, self._groups, self._confounders = given.z, given.groups, confounders
         self._units = np.arange(len(given.z)) if given.groups is None else given.groups
+        self._determined = False
 
     def of_confounders(self) -> None:
         z, width = self._z, len(self._confounders.read)
@@ -69,6 +70,7 @@ class Doubts:
             if (trends[j].noise < _LEAST_NOISE if j in trends else self._follows(sample, j))
         ]
         if fixed:
+            self._determined = True
             what = f"column {', '.join(fixed[:5])} of " * (sample.width > 1)
             warn(
                 f"The level is in doubt: {self._z.name} determines {what}{sample.name}, or nearly "
@@ -78,6 +80,8 @@ class Doubts:
 
     def of_residuals(self, x: Residuals, y: Residuals, fits: Sequence[Floats]) -> None:
         """Look for bias in the covariance of two blocks, given some fitted functions of z."""
+        if self._determined:  # these would be its symptoms
+            return
         name = self._z.name
         if x.shares[:, 0].mean() * y.shares[:, 0].mean() < _LEAST_LEFT**2:
             warn(
@@ -135,6 +139,6 @@ def _nearest(points: Floats) -> Integers:
     points = np.c_[points - points.mean(axis=0), np.zeros(len(points))]  # never empty
     if points.shape[1] > _MOST_AXES:
         points = product(points, eigh(product(points.T, points))[1][:, -_MOST_AXES:])
-    points += np.random.default_rng(0).normal(0, 1e-7 * (points.std() or 1), points.shape)
+    points += np.random.default_rng(0).normal(0, 1e-7 * max(points.std(), 1), points.shape)
     count = min(_NEIGHBOURS, len(points) - 1)
     return np.asarray(KDTree(points).query(points, count + 1, eps=1)[1])[:, 1:]

@@ -9,13 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._types import Floats, Integers
+from ...kernels import Kernel
 from ...linalg import eigh, product
-from ...lowrank.basis import Basis
+from ...lowrank.basis import Basis, factorise, sampled_basis
 from ...runtime import Control
 from ...samples import Sample
 
 _KEPT_VALUES = 2**22  # of a model's features; more are made anew on each pass
 _CHUNK_ROWS = 4096
+_TRACE_TOL = 1e-10
 _RIDGES = 10.0 ** np.arange(2, -13.1, -1 / 2)  # over the largest eigenvalue
 _FOLDS = 5
 #: Bias in the residuals makes false findings, and noise does not: so smooth less than fits best.
@@ -27,6 +29,20 @@ class Term(NamedTuple):
 
     basis: Basis
     rows: Sample
+    #: Those of all rows, if they are at hand.
+    factor: Floats | None
+
+    @classmethod
+    def of(cls, kernel: Kernel, rows: Sample, rank: int, rng: np.random.Generator) -> Term:
+        if len(rows) * rank > _KEPT_VALUES // 4:
+            return cls(sampled_basis(kernel, rows, rank, _TRACE_TOL, rng), rows, None)
+        whole = factorise(kernel, rows, rank=rank, tol=_TRACE_TOL, rng=rng)
+        return cls(whole.basis, rows, whole.factor)
+
+    def features(self, rows: slice) -> Floats:
+        if self.factor is not None:
+            return self.factor[rows]
+        return self.basis.features(self.rows.take(np.arange(rows.start, rows.stop)))
 
 
 @dataclass(frozen=True)
@@ -59,6 +75,8 @@ class Model:
     def __init__(self, terms: Sequence[Term], most_ridge: float) -> None:
         self._terms, self._n = terms, len(terms[0].rows)
         self._kept: list[tuple[slice, Floats]] = []
+        self._kept_axes: list[tuple[slice, Floats]] = []
+        self.used = False
         width = sum(term.basis.rank for term in terms)
         self._centre = np.zeros(width)
         chunks = list(self._features()) if self._n * width <= _KEPT_VALUES else []
@@ -79,14 +97,19 @@ class Model:
         if self._kept:
             yield from self._kept
             return
-        for rows in self._terms[0].rows.chunks(_CHUNK_ROWS):
-            blocks = [basis.features(sample.take(rows)) for basis, sample in self._terms]
-            yield slice(rows[0], rows[-1] + 1), np.hstack(blocks) - self._centre
+        for first in range(0, self._n, _CHUNK_ROWS):
+            rows = slice(first, min(first + _CHUNK_ROWS, self._n))
+            features = np.empty((rows.stop - first, len(self._centre)))
+            np.concatenate([term.features(rows) for term in self._terms], axis=1, out=features)
+            features -= self._centre
+            yield rows, features
 
     def _axes(self) -> Iterator[tuple[slice, Floats]]:
         """The rows of U, whose columns are orthonormal and span the centred features."""
-        for rows, features in self._features():
-            yield rows, product(features - self._mean, self._rotation)
+        axes = ((rows, product(f - self._mean, self._rotation)) for rows, f in self._features())
+        if self._kept and not self._kept_axes:
+            self._kept_axes = list(axes)
+        return iter(self._kept_axes or axes)
 
     def _coordinates(self, targets: Floats) -> Floats:
         """Uᵀ t."""
@@ -102,6 +125,7 @@ class Model:
         return (self._n - 1) * np.log(left + 1e-300) + penalties, coordinates
 
     def residuals(self, targets: Floats, losses: Floats, coordinates: Floats) -> Residuals:
+        self.used = True
         ridges = self._ridges[losses.argmin(axis=0)] / _UNDERSMOOTHING
         left = ridges / (self._norms[:, None] + ridges)  # R's eigenvalues along U
         values, shares = np.empty((2, *targets.shape))

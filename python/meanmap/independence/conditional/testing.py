@@ -147,6 +147,8 @@ def _operator(
     """The mean over z of the two kernels' covariance given z."""
     x, y = (factorise(k, rows, rank=_WITNESS_RANK, tol=1e-3, rng=rng) for k, rows in variables)
     ones = np.ones((len(x.factor), 1))  # lest a block be empty
-    f, g = confounders.residuals([np.hstack([own.factor, ones]) for own in (x, y)], control)
+    # A witness needs less care than a verdict: the models that served the verdict will do.
+    used = replace(confounders, models=[model for model in confounders.models if model.used])
+    f, g = used.residuals([np.hstack([own.factor, ones]) for own in (x, y)], control)
     covariance = product(f.values.T, g.values)[:-1, :-1] / len(ones)
     return CovarianceOperator._on_bases(x.basis, y.basis, covariance)

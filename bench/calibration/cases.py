@@ -1,0 +1,230 @@
+"""Every test and design, with the families of true nulls that it runs on.
+
+A new test adds a `Case`. Its `call` takes a family and a generator, draws one null, and returns
+the test's result. Defaults are chosen on the `tuning` families, and reported on the others.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+import meanmap as mm
+
+from . import clustered, confounded, independent, series
+from .laws import between
+
+RESAMPLES = 199
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    kind: str
+    call: Callable
+    tuning: Sequence[Callable]
+    held_out: Sequence[Callable]
+    #: Of each family.
+    draws: int
+
+
+def _size(rng, least=20):
+    """Up to 5,000, and mostly small, since large tests are slow."""
+    return round(least * (5000 / least) ** (rng.random() ** 3))
+
+
+def _options(family, rng, options):
+    gaps = {"nan_policy": "keep"} if family is independent.gaps else {}
+    return {"n_resamples": RESAMPLES, "rng": rng, **gaps, **options}
+
+
+def _rows(sample, rows):
+    return sample.iloc[rows] if hasattr(sample, "iloc") else sample[rows]
+
+
+def _in_design(design, draw, n, rng):
+    """Rows and their labels: strata that have laws of their own, or groups that repeat rows."""
+    if design is None:
+        return draw(n), None
+    if design == "groups":
+        groups = np.arange(n // 4 * 4) // 4
+        return _rows(
+            draw(n), np.where(rng.random(len(groups)) < 0.6, 4 * groups, range(len(groups)))
+        ), groups
+    strata = np.r_[np.arange(15) % 3, rng.choice(3, n - 15, p=rng.dirichlet([2, 2, 2]))]
+    candidates = draw(3 * n)  # stratum s takes the s-th smallest of three in the first column
+    first = np.asarray(candidates)[:, 0].astype(float).reshape(n, 3)
+    picks = 3 * np.arange(n) + np.argsort(first, axis=1)[np.arange(n), strata]
+    return _rows(candidates, picks), strata
+
+
+def _two_samples(test, family, rng, design=None, **options):
+    draw, n = family(rng), _size(rng)
+    sizes = n, n if rng.random() < 0.5 else max(round(n / between(rng, 1, 10)), 20)
+    (x, of_x), (y, of_y) = (_in_design(design, draw, size, rng) for size in sizes)
+    labels = {design: (of_x, of_y + n * (design == "groups"))} if design else {}
+    return test(x, y, **labels, **_options(family, rng, options))
+
+
+def _two_variables(test, family, rng, design=None, **options):
+    n = _size(rng, 100 if options.get("method") in ("gamma", "lowrank") else 20)
+    n = min(n, 2000) if options.get("method") == "permutation" else n
+    seed = rng.integers(2**32)  # both have the same strata
+    (x, labels), (y, _) = (
+        _in_design(design, family(rng), n, np.random.default_rng(seed)) for _ in range(2)
+    )
+    return test(x, y, **({design: labels} if design else {}), **_options(family, rng, options))
+
+
+def _unequal_groups(test, family, rng, **options):
+    rows, groups, side = family(rng)
+    if test in (mm.hsic_test, mm.hsic_screen):
+        return test(rows, side, groups=groups, **_options(family, rng, options))
+    labels = groups[~side], groups[side]
+    return test(rows[~side], rows[side], groups=labels, **_options(family, rng, options))
+
+
+def _series(test, family, rng):
+    draw, n = family(rng), round(between(rng, 24, 400))
+    return test(draw(n), draw(n), block_length="auto", n_resamples=RESAMPLES, rng=rng)
+
+
+def _conditional(test, family, rng):
+    n = rng.choice([200, 300, 500, 1000, 2000, 5000], p=[0.3, 0.25, 0.2, 0.12, 0.08, 0.05])
+    x, y, options = family(rng, n)
+    return test(x, y, n_resamples=RESAMPLES, rng=rng, **options)
+
+
+def _of(module, names):
+    return [getattr(module, name) for name in names.split()]
+
+
+_INDEPENDENT = (
+    _of(independent, "normal heavy_tails ties mixed_columns"),
+    _of(independent, "skewed counts curves gaps"),
+)
+_NUMERIC = _of(independent, "normal heavy_tails ties"), _of(independent, "skewed counts curves")
+_CLUSTERED = (
+    _of(clustered, "tens_against_ones few_tens_against_many_ones few_ones_against_many_tens"),
+    _of(clustered, "random_sizes skewed_rows tied_rows"),
+)
+_SERIES = (
+    _of(series, "autoregression several_columns three_slow_columns hidden_level volatility"),
+    _of(series, "moving_average cycles seasons sticky_labels bursts_of_counts"),
+)
+_NAMED = "noisy_copies exponentiated heavy_confounder sequencing_depth saturating_chain"
+_FEW = (
+    _of(confounded, "smooth_sums smooth_index growing_noise skewed coin_flips"),
+    _of(confounded, "bent_sums products multiplied_noise heavy_tails counts linked_confounders"),
+)
+_TABLES = (
+    _of(confounded, "mixed_confounders vectors"),
+    _of(confounded, "ratings mixed_tables tables_given_tables"),
+)
+_HARDER = (
+    _of(confounded, "ten_waves wide_index wide_and_linear steps many_labels few_smooth_rows"),
+    _of(confounded, "wide_sums wide_products wide_and_skewed ripples few_bent_rows"),
+)
+_given, _screen_given = (partial(_conditional, test) for test in (mm.hsic_test, mm.hsic_screen))
+
+
+def _exact(name, call, families=_INDEPENDENT):
+    return Case(name, "exact", call, *families, 150)
+
+
+CASES = [
+    _exact("`mmd_test`", partial(_two_samples, mm.mmd_test)),
+    _exact("`mmd_test`, lowrank", partial(_two_samples, mm.mmd_test, method="lowrank", rank=16)),
+    _exact(
+        "`mmd_test`, fourier",
+        partial(_two_samples, mm.mmd_test, method="fourier", kernel=mm.Gaussian(), rank=64),
+        _NUMERIC,
+    ),
+    _exact("`mmd_test`, strata", partial(_two_samples, mm.mmd_test, design="strata")),
+    _exact("`mmd_test`, equal groups", partial(_two_samples, mm.mmd_test, design="groups")),
+    _exact("`mmd_screen`", partial(_two_samples, mm.mmd_screen)),
+    _exact("`hsic_test`", partial(_two_variables, mm.hsic_test, method="permutation")),
+    _exact("`hsic_test`, lowrank", partial(_two_variables, mm.hsic_test, method="lowrank", rank=8)),
+    _exact(
+        "`hsic_test`, strata",
+        partial(_two_variables, mm.hsic_test, design="strata", method="lowrank", rank=8),
+    ),
+    _exact(
+        "`hsic_test`, equal groups",
+        partial(_two_variables, mm.hsic_test, design="groups", method="permutation"),
+    ),
+    _exact("`hsic_screen`", partial(_two_variables, mm.hsic_screen)),
+    Case(
+        "`hsic_test`, gamma",
+        "approximate",
+        partial(_two_variables, mm.hsic_test, method="gamma"),
+        *_INDEPENDENT,
+        300,
+    ),
+    Case(
+        "`mmd_test`, unequal groups",
+        "approximate",
+        partial(_unequal_groups, mm.mmd_test),
+        *_CLUSTERED,
+        400,
+    ),
+    Case(
+        "`mmd_test`, unequal groups, lowrank",
+        "approximate",
+        partial(_unequal_groups, mm.mmd_test, method="lowrank", rank=32),
+        *_CLUSTERED,
+        300,
+    ),
+    Case(
+        "`mmd_screen`, unequal groups",
+        "approximate",
+        partial(_unequal_groups, mm.mmd_screen),
+        *_CLUSTERED,
+        400,
+    ),
+    Case(
+        "`hsic_test`, unequal groups",
+        "approximate",
+        partial(_unequal_groups, mm.hsic_test),
+        *_CLUSTERED,
+        300,
+    ),
+    Case("`mmd_test`, series", "approximate", partial(_series, mm.mmd_test), *_SERIES, 500),
+    Case("`hsic_test`, series", "approximate", partial(_series, mm.hsic_test), *_SERIES, 300),
+    Case(
+        "`mmd_test`, long memory",
+        "approximate",
+        partial(_series, mm.mmd_test),
+        [series.long_memory],
+        [],
+        500,
+    ),
+    Case(
+        "`given`, fixed problems and chains",
+        "conditional",
+        _given,
+        _of(confounded, _NAMED),
+        [],
+        400,
+    ),
+    Case("`given`, 1 to 3 confounders", "conditional", _given, *_FEW, 250),
+    Case("`given`, tables and ties", "conditional", _given, *_TABLES, 250),
+    Case(
+        "`given`, groups",
+        "conditional",
+        _given,
+        [confounded.repeated_measures, confounded.traits_of_subjects],
+        [confounded.skewed_visits],
+        200,
+    ),
+    Case(
+        "`given`, screen",
+        "conditional",
+        _screen_given,
+        [confounded.vectors],
+        [confounded.mixed_tables],
+        200,
+    ),
+    Case("`given`, harder", "conditional", _given, *_HARDER, 150),
+]
