@@ -267,8 +267,9 @@ def wide_and_linear(rng, n):
     return *noisy(rng, lambda: z @ rng.normal(size=z.shape[1])), {"given": z}
 
 
-def _few_rows(family):
-    return lambda rng, _: family(rng, round(between(rng, 20, 200)))
+def few_smooth_rows(rng, _):
+    return smooth_sums(rng, round(between(rng, 20, 200)))
 
 
-few_smooth_rows, few_bent_rows = _few_rows(smooth_sums), _few_rows(bent_sums)
+def few_bent_rows(rng, _):
+    return bent_sums(rng, round(between(rng, 20, 200)))

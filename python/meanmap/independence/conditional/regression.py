@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._types import Floats, Integers
 from ...kernels import Kernel
-from ...linalg import eigh, product
+from ...linalg import contiguous, eigh, product
 from ...lowrank.basis import Basis, factorise, sampled_basis
+from ...matrices import GramMatrix
 from ...runtime import Control
 from ...samples import Sample
 
-_KEPT_VALUES = 2**22  # of a model's features; more are made anew on each pass
+_KEPT_VALUES = 2**22  # of a model's axes; more are made anew on each pass
 _CHUNK_ROWS = 4096
 _TRACE_TOL = 1e-10
 _RIDGES = 10.0 ** np.arange(2, -13.1, -1 / 2)  # over the largest eigenvalue
@@ -37,12 +39,22 @@ class Term(NamedTuple):
         if len(rows) * rank > _KEPT_VALUES // 4:
             return cls(sampled_basis(kernel, rows, rank, _TRACE_TOL, rng), rows, None)
         whole = factorise(kernel, rows, rank=rank, tol=_TRACE_TOL, rng=rng)
-        return cls(whole.basis, rows, whole.factor)
+        return cls(whole.basis, rows, contiguous(whole.factor))
 
-    def features(self, rows: slice) -> Floats:
+    def features(self, rows: Integers) -> Floats:
         if self.factor is not None:
             return self.factor[rows]
-        return self.basis.features(self.rows.take(np.arange(rows.start, rows.stop)))
+        return self.basis.features(self.rows.take(rows))
+
+    def moments(self, targets: Floats, rows: Integers | None) -> Floats:
+        """Fᵀ t, on some rows or all. Features are linear in kernel values, so one solve serves."""
+        if self.factor is not None:
+            return product((self.factor if rows is None else self.factor[rows]).T, targets)
+        if self.basis.rank == 0:
+            return np.zeros((0, targets.shape[1]))
+        sample = self.rows if rows is None else self.rows.take(rows)
+        gram = GramMatrix(self.basis.kernel, self.basis.points, sample, double=True)
+        return self.basis.solve(gram.multiply(targets, Control()).T).T
 
 
 @dataclass(frozen=True)
@@ -70,51 +82,56 @@ class Residuals:
 
 
 class Model:
-    """Ridge regression on some features, through their principal axes, with an intercept."""
+    """Ridge regression on some features, through their principal axes U, with an intercept."""
 
     def __init__(self, terms: Sequence[Term], most_ridge: float) -> None:
         self._terms, self._n = terms, len(terms[0].rows)
-        self._kept: list[tuple[slice, Floats]] = []
-        self._kept_axes: list[tuple[slice, Floats]] = []
         self.used = False
-        width = sum(term.basis.rank for term in terms)
-        self._centre = np.zeros(width)
-        chunks = list(self._features()) if self._n * width <= _KEPT_VALUES else []
         # Any point amid the features keeps their covariance from cancelling.
-        self._centre = (chunks or [next(self._features())])[0][1].mean(axis=0)
-        self._kept = [(rows, features - self._centre) for rows, features in chunks]
-        gram, self._mean = np.zeros((width, width)), np.zeros(width)
-        for _, features in self._features():
-            gram += product(features.T, features)
-            self._mean += features.sum(axis=0) / self._n
-        norms, axes = eigh(gram - self._n * np.outer(self._mean, self._mean))
+        some = np.arange(0, self._n, self._n // 64 + 1)
+        self._centre = np.concatenate([term.features(some).mean(axis=0) for term in terms])
+        norms, axes = eigh(self._scatter())
         largest = max(norms.max(initial=1e-200), 1e-9 * self._n * np.sum(self._centre**2))
         self._norms = norms[norms > 1e-13 * largest]
         self._rotation = axes[:, norms > 1e-13 * largest] / np.sqrt(self._norms)
         self._ridges = np.unique(np.minimum(_RIDGES * largest, most_ridge))
+        self._kept_axes: list[tuple[Integers, Floats]] = []
 
-    def _features(self) -> Iterator[tuple[slice, Floats]]:
-        if self._kept:
-            yield from self._kept
-            return
-        for first in range(0, self._n, _CHUNK_ROWS):
-            rows = slice(first, min(first + _CHUNK_ROWS, self._n))
-            features = np.empty((rows.stop - first, len(self._centre)))
-            np.concatenate([term.features(rows) for term in self._terms], axis=1, out=features)
+    def _scatter(self) -> Floats:
+        """Of the features about their mean, to which this moves the centre."""
+        gram, total = self._sums(np.arange(self._n))
+        self._centre += total / self._n
+        return gram - np.outer(total, total) / self._n
+
+    def _sums(self, rows: Integers) -> tuple[Floats, Floats]:
+        """FᵀF and Fᵀ1 on some rows, about the centre."""
+        gram, total = np.zeros(self._centre.shape * 2), np.zeros(self._centre.shape)
+        for _, features in self._features(rows):
+            gram += product(features.T, features)
+            total += features.sum(axis=0)
+        return gram, total
+
+    def _features(self, rows: Integers) -> Iterator[tuple[Integers, Floats]]:
+        for first in range(0, len(rows), _CHUNK_ROWS):
+            chunk = rows[first : first + _CHUNK_ROWS]
+            features = np.empty((len(chunk), len(self._centre)))
+            np.concatenate([term.features(chunk) for term in self._terms], axis=1, out=features)
             features -= self._centre
-            yield rows, features
+            yield chunk, features
 
-    def _axes(self) -> Iterator[tuple[slice, Floats]]:
+    def _axes(self) -> Iterable[tuple[Integers, Floats]]:
         """The rows of U, whose columns are orthonormal and span the centred features."""
-        axes = ((rows, product(f - self._mean, self._rotation)) for rows, f in self._features())
-        if self._kept and not self._kept_axes:
+        chunks = self._features(np.arange(self._n))
+        axes = ((rows, product(features, self._rotation)) for rows, features in chunks)
+        if self._n * len(self._norms) <= _KEPT_VALUES and not self._kept_axes:
             self._kept_axes = list(axes)
-        return iter(self._kept_axes or axes)
+        return self._kept_axes or axes
 
-    def _coordinates(self, targets: Floats) -> Floats:
-        """Uᵀ t."""
-        moments = sum(product(features.T, targets[rows]) for rows, features in self._features())
-        return product(self._rotation.T, moments - np.outer(self._mean, targets.sum(axis=0)))
+    def _coordinates(self, targets: Floats, rows: Integers | None = None) -> Floats:
+        """Uᵀ t, on some rows or all."""
+        targets = targets if rows is None else targets[rows]
+        moments = np.vstack([term.moments(targets, rows) for term in self._terms])
+        return product(self._rotation.T, moments - np.outer(self._centre, targets.sum(axis=0)))
 
     def losses(self, targets: Floats) -> tuple[Floats, Floats]:
         """−2 log of the restricted likelihood by ridge and target, and the targets' coordinates."""
@@ -143,46 +160,55 @@ class GroupedModel(Model):
     """The same for rows in groups, whose common noise the likelihood would take for signal."""
 
     def __init__(self, terms: Sequence[Term], most_ridge: float, groups: Integers) -> None:
+        self._groups, self._sizes = groups, np.bincount(groups)
+        self._folds = [
+            np.flatnonzero(groups % _FOLDS == f) for f in range(min(_FOLDS, len(self._sizes)))
+        ]
+        #: Each fold's part of the scatter, and then of UᵀU.
+        self._held: list[Floats] = []
         super().__init__(terms, most_ridge)
-        sizes, rank = np.bincount(groups), len(self._norms)
-        self._count, self._fold_of_row = len(sizes), groups % _FOLDS
-        sums, grams = np.zeros((len(sizes), rank)), np.zeros((_FOLDS, rank, rank))
-        for rows, axes in self._axes():
-            np.add.at(sums, groups[rows], axes)
-            for fold, gram in enumerate(grams):
-                held = axes[self._fold_of_row[rows] == fold]
-                gram += product(held.T, held)
-        #: The share of each axis that lies between groups.
-        self._between = np.sum(sums**2 / sizes[:, None], axis=0)
         roots = np.sqrt(self._norms)
-        self._folds = []
-        for gram in grams:
-            norms, axes = eigh((np.eye(rank) - gram) * np.outer(roots, roots))
-            self._folds.append((gram, np.maximum(norms, 0), axes * roots[:, None]))
+        self._held = [product(self._rotation.T, product(s, self._rotation)) for s in self._held]
+        self._trained = []
+        for held in self._held:
+            norms, axes = eigh((np.eye(len(roots)) - held) * np.outer(roots, roots))
+            self._trained.append((np.maximum(norms, 0), axes * roots[:, None]))
+
+    def _scatter(self) -> Floats:
+        grams, totals = zip(*map(self._sums, self._folds), strict=True)
+        mean = np.sum(totals, axis=0) / self._n
+        self._centre += mean
+        self._held = [
+            gram - np.outer(total, mean) - np.outer(mean, total - len(rows) * mean)
+            for gram, total, rows in zip(grams, totals, self._folds, strict=True)
+        ]
+        return np.asarray(np.sum(self._held, axis=0))
 
     def losses(self, targets: Floats) -> tuple[Floats, Floats]:
         """The squared error of cross-validation by groups, less a constant."""
-        by_fold = np.zeros((_FOLDS, len(self._mean), targets.shape[1]))
-        for rows, features in self._features():
-            for fold, moments in enumerate(by_fold):
-                held = self._fold_of_row[rows] == fold
-                moments += product((features[held] - self._mean).T, targets[rows][held])
-        by_fold = np.array([product(self._rotation.T, moments) for moments in by_fold])
+        by_fold = np.array([self._coordinates(targets, rows) for rows in self._folds])
         coordinates = by_fold.sum(axis=0)
         errors = np.zeros((len(self._ridges), targets.shape[1]))
-        for own, (gram, norms, axes) in zip(by_fold, self._folds, strict=True):
+        for own, held, (norms, axes) in zip(by_fold, self._held, self._trained, strict=True):
             trained = product(axes.T, coordinates - own)
             for error, ridge in zip(errors, self._ridges, strict=True):
                 fit = product(axes, trained / (norms + ridge)[:, None])
-                error += np.sum(fit * (product(gram, fit) - 2 * own), axis=0)
+                error += np.sum(fit * (product(held, fit) - 2 * own), axis=0)
         return errors, coordinates
 
     def _excess(self, left: Floats, shares: Floats) -> Floats:
         """The larger of those for independent rows and for noise that is constant within groups."""
-        of_means = 1 - (1 - left) * self._between[:, None]
-        second, fourth = (_trace(of_means, power, self._count) for power in (2, 4))
-        between = np.minimum(self._count * fourth / second**2 - 1, self._count)
-        return np.maximum(super()._excess(left, shares), between)
+        count, of_means = len(self._sizes), 1 - (1 - left) * self._between[:, None]
+        between = count * _trace(of_means, 4, count) / _trace(of_means, 2, count) ** 2 - 1
+        return np.maximum(super()._excess(left, shares), np.minimum(between, count))
+
+    @cached_property
+    def _between(self) -> Floats:
+        """The share of each axis that lies between groups."""
+        sums = np.zeros((len(self._sizes), len(self._norms)))
+        for rows, axes in self._axes():
+            np.add.at(sums, self._groups[rows], axes)
+        return np.asarray(np.einsum("gk,gk,g->k", sums, sums, 1 / self._sizes))
 
 
 def _trace(left: Floats, power: int, units: int) -> Floats:
