@@ -259,7 +259,9 @@ def ripples(rng, n):
 
 def many_labels(rng, n):
     codes = rng.integers(0, n // rng.integers(2, 11), n)
-    return *noisy(rng, lambda: rng.normal(size=n)[codes]), {"given": pd.Categorical(codes)}
+    return *noisy(rng, lambda: rng.normal(size=n)[codes]), {
+        "given": pd.Series(codes, dtype="category")
+    }
 
 
 def wide_and_linear(rng, n):

@@ -33,7 +33,7 @@ def ours(x, y, z, rng):
 def kci(x, y, z, rng=None):
     from causallearn.utils.KCI.KCI import KCI_CInd
 
-    return KCI_CInd().compute_pvalue(x[:, None], y[:, None], z)[0]
+    return KCI_CInd().compute_pvalue(x[:, None], y[:, None], z.reshape(len(z), -1))[0]
 
 
 def experiment_confounders():
@@ -47,6 +47,23 @@ def experiment_confounders():
             )
             rows.append([f"{n:,}", d, *levels, *rejections(linked, [ours, kci], their_count)])
     return markdown(["Rows", "Confounders", "Level", "KCI's level", "Power", "KCI's power"], rows)
+
+
+def experiment_conditional_power():
+    def shared_noise(rng):
+        z, a, b, shared = rng.normal(size=(4, 300))
+        return *np.sin(2 * z) + [a, b] + 0.5 * shared, z
+
+    def shared_spread(rng):
+        z, a, b = rng.normal(size=(3, 300))
+        return z + a, z + b * np.exp(a / 4), z
+
+    problems = {
+        "x and y are sin 2z + e, and share 0.5e₃": shared_noise,
+        "x = z + e₁, and y = z + e₂ exp(e₁ / 4)": shared_spread,
+    }
+    rows = [[name, *rejections(draw, [ours, kci], 400)] for name, draw in problems.items()]
+    return markdown(["Problem", "Power", "KCI's power"], rows)
 
 
 def experiment_sachs():

@@ -1,94 +1,43 @@
-"""How often the tests reject a true null hypothesis."""
+"""Level and power where rows are not independent, and the level on real data."""
 
 import numpy as np
-import pandas as pd
 from scipy import signal
 
 import meanmap as mm
 
 from .. import data
+from ..calibration.clustered import grouped
 from .common import disjoint, markdown, pvalue_of, rejections
 
 RESAMPLES = 99
 
 
-def mixed_table(n, rng):
-    return pd.DataFrame(
-        {
-            "number": rng.lognormal(size=n),
-            "flag": rng.random(n) < 0.2,
-            "city": rng.choice(list("abcd"), n, p=[0.6, 0.3, 0.08, 0.02]),
-            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 90, n), "D"),
-            "text": [
-                " ".join(words)
-                for words in rng.choice(["red", "old", "box", "late", "fine"], (n, 4))
-            ],
-        }
-    )
+def experiment_unequal_groups():
+    def whole(x, y, groups, rng):
+        return mm.mmd_test(x, y, groups=groups, n_resamples=199, rng=rng).pvalue
 
+    def one_row_each(x, y, groups, rng):
+        firsts = [np.unique(labels, return_index=True)[1] for labels in groups]
+        return mm.mmd_test(x[firsts[0]], y[firsts[1]], n_resamples=199, rng=rng).pvalue
 
-def subjects(rng):
-    groups = np.repeat(np.arange(48), np.tile([2, 3, 3], 16))
-    x, y = rng.normal(size=(2, 48, 2))[:, groups] + 0.3 * rng.normal(size=(2, len(groups), 2))
-    return x, y, {"groups": (groups, groups + 48)}, {"groups": groups}
+    def draw(sizes, share, shift):
+        def samples(rng):
+            rows, groups, side = grouped(rng, *sizes, share)
+            return rows[~side], rows[side] + shift, (groups[~side], groups[side])
 
+        return samples
 
-def batches(rng):
-    first, second = np.repeat([0, 1, 2], [16, 32, 48]), np.repeat([0, 1, 2], [48, 32, 16])
-    x, y = rng.normal(size=(2, 96)) + 2 * np.array([first, second])
-    return x, y, {"strata": (first, second)}, {"strata": first * 3 + second}
-
-
-#: Two samples of one law, independent of each other, with any options for each test.
-SCENARIOS = {
-    "ties: Poisson(1), 64 rows": lambda rng: (*rng.poisson(1, (2, 64)), {}, {}),
-    "heavy tails: Cauchy, 64 × 3": lambda rng: (*rng.standard_cauchy((2, 64, 3)), {}, {}),
-    "tiny: 8 rows": lambda rng: (*rng.normal(size=(2, 8, 2)), {}, {}),
-    "unequal: 5 against 200": lambda rng: (
-        rng.normal(size=(5, 2)),
-        rng.normal(size=(200, 2)),
-        {},
-        None,
-    ),
-    "sorted, in bins: 700 against 4,000": lambda rng: (
-        np.sort(rng.poisson(2, 700)),
-        np.sort(rng.poisson(2, 4000)),
-        {},
-        None,
-    ),
-    "mixed table, 32 rows": lambda rng: (mixed_table(32, rng), mixed_table(32, rng), {}, {}),
-    "groups: 48 subjects": subjects,
-    "strata: 3 confounded batches": batches,
-}
-
-
-def experiment_levels():
-    rows = []
-    for name, draw in SCENARIOS.items():
-        _, y, _, paired = draw(np.random.default_rng(0))
-        rates = []
-        for test, which in ((mm.mmd_test, 0), (mm.hsic_test, 1)):
-            for method in ("permutation", "lowrank"):
-
-                def pvalue(x, y, *options, rng, test=test, which=which, method=method):
-                    return test(
-                        x,
-                        y,
-                        method=method,
-                        n_resamples=RESAMPLES,
-                        rank=8,
-                        rng=rng,
-                        **options[which],
-                    ).pvalue
-
-                skipped = (which == 1 and paired is None) or (
-                    method == "permutation" and len(y) > 1000
-                )
-                rates.append("–" if skipped else rejections(draw, [pvalue], 1000)[0])
-        rows.append([name, *rates])
-    return markdown(
-        ["Data", "MMD, permutation", "MMD, lowrank", "HSIC, permutation", "HSIC, lowrank"], rows
-    )
+    rows = [
+        [
+            f"{tens} of 10 against {ones} of 1",
+            f"{share:g}",
+            *rejections(draw(([10] * tens, [1] * ones), share, 0), [whole], 1000),
+            *rejections(draw(([10] * tens, [1] * ones), share, 0.8), [whole, one_row_each], 400),
+        ]
+        for tens, ones in ((20, 20), (8, 80))
+        for share in (0, 0.4, 0.8)
+    ]
+    return markdown(["Groups", "Correlation", "Level", "Power", "On one row of each"], rows)
 
 
 def experiment_time_series():

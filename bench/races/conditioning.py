@@ -1,4 +1,4 @@
-"""Conditional embeddings and the conditional independence test."""
+"""Conditional embeddings."""
 
 from functools import partial
 
@@ -10,7 +10,6 @@ from sklearn.pipeline import make_pipeline
 
 import meanmap as mm
 
-from ..experiments.confounding import confounded, kci
 from ..suite.conditioning import regression
 from ..timing import Row, memory, race
 from .engine import gamma
@@ -84,16 +83,5 @@ def race_tuning():
             f"one fit, 10⁵ × {d}, at the tuned settings (rank {c.rank})",
             partial(fit, x, y, c.kernel, c.rank, c.ridge),
             others,
-            check=None,
-        )
-
-
-def race_conditional_test():
-    for d in (1, 5):
-        x, y, z = confounded(2000, d, 0)(np.random.default_rng(0))
-        yield from race(
-            f"`hsic_test(given=)`, 2,000 rows, {d}-D confounder",
-            partial(mm.hsic_test, x, y, given=z, rng=0),
-            {"causal-learn's KCI": partial(kci, x, y, z)},
             check=None,
         )
