@@ -234,6 +234,7 @@ def test_gaps_on_one_side_are_not_blamed_on_the_values(sh, rng):
         assert [c["name"] for c in facts["columns"] if c.get("significant")] == ["a (missing)"]
         notes = sh.json(f"{command} --missing drop")["notes"]
         assert any("unequal" in note and str(table.a.isna().sum()) in note for note in notes)
+        assert any("--missing keep tests it" in note for note in notes)
 
 
 def test_json_names_the_statistic(sh, tables):

@@ -62,6 +62,8 @@ class TestLevel:
         [
             (copies(0.3), 200, 60),
             (copies(0.1), 200, 60),
+            (copies(1 / 30), 200, 100),
+            (copies(0.05, lambda z: np.tanh(2 * z)), 250, 40),
             (copies(0.5, lambda z: np.exp(2 * z)), 1000, 30),
             (copies(1, law=lambda rng, n: rng.standard_t(2, n)), 5000, 16),
             (counts, 1000, 30),
@@ -76,6 +78,28 @@ class TestLevel:
         options = {"kernel": mm.Gaussian(), "kernel_given": mm.Gaussian()}
         rejected, warned = outcomes(copies(0.3), 200, 100, rng, **options)
         assert np.sum(rejected | warned) <= most(100)
+
+    def test_a_table_of_faint_copies(self, rng):
+        def draw(rng, n):
+            z = rng.normal(size=(n, 1))
+            return *z + 0.1 * rng.normal(size=(2, n, 16)), z
+
+        assert outcomes(draw, 200, 20, rng)[0].sum() <= most(20)
+
+    def test_a_kernel_that_does_not_suit_z_holds_or_warns(self, rng):
+        draw = copies(0.5, lambda z: np.exp(2 * z))
+        rejected, warned = outcomes(draw, 200, 100, rng, kernel_given=mm.Gaussian())
+        assert rejected.sum() > most(100)
+        assert np.sum(rejected & ~warned) <= stats.binom(100, 0.03).ppf(0.99)
+
+    def test_many_labels_as_strings(self, rng):
+        def draw(rng, n):
+            codes = rng.integers(0, 300, n)
+            return *2 * rng.normal(size=300)[codes] + rng.normal(size=(2, n)), [
+                f"s{c}" for c in codes
+            ]
+
+        assert outcomes(draw, 200, 30, rng)[0].sum() <= most(30)
 
     def test_groups(self, rng):
         groups = np.arange(300) // 10
@@ -148,6 +172,12 @@ class TestKernels:
             > 0.05
         )
 
+    def test_columns_keep_their_units_if_asked(self, rng):
+        z, a, b, e = rng.normal(size=(4, 200))
+        x, y = np.c_[z + a, 100 * e], z + a + b
+        assert mm.hsic_test(x, y, given=z, **QUICK).pvalue == 0.005
+        assert mm.hsic_test(x, y, given=z, standardize=False, **QUICK).pvalue > 0.05
+
     def test_linear_ones_give_the_partial_covariance(self, rng):
         z, a, b = rng.normal(size=(3, 2000))
         x, y = z + a, z + a + b
@@ -199,6 +229,13 @@ class TestDoubts:
         table = pd.DataFrame(rng.normal(size=(200, 4)), columns=list("abcd"))
         with pytest.warns(UserWarning, match="determines column 'b' of y"):
             mm.hsic_test(table.a, table[["b", "d"]], given=table[["b", "c"]], **QUICK)
+
+    def test_gaps_in_z_that_are_kept(self, rng):
+        z, a, b = rng.normal(size=(3, 200))
+        gappy = pd.Series(z, name="age").mask(np.arange(200) < 40)
+        with pytest.warns(UserWarning, match="in doubt") as caught:
+            mm.hsic_test(z + a, z + b, given=gappy, nan_policy="keep", **QUICK)
+        assert "column 'age' of given has 40 gaps" in str(caught[0].message)
 
     def test_a_constant_x_is_independent(self, rng):
         y, z = rng.normal(size=(2, 100))
@@ -286,7 +323,7 @@ class TestParts:
             left = np.sum(t * np.linalg.solve(covariance, t))
             return 59 * np.log(left) + np.linalg.slogdet(covariance)[1]
 
-        ridge = min(np.linalg.eigvalsh(k)[-1] * 10 ** np.arange(-6, 2, 0.5), key=loss) / 4
+        ridge = min(np.linalg.eigvalsh(k)[-1] * 10 ** np.arange(-6, 2, 0.5), key=loss) / 10
         r = h @ np.linalg.inv(np.eye(60) + k / ridge)
         shares = np.diag(r @ r)
         assert_allclose(found.values, r @ t, atol=1e-6)

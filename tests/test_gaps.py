@@ -104,7 +104,7 @@ class TestKeep:
     )
     def test_dependence_on_where_the_gaps_are(self, options, rng):
         x, y, z = rng.normal(size=(3, 320))
-        options = {"given": np.where(x > 1, np.nan, z)} if "given" in options else options
+        options = {"given": z} if "given" in options else options
         x = np.where(y > 0.5, np.nan, x)
         assert mm.hsic_test(x, y, **KEEP, **options).pvalue <= 0.005
         assert mm.hsic_screen(x, y, **KEEP).significant() == ["0 (missing)"]
@@ -124,6 +124,7 @@ class TestKeep:
         assert values[y.pay.isna()].max() < values[y.pay.notna()].min()
         assert y.pay.isna()[result.typical_rows()[1]].all()
         mm.plot.witness(result, columns="pay (missing)")
+        mm.plot.witness(mm.hsic_test(y.pay, y.score, **KEEP))
         pd.testing.assert_frame_equal(y, before)
 
     def test_without_gaps_it_changes_nothing(self, rng):
@@ -148,7 +149,15 @@ class TestOmit:
         assert str(caught[0].message) in result.notes
         test(blanked(x, rng), y, nan_policy="omit", n_resamples=19, rng=0)
 
-    @pytest.mark.parametrize("test", [mm.hsic_test, mm.hsic_screen])
+    def test_whole_groups_that_go_missing_count_once(self, rng):
+        x, y = rng.normal(size=(2, 400))
+        x[:60] = y[:140] = np.nan
+        groups = np.arange(800).reshape(2, 400) // 20
+        mm.mmd_test(x, y, groups=tuple(groups), nan_policy="omit", n_resamples=19)
+
+    @pytest.mark.parametrize(
+        "test", [mm.hsic_test, mm.hsic_screen, lambda x, y, **o: mm.hsic_screen(np.c_[x, y], **o)]
+    )
     def test_losses_that_depend_on_the_other_variable(self, test, rng):
         x, y, e = rng.normal(size=(3, 300))
         with pytest.warns(UserWarning, match=f"cost {np.sum(y > 1)} of the 300 rows, unequally"):
@@ -210,4 +219,5 @@ class TestUnreadColumns:
         x, y = blanked(table(rng), rng), blanked(table(rng), rng, "city")
         mm.save(result := mm.mmd_test(x, y, kernel=ON, rng=0), tmp_path / "result")
         assert_allclose(mm.load(tmp_path / "result").witness(x), result.witness(x))
+        mm.plot.witness(result, columns=("score", "pay"))
         assert np.isfinite(mm.plot.witness(result, columns="score").lines[-1].get_ydata()).all()

@@ -140,6 +140,12 @@ class TestWeightsOfZero:
         assert mm.embed(padded, kernel=kernel, weights=weights).kernel == kernel.resolve(x)
 
 
+def test_a_gap_of_weight_zero_is_no_error():
+    assert mm.mmd2([0, np.nan, 1], [2, 3], weights=([1, 0, 1], None)) == pytest.approx(
+        mm.mmd2([0, 1], [2, 3])
+    )
+
+
 WILD = [(np.float64, 1e20), (np.float64, 1e160), (np.float64, -1e308), (np.float32, 1e30)]
 
 

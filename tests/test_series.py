@@ -39,7 +39,7 @@ class TestBlocks:
         assert rejected.sum() <= most(200, 0.08)
         assert warned.mean() < 0.1
 
-    @pytest.mark.parametrize("n", [24, 50, 100])
+    @pytest.mark.parametrize("n", [10, 24, 50, 100])
     def test_a_short_one_keeps_it_or_warns(self, test, n, rng):
         rejected, warned = in_blocks(test, filtered(rng, [1, -0.9], d=3), n, 100, rng)
         assert np.sum(rejected & ~warned) <= most(100, 0.08)
@@ -126,8 +126,16 @@ class TestTimeColumns:
         assert str(caught[0].message) in result.notes
         test(table[::2], table[1::2], **QUICK)
 
+    def test_dates_with_gaps_that_are_kept(self, table):
+        table.loc[[3, 150], "when"] = pd.NaT
+        with pytest.warns(UserWarning, match="do not overlap"):
+            mm.mmd_test(table[:100], table[100:], nan_policy="keep", **QUICK)
+
     def test_seconds_as_numbers(self, table):
         rows = np.c_[(table.when - table.when[0]).dt.total_seconds(), table.v]
+        with pytest.warns(UserWarning, match="Column 0 looks like a time"):
+            mm.mmd_test(rows[:100], rows[100:], **QUICK)
+        rows[:, 0] = np.arange(200) // 10  # days
         with pytest.warns(UserWarning, match="Column 0 looks like a time"):
             mm.mmd_test(rows[:100], rows[100:], **QUICK)
 

@@ -113,7 +113,7 @@ _SERIES = (
     _of(series, "autoregression several_columns three_slow_columns hidden_level volatility"),
     _of(series, "moving_average cycles seasons sticky_labels bursts_of_counts"),
 )
-_NAMED = "noisy_copies exponentiated heavy_confounder sequencing_depth saturating_chain"
+_NAMED = "noisy_copies faint_copies distorted_confounder exponentiated heavy_confounder sequencing_depth saturating_chain"
 _FEW = (
     _of(confounded, "smooth_sums smooth_index growing_noise skewed coin_flips"),
     _of(confounded, "bent_sums products multiplied_noise heavy_tails counts linked_confounders"),

@@ -53,9 +53,21 @@ def noisy_copies(rng, n):
     return *z + pick(rng, (0.5, 0.3, 0.1)) * rng.normal(size=(2, n)), {"given": z}
 
 
+def faint_copies(rng, n):
+    """Up to 16 columns, each of which is z with little noise."""
+    z, shape = rng.normal(size=(n, 1)), (2, n, round(between(rng, 1, 16)))
+    return *z + between(rng, 1 / 30, 0.1) * rng.normal(size=shape), {"given": z}
+
+
 def exponentiated(rng, n):
     z = rng.normal(size=n)
     return *z + 0.5 * rng.normal(size=(2, n)), {"given": np.exp(2 * z)}
+
+
+def distorted_confounder(rng, n):
+    """What is given is a monotone function of what x and y follow."""
+    z, link = rng.normal(size=n), pick(rng, (*SATURATING[:4], BENT[0], np.cbrt))
+    return *z + between(rng, 1 / 30, 1) * rng.normal(size=(2, n)), {"given": link(z)}
 
 
 def heavy_confounder(rng, n):
@@ -260,7 +272,7 @@ def ripples(rng, n):
 def many_labels(rng, n):
     codes = rng.integers(0, n // rng.integers(2, 11), n)
     return *noisy(rng, lambda: rng.normal(size=n)[codes]), {
-        "given": pd.Series(codes, dtype="category")
+        "given": [f"site {code}" for code in codes]
     }
 
 

@@ -11,6 +11,12 @@ from ..testing.screening import Screening
 from .rows import Rows
 
 _PRINTED = 40  # columns, and then only those that were not read as plain numbers
+_FLAGS = {
+    "nan_policy='keep'": "--missing keep",
+    "nan_policy='omit'": "--missing drop",
+    "block_length='auto'": "--block-length auto",
+    **{f"{name}=": f"--{name}" for name in ("given", "groups", "strata")},
+}
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class Report:
             "exact": result.exact,
             "samples": [{"name": s.name, "rows": len(s)} for s in self.rows.samples],
             "columns": self._columns(),
-            "notes": list(dict.fromkeys(notes)),
+            "notes": list(dict.fromkeys(map(_with_flags, notes))),
         }
 
     def _columns(self) -> list[dict[str, Any]]:
@@ -88,6 +94,13 @@ class Report:
             title, found, f"{missed} was found", {"seed": str(self.seed)}, self.level
         )
         return "\n".join([summary, "", *_table(facts["columns"])])
+
+
+def _with_flags(note: str) -> str:
+    """A note of the library, with its keywords as the command spells them."""
+    for keyword, flag in _FLAGS.items():
+        note = note.replace(f" {keyword}", f" {flag}")
+    return note
 
 
 def _table(columns: list[dict[str, Any]]) -> list[str]:

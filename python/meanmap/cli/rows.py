@@ -178,15 +178,16 @@ def _drop_rows(rows: Rows, between: Sequence[str] | None) -> None:
     for sample in rows.samples:
         _require_a_whole_row(sample)
     gaps = [_gaps(sample)[0] for sample in rows.samples]
+    size = max((len(s) / len(np.unique(s.values, axis=0)) for s in rows.of("groups")), default=1)
     if rows.of("y"):
-        warn_of_selective_losses(rows.of("x") + rows.of("y"), gaps[0])
+        warn_of_selective_losses(rows.of("x") + rows.of("y"), gaps[0], size)
     elif len(gaps) == 2 or rows.of("by"):
         sides = (
             [(name, gaps[0][mask]) for name, mask in _sides(rows, between).items()]
             if rows.of("by")
             else [(sample.name, lost) for sample, lost in zip(rows.samples, gaps, strict=True)]
         )
-        warn_of_unequal_losses([(name, np.sum(~lost), np.sum(lost)) for name, lost in sides])
+        warn_of_unequal_losses([(name, np.sum(~lost), np.sum(lost)) for name, lost in sides], size)
     for i, (sample, lost) in enumerate(zip(rows.samples, gaps, strict=True)):
         if lost.any():
             rows.samples[i] = sample.take(np.flatnonzero(~lost))

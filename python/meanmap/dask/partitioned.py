@@ -74,7 +74,7 @@ class Partitioned(Sample):
             return self
         return replace(
             self,
-            origin=None if self.origin is None else self.origin[rows],
+            origin=self.row_numbers[rows],
             omitted=self.omitted + len(self) - len(rows),
             partitions=self.pieces(rows),
             starts=np.unique(np.searchsorted(rows, self.starts)),

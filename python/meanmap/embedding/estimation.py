@@ -11,7 +11,7 @@ from .._types import Data, Floats, NanPolicy
 from ..kernels import Kernel, check_kernel
 from ..linalg import eigh, product
 from ..lowrank.basis import factorise, require_positive_definite
-from ..matrices import GramMatrix
+from ..matrices import GramMatrix, warn_of_distances
 from ..runtime import require_memory
 from ..samples import pool, read, read_weights
 from .value import Embedding, require_kernel
@@ -69,6 +69,7 @@ def embed(
     )
     mean = Embedding(pool([sample]), shares, kernel._resolve_on([sample.only(shares.nonzero()[0])]))
     mean.kernel._check_fits(sample)
+    warn_of_distances(mean.kernel, [sample])
     mean = Embedding(
         mean._sample,
         shares if mean._cancels else shares / shares.sum(),

@@ -21,14 +21,18 @@ from ..testing.uneven import Units
 
 
 def centred_features(
-    kernel: Kernel, sample: Sample, design: Shuffles, rng: np.random.Generator
+    kernel: Kernel,
+    sample: Sample,
+    design: Shuffles,
+    rng: np.random.Generator,
+    rank: int = COLUMN_RANK,
 ) -> Floats:
     kernel = kernel._centred([sample])
     if design.uneven and (kernel._given or not kernel.positive_definite):
-        landmarks = Bags.of_rows(subsample([sample], 2 * COLUMN_RANK, rng))
-        factor = principal_coordinates(kernel, landmarks, Control())[1](sample)[:, -COLUMN_RANK:]
+        landmarks = Bags.of_rows(subsample([sample], 2 * rank, rng))
+        factor = principal_coordinates(kernel, landmarks, Control())[1](sample)[:, -rank:]
     else:
-        factor = factorise(kernel, sample, rank=COLUMN_RANK, tol=COLUMN_TOL, rng=rng).factor
+        factor = factorise(kernel, sample, rank=rank, tol=COLUMN_TOL, rng=rng).factor
     return centre_within(centred(factor), design.stratum_of_row)
 
 

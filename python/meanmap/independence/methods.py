@@ -119,7 +119,7 @@ def by_all_pairs(
     order = (rows.T if design.moves_x else rows).ravel()
     parts = [Resampled(result.statistics[order], result.rounding[order], result.enumerated)]
     if within:
-        parts.append(_on_features(pair, design, n_resamples, seed, rng, Control()))
+        parts.append(_on_features(pair, design, COLUMN_RANK, n_resamples, seed, rng, Control()))
     verdict = judge(Resampled.stack(parts))
     return verdict, pair.operator(verdict.strongest % len(order))
 
@@ -149,25 +149,31 @@ def by_piles(
 
 
 def by_groups(
-    pair: Pair, design: Shuffles, n_resamples: int, rng: np.random.Generator, control: Control
+    pair: Pair,
+    design: Shuffles,
+    rank: int,
+    n_resamples: int,
+    rng: np.random.Generator,
+    control: Control,
 ) -> _Outcome:
     """On unequal groups, within which one variable is constant."""
-    verdict = judge(_on_features(pair, design, n_resamples, draw_seed(rng), rng, control))
-    note(f"The statistic uses up to {COLUMN_RANK} features of each kernel.")
+    verdict = judge(_on_features(pair, design, rank, n_resamples, draw_seed(rng), rng, control))
+    note(f"The statistic uses up to {rank:,} features of each kernel.")
     return verdict, pair.operator(verdict.strongest)
 
 
 def _on_features(
     pair: Pair,
     design: Shuffles,
+    rank: int,
     n_resamples: int,
     seed: int,
     rng: np.random.Generator,
     control: Control,
 ) -> Resampled:
     """A row for each pair of kernels, from their features centred within strata."""
-    of_x = [centred_features(k, pair.x, design, rng) for k in pair.kernels_x]
-    of_y = [centred_features(k, pair.y, design, rng) for k in pair.kernels_y]
+    of_x = [centred_features(k, pair.x, design, rng, rank) for k in pair.kernels_x]
+    of_y = [centred_features(k, pair.y, design, rng, rank) for k in pair.kernels_y]
     pairs = [(f, g) for f in of_x for g in of_y]
     return Resampled.stack(
         [

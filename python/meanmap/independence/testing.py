@@ -12,6 +12,7 @@ from .._notes import keeps_notes
 from .._types import Data, GapPolicy, Seed
 from ..kernels import Kernel
 from ..kernels.base import Sum
+from ..lowrank.basis import COLUMN_RANK
 from ..runtime import Control
 from ..samples import Sample, require_rows
 from ..testing.defaults import independence_kernels, users_kernels
@@ -104,7 +105,8 @@ def hsic_test(
         Whether the default kernels divide each column by its spread.
     rank : int, optional
         The most landmarks for each kernel of ``"lowrank"``. By default a variable's kernels share
-        from 64 to 192, fewer as the rows grow. With `given` it is that of the regression.
+        from 64 to 192, fewer as the rows grow. With `given` it is that of the regression, and
+        with a variable that is constant within unequal groups that of each kernel, by default 64.
     nan_policy : {"raise", "omit", "keep"}
         Whether a missing value is an error, drops its pair of rows, or is a value to be tested, as
         in `mmd_test`.
@@ -147,9 +149,13 @@ def hsic_test(
 
     with Control("hsic_test", progress) as control:
         if z:
+            # The default takes each column in its own unit, unless the user has turned that off.
+            own = [
+                not k and (standardize or s.width == 1) for k, s in zip(chosen, (a, b), strict=True)
+            ]
             verdict, operator, n_kernels = conditional_test(
-                Tested(a, kernels_x, None if chosen[0] else table_x),
-                Tested(b, kernels_y, None if chosen[1] else table_y),
+                Tested(a, kernels_x, table_x if own[0] else None),
+                Tested(b, kernels_y, table_y if own[1] else None),
                 Conditioning.of(z[0], kernel_given, design, rank, rng),
                 n_resamples,
                 control,
@@ -157,7 +163,9 @@ def hsic_test(
         elif method == "gamma":
             verdict, operator = by_gamma(pair, design, n_resamples, control)
         elif design.uneven:
-            verdict, operator = by_groups(pair, design, n_resamples, rng, control)
+            verdict, operator = by_groups(
+                pair, design, rank or COLUMN_RANK, n_resamples, rng, control
+            )
         elif piles is not None:
             verdict, operator = by_piles(pair, piles, design, rank, n_resamples, rng, control)
         else:

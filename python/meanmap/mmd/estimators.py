@@ -19,7 +19,7 @@ from ..matrices import squared_norm, warn_of_distances
 from ..runtime import Control
 from ..samples import Sample, match, read_matched, read_weights, require_rows
 from ..samples.matching import in_order
-from ..samples.reading import check_policy, read_side_by_side, screened
+from ..samples.reading import check_policy, read_side_by_side, read_unchecked, screened
 
 ESTIMATORS = ("unbiased", "biased", "paired", "linear", "block")  # in the core's order
 ROW_FOR_ROW = ("paired", "linear")
@@ -122,26 +122,38 @@ def plan_mmd2(
 ) -> Plan:
     _checks.one_of(estimator, "estimator", ESTIMATORS)
     reads = check_kernel(kernel)._reads
+    if weights is not None and estimator in ("unbiased", "biased"):
+        x, y = map(_with_weight, (x, y), "xy", _checks.pair(weights, "weights"))
     if estimator in ROW_FOR_ROW:
         check_policy(nan_policy)
         paired = in_order(read_side_by_side(f"estimator={estimator!r}", {"x": x, "y": y}))
         a, b = match(screened(paired, nan_policy, [reads] * 2), blanks=reads is not None)
     else:
         a, b = read_matched(nan_policy, reads, x=x, y=y)
+    checked = (None, None) if weights is None else _read_weights(weights, (a, b), estimator)
     if estimator != "biased":
         require_rows((a, b), 2, f"the {estimator} estimator")
-    checked: Sequence[Floats | None] = None, None
-    if weights is not None:
-        checked = _read_weights(weights, (a, b), estimator)
-        # Rows of weight 0 must neither set a bandwidth nor overflow.
-        a, b = (
-            s if w is None else s.only(w.nonzero()[0]) for s, w in zip((a, b), checked, strict=True)
-        )
-        checked = [None if w is None else w[w > 0] for w in checked]
     runs = _count_blocks(min(len(a), len(b)), block_size, estimator)
     kernel = kernel._resolve_on((a, b))
     warn_of_distances(kernel, (a, b))
     return Plan((a, b), kernel, kernel._centred((a, b)), checked, runs, estimator)
+
+
+def _with_weight(data: Data, name: str, weights: Data) -> Data:
+    """The rows whose weight is not 0, so that the others can neither set a bandwidth nor overflow.
+
+    `_read_weights` finds any fault of the weights.
+    """
+    if weights is None:
+        return data
+    sample, column = read_unchecked(data, name), read_unchecked(weights, f"the weights of {name}")
+    if (
+        column.values.shape != (len(sample) + sample.omitted, 1)
+        or column.column(0).levels is not None
+    ):
+        return sample
+    kept = np.flatnonzero(column.dense()[sample.row_numbers, 0])
+    return sample.only(kept) if len(kept) else sample
 
 
 def _read_weights(

@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from .._types import Columns, Floats
 from ..samples import Sample, subsample
+from ..samples.gaps import gap_flags
 
 RED, BLUE, GREY = "#b2182b", "#2166ac", "0.7"
 DRAWN_ROWS = 2000
@@ -30,7 +31,8 @@ def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[object]) -> None:
 
 
 def pick_columns(rows: Sample, columns: Columns, most: int) -> tuple[int, ...]:
-    wanted = rows.find(columns)
+    flags = gap_flags(rows).values() if columns is None else ()
+    wanted = tuple(j for j in rows.find(columns) if j not in flags)
     if not 1 <= len(wanted) <= most:
         raise ValueError(
             f"{rows.name} can be drawn over "
@@ -55,7 +57,7 @@ class Scale:
         if rows.column(column).levels is not None:
             codes, counts = np.unique(values, return_counts=True)
             return cls(rows, column, codes[np.argsort(-counts, stable=True)[:_DRAWN_LEVELS]])
-        low, high = np.quantile(values, [0.002, 0.998])
+        low, high = np.quantile(values[np.isfinite(values)].tolist() or [0.0], [0.002, 0.998])
         margin = margin * (high - low) if high > low else 1.0
         return cls(rows, column, np.linspace(low - margin, high + margin, size))
 

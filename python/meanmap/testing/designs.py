@@ -57,6 +57,10 @@ class Labels(NamedTuple):
         return self.groups is None and self.block_length is None
 
     @property
+    def group_size(self) -> float:
+        return 1.0 if self.groups is None else len(self.groups) / len(self.group_names)
+
+    @property
     def absent(self) -> bool:
         return self.rows_move_alone and self.strata is None
 
@@ -248,8 +252,9 @@ def _warn_of_one_sided_strata(samples: Sequence[Sample], untested: Array) -> Non
 
 def _warn_of_flat_strata(samples: Sequence[Sample], stratum: Integers) -> None:
     tested = np.logical_and.reduce([np.bincount(stratum, _varies(s, stratum)) > 0 for s in samples])
+    # Some are bound to arise among small strata and discrete values.
     if count := np.count_nonzero(~tested[stratum]):
-        warn(
+        (warn if 3 * count > len(stratum) else note)(
             f"Not tested: {count:,} of the {len(stratum):,} rows, which lie in strata where "
             f"{' or '.join(s.name for s in samples)} takes one value, with nothing to compare. "
             "Merge such strata, or pass what they stand for as given=."

@@ -63,9 +63,10 @@ def flag_gaps(sample: Sample, reads: Reads) -> Sample:
     for j in _gappy_columns([sample], reads):
         values = sample.select([j]).dense()[:, 0]
         fills[j] = 0.0 if np.isnan(values).all() else float(np.nanmedian(values))
-        note(
-            f"Where {sample.name} has a gap, the test conditions only on that, so what the missing "
-            "value explains counts as dependence."
+        warn(
+            f"The level is in doubt: column {sample.title(j)!r} of {sample.name} has "
+            f"{np.isnan(values).sum():,} gaps. What their missing values explain passes for "
+            "dependence: nan_policy='omit' leaves those rows out."
         )
     return flagged(sample, fills) if fills else sample
 
@@ -155,38 +156,49 @@ def note_omissions(*samples: Sample) -> None:
         note(f"Rows omitted whole for their missing values: {' and '.join(counts)}.")
 
 
-def warn_of_unequal_losses(sides: Sequence[tuple[str, int, int]]) -> None:
-    """From each side's name, kept rows and lost rows, by the likelihood-ratio test."""
+def warn_of_unequal_losses(sides: Sequence[tuple[str, int, int]], group_size: float) -> None:
+    """From each side's name, kept rows and lost rows, by the likelihood-ratio test.
+
+    A group's rows may go missing together, so it counts as one row.
+    """
     if not any(lost for _, _, lost in sides):
         return
     table = np.array([counts for _, *counts in sides], float)
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
     seen = table > 0
-    if 2 * table[seen] @ np.log(table[seen] / expected[seen]) > _bar(1) ** 2:
+    if 2 * table[seen] @ np.log(table[seen] / expected[seen]) > group_size * _bar(1) ** 2:
         losses = " and ".join(
             f"{lost:,} of the {kept + lost:,} rows of {name}" for name, kept, lost in sides
         )
         warn(f"The sides lost unequal shares to missing values: {losses}. {_REMEDY}")
 
 
-def warn_of_selective_losses(wholes: Sequence[Sample], lost: Array) -> None:
-    """Of paired rows: whether those omitted differ from the others in a variable that they have."""
-    for whole in wholes:
-        rows = np.arange(0, len(whole), len(whole) // _STUDIED_ROWS + 1)
-        some = whole.take(rows).select(range(0, whole.width, whole.width // _STUDIED_COLUMNS + 1))
-        complete = np.flatnonzero(np.isfinite(some.dense()).all(axis=1))
-        marks = lost[rows[complete]]
+def warn_of_selective_losses(wholes: Sequence[Sample], lost: Array, group_size: float) -> None:
+    """Of paired rows: whether those omitted differ from the others in a column that they have."""
+    rows = np.arange(0, len(lost), len(lost) // _STUDIED_ROWS + 1)
+    columns = [
+        (whole, j)
+        for whole in wholes
+        for j in range(0, whole.width, whole.width // _STUDIED_COLUMNS + 1)
+    ]
+    for whole, j in columns:
+        column = whole.column_alone(j).take(rows)
+        known = np.flatnonzero(np.isfinite(column.values[:, 0]))
+        marks = lost[rows[known]]
         if not 0 < marks.sum() < len(marks):
             continue
-        ranks = leading_ranks(some.take(complete), None, len(marks), _STUDIED_COLUMNS)
-        terms = ranks * (marks - marks.mean())[:, None]
+        terms = leading_ranks(column.take(known), None, len(marks), 1)[:, 0] * (
+            marks - marks.mean()
+        )
         # The larger of two variances holds for rare labels and few losses too.
-        variances = np.maximum(np.sum(terms**2, axis=0), len(marks) * marks.var())
-        if np.max(np.abs(terms.sum(axis=0)) / np.sqrt(variances)) > _bar(2 * some.width):
+        variance = group_size * max(np.sum(terms**2), len(marks) * marks.var())
+        if abs(terms.sum()) > _bar(len(columns)) * math.sqrt(variance):
             warn(
-                f"Missing values cost {lost.sum():,} of the {len(whole):,} rows, unequally: "
-                f"those omitted differ from the others in {whole.name}. {_REMEDY}"
+                f"Missing values cost {lost.sum():,} of the {len(lost):,} rows, unequally: those "
+                f"omitted differ from the others in column {whole.title(j)!r} of {whole.name}. "
+                + _REMEDY
             )
+            return
 
 
 def _bar(looks: int) -> float:

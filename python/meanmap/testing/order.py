@@ -116,7 +116,8 @@ def warn_of_time_columns(samples: Sequence[Sample], kernels: Sequence[Kernel] | 
     if kernels is None:  # the survey warns of row numbers
         suspects = [j for j in suspects if not judge_column(pool(spaced), j)[1]]
     x, y = (sample.values[:, suspects] for sample in spaced)
-    apart = (x.max(axis=0) < y.min(axis=0)) | (y.max(axis=0) < x.min(axis=0))
+    low, high = np.fmin.reduce, np.fmax.reduce  # which pass over gaps
+    apart = (high(x) < low(y)) | (high(y) < low(x))
     for j in np.compress(apart, suspects).tolist():
         warn(
             f"Column {first.title(j)!r} looks like a time, and its ranges in {first.name} and "
@@ -127,8 +128,12 @@ def warn_of_time_columns(samples: Sequence[Sample], kernels: Sequence[Kernel] | 
 
 def _rising(samples: Sequence[Sample], read: list[int]) -> list[int]:
     """The columns of numbers that are in order in both samples, up or down."""
-    steps = np.vstack([np.diff(_spaced(sample, 16).dense(), axis=0) for sample in samples])
-    ordered = np.abs(np.sign(steps).sum(axis=0)) >= 0.95 * len(steps)
+    some = [_spaced(sample, 16).values for sample in samples]
+    ups, downs = (
+        sum(np.sum(compare(v[1:], v[:-1]), axis=0) for v in some)
+        for compare in (np.greater, np.less)
+    )
+    ordered = (np.minimum(ups, downs) == 0) & (np.maximum(ups, downs) >= _FEWEST_ROWS)
     return [
         j
         for j in np.flatnonzero(ordered).tolist()

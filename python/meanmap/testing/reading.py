@@ -52,12 +52,12 @@ def read_two_samples(
     samples = screened_and_matched({"x": x, "y": y}, nan_policy, reads_of(kernels), _REMEDY)
     require_rows(samples, 2, "the test")
     note_omissions(*samples)
-    warn_of_unequal_losses([(sample.name, len(sample), sample.omitted) for sample in samples])
     labels = structure.read(samples)
+    warn_of_unequal_losses([(s.name, len(s), s.omitted) for s in samples], labels.group_size)
+    warn_of_time_columns(samples, kernels)
     if nan_policy == "keep":
         samples = fill_gaps(samples, reads_of(kernels), rng, labels.strata)
     kernels = _on_values(kernels, samples[0])
-    warn_of_time_columns(samples, kernels)
     if labels.rows_move_alone:
         strata = [None] * 2 if labels.strata is None else np.split(labels.strata, [len(samples[0])])
         note_alike_neighbours(samples, [kernels] * 2, strata, paired=False)
@@ -73,7 +73,9 @@ def read_variables(
 ) -> tuple[list[Sample], Shuffles]:
     """The arguments are "x", and then any "y" and any "given"."""
     check_policy(nan_policy, "keep")
-    if "given" in arguments and (structure.strata is not None or structure.block_length):
+    if "given" in arguments and (
+        structure.strata is not None or structure.block_length is not None
+    ):
         raise ValueError("given cannot be combined with strata or block_length")
     wholes = read_side_by_side(purpose, {name: own.data for name, own in arguments.items()})
     reads = [reads_of(own.kernels) for own in arguments.values()]
@@ -81,9 +83,11 @@ def read_variables(
     x, conditional = samples["x"], "given" in samples
     require_rows([x], 10 if conditional else 2, purpose)
     note_omissions(x)
-    if x.omitted and "y" in samples:
-        warn_of_selective_losses(wholes[:2], ~np.isin(wholes[0].row_numbers, x.row_numbers))
     labels = structure.read([x])
+    if x.omitted:  # a choice of rows by what is given would do no harm
+        read = [s.select(s.among(own)) for s, own in zip(wholes, reads, strict=True)]
+        lost = ~np.isin(wholes[0].row_numbers, x.row_numbers)
+        warn_of_selective_losses(read[: len(read) - conditional], lost, labels.group_size)
     for (name, sample), own in zip(samples.items(), reads, strict=True):
         if nan_policy == "keep" and name == "given":
             samples[name] = flag_gaps(sample, own)

@@ -25,6 +25,7 @@ BlockLength: TypeAlias = int | Literal["auto"] | None
 _STUDIED_VALUES = 2**20
 _STUDIED_COLUMNS = 2001
 _FEWEST_BLOCKS = 5
+_FEWEST_ROWS = 20
 _WANTED, _NEEDED = 8, 4.5  # reaches in a block
 _LONG_MEMORY_COLUMNS = 4
 _LONG_MEMORY_RATIO = 8  # twice the log-likelihood ratio
@@ -58,7 +59,12 @@ def choose_block_length(
 def _warn_of_memory(
     memories: Sequence[_Memory], length: int, shortest: Sample, joint: Callable[..., float]
 ) -> None:
-    if (needed := math.ceil(joint(memory.needed for memory in memories))) > length:
+    if len(shortest) < _FEWEST_ROWS:
+        warn(
+            f"The series is too short for its memory to be judged: {shortest.name} has "
+            f"{len(shortest)} rows, and that takes {_FEWEST_ROWS}. The p-value may be too small."
+        )
+    elif (needed := math.ceil(joint(memory.needed for memory in memories))) > length:
         warn(
             f"The series is too short for its memory: it needs blocks of about {needed:,} rows, "
             f"but {shortest.name} has room only for blocks of {length:,}. The p-value may be too "

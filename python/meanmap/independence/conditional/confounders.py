@@ -16,7 +16,7 @@ from ...kernels import Delta, Gaussian, Hamming, Kernel, Linear, Matern
 from ...kernels.base import Product, Sum, columns_read
 from ...lowrank.basis import factorise
 from ...runtime import Control, require_memory
-from ...samples import Sample
+from ...samples import Column, Sample
 from ...testing.defaults import Scalable, column_kernel
 from ...testing.designs import Shuffles
 from ...testing.gaps import flag_kernels, without_flags
@@ -26,7 +26,9 @@ from .regression import GroupedModel, Model, Residuals, Term, regress
 
 _MOST_CURVED = 50  # columns that get a curve each
 _MOST_SCORED = 10
+_LUMPY = 0.05  # mean square from the normal scores
 _AXES = 16
+_FEWEST_WORDS = 3  # of a text
 _CURVES = Gaussian(2.0), Gaussian(0.8), Gaussian(0.25), Matern(2.5, 1.5), Matern(0.5, 2.0)
 #: A weak effect may go unnoticed and still bias the test. Under these weights and this ridge,
 #: every fit removes the labels' means and a linear trend.
@@ -95,6 +97,8 @@ class Conditioning:
     ) -> Conditioning:
         rank = min(rank or (256 if len(z) <= 4000 else 400), len(z))  # more rows show more bias
         require_memory(400 * rank**2, f"rank={rank}", "lower it")
+        if z.sparse and z.width <= _MOST_CURVED:
+            z = replace(z, values=z.dense())
         groups = None
         if design.description:
             sizes, groups = np.diff(design.unit_starts), np.empty(len(z), np.int64)
@@ -124,6 +128,12 @@ class Conditioning:
 
     def _default(self, leads: Sequence[Floats], control: Control) -> Confounders:
         table = survey([self.z], self.rng)
+        # Short strings are labels, however many. As texts, their means would not be removed.
+        kinds = [
+            "category" if k == "text" and _is_short(self.z.column(j)) else k
+            for j, k in enumerate(table.kinds)
+        ]
+        table = replace(table, kinds=kinds)
         columns = _Columns(self.z, table.positions(*NUMERIC), table.positions("category"))
         texts = [column_kernel(table, j).on(j) for j in table.positions("text")]
         labels = [(_LABEL_WEIGHT * Delta().on(j), self.z) for j in columns.labels]
@@ -147,6 +157,13 @@ class Conditioning:
         return GroupedModel(terms, most_ridge, self.groups)
 
 
+def _is_short(column: Column) -> bool:
+    assert column.levels is not None
+    return bool(
+        np.mean([len(str(label).split()) for label in column.levels[:1000]]) < _FEWEST_WORDS
+    )
+
+
 class _Columns:
     """The numbers and labels of z, and the default kernels on them."""
 
@@ -157,6 +174,8 @@ class _Columns:
         self._changed = [
             raw for raw, new in zip(self._raw, self._smooth, strict=True) if (raw != new).any()
         ]
+        few = len(numbers) <= _MOST_SCORED
+        self._scores = list(map(transforms.normal_scores, self._raw if few else []))
         self.smooth = self._with_numbers(self._smooth)
         #: The root mean square distance from the centre.
         self.reach = math.sqrt(len(numbers) or 1)
@@ -165,8 +184,9 @@ class _Columns:
         """A linear trend in every scale of every number."""
         if not (d := len(self._numbers)):
             return []
-        scores = map(transforms.normal_scores, self._raw if d <= _MOST_SCORED else [])
-        values = transforms.standardised(np.column_stack([*self._smooth, *self._changed, *scores]))
+        values = transforms.standardised(
+            np.column_stack([*self._smooth, *self._changed, *self._scores])
+        )
         return [(_LINEAR_WEIGHT / d * Linear(), Sample(values, self._z.name))]
 
     def curves(self) -> list[_View]:
@@ -185,6 +205,11 @@ class _Columns:
         if self._changed:
             unwarped = self._with_numbers(self._raw)
             views += [(kernel, unwarped) for kernel in raw]
+        # Ranks resolve what no warp spreads out, such as clusters and spikes.
+        misfits = (np.mean((a - b) ** 2) for a, b in zip(self._scores, self._smooth, strict=False))
+        if self._scores and (self._changed or max(misfits) > _LUMPY):
+            ranked = self._with_numbers(self._scores)
+            views += [(self._additive(kernel), ranked) for kernel in _CURVES[-2:]]
         return views
 
     def stretched(self, leads: Sequence[Floats], rng: np.random.Generator) -> list[_View]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from ..._notes import note, warn
 from ..._types import Floats, Integers
 from ...linalg import eigh, product
+from ...runtime import Control
 from ...samples import Sample
 from ...testing.order import neighbours_are_alike
 from .confounders import Conditioning, Confounders
@@ -30,7 +32,7 @@ class Doubts:
     def __init__(self, given: Conditioning, confounders: Confounders) -> None:
         self._z, self._groups, self._confounders = given.z, given.groups, confounders
         self._units = np.arange(len(given.z)) if given.groups is None else given.groups
-        self._determined = False
+        self._given, self._determined = given, False
 
     def of_confounders(self) -> None:
         z, width = self._z, len(self._confounders.read)
@@ -91,11 +93,12 @@ class Doubts:
         turned = product(x.values, product(x.values.T, y.values))
         # Among several columns, rows with a like fit are nearer where it matters.
         views = [_nearest(fit[:, None]) for fit in fits if len(self._confounders.read) > 1]
-        if any(self._bias(turned, y.values, v) > _PREDICTABLE for v in (self._neighbours, *views)):
+        scores = (self._bias(turned, y.values, v) for v in (self._neighbours, *views))
+        if any(score > _PREDICTABLE for score in scores) or self._default_explains(x, y, turned):
             warn(
                 f"The level is in doubt: the residuals can still be predicted from {name}, so "
-                "part of what it explains may pass for dependence. Add rows, pass a kernel_given "
-                "that suits it, or cut it into strata=."
+                "part of what it explains may pass for dependence. Add rows, try another "
+                "kernel_given or none, or cut it into strata=."
             )
         elif self._groups is None and all(
             neighbours_are_alike(side.values[:, :4]) for side in (x, y)
@@ -104,6 +107,22 @@ class Doubts:
                 "Neighbouring rows have like residuals, as in a time series. If they are not "
                 "independent, the p-value is too small: pass long stretches of rows as groups=."
             )
+
+    def _default_explains(self, x: Residuals, y: Residuals, turned: Floats) -> bool:
+        """Whether the default models remove much of a covariance that the user's kernel left."""
+        if self._default is None:
+            return False
+        terms = np.bincount(self._units, np.sum(turned * y.values, axis=1))
+        f, g = self._default.residuals([x.values, y.values], Control())
+        left = np.sum(product(x.values.T, y.values) * product(f.values.T, g.values))
+        return bool(terms.sum() - left > max(np.sqrt(np.sum(terms**2)), terms.sum() / 4))
+
+    @cached_property
+    def _default(self) -> Confounders | None:
+        if self._given.kernel is None or self._given.kernel._given:
+            return None
+        z = self._z.select(self._confounders.read)
+        return replace(self._given, z=z, kernel=None).confounders([], Control())
 
     def _bias(self, x: Floats, y: Floats, neighbours: Integers) -> float:
         """The standard score of Σ xᵢ·yⱼ over neighbours, which share bias but not noise."""

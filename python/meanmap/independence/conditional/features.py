@@ -71,14 +71,18 @@ def detrend(
     for j in positions:
         if sample.column(j).levels is None and not has_few_values(column := _column(sample, j)):
             raw = transforms.raw(column)
-            scales[j] = np.c_[raw, transforms.warped(raw), transforms.normal_scores(column)]
+            scales[j] = np.c_[raw, transforms.warped(raw)]
     residuals = confounders.residuals(list(scales.values()), control)
     return dict(zip(scales, map(_best_trend, scales.values(), residuals), strict=True))
 
 
 def _best_trend(scales: Floats, residuals: Residuals) -> Trend:
-    """On the scale whose leave-one-out fit best predicts the column's ranks."""
-    ranks = transforms.mid_ranks(scales[:, -1])
+    """On the scale whose leave-one-out fit best predicts the column's ranks.
+
+    Normal scores are no candidate. Where noise is faint, those of x and y share the jitter of z's
+    own ranks, which no smooth fit removes.
+    """
+    ranks = transforms.mid_ranks(scales[:, 0])
     order = np.argsort(ranks)
     errors = [
         np.sum((np.interp(fit, scale[order], ranks[order]) - ranks) ** 2)

@@ -23,7 +23,7 @@ _TRACE_TOL = 1e-10
 _RIDGES = 10.0 ** np.arange(2, -13.1, -1 / 2)  # over the largest eigenvalue
 _FOLDS = 5
 #: Bias in the residuals makes false findings, and noise does not: so smooth less than fits best.
-_UNDERSMOOTHING = 4
+_UNDERSMOOTHING = 10
 
 
 class Term(NamedTuple):

@@ -36,14 +36,15 @@ class Tested(NamedTuple):
 
     sample: Sample
     kernels: list[Kernel]
-    #: None if the kernels are the user's.
+    #: None if the kernels are to be used as they are.
     table: Survey | None
 
     @property
     def columns(self) -> list[int]:
-        """Those that are read, unless they are too many to look at one by one."""
+        """Those that are read, unless they are too many to look at one by one, or mere indices."""
         positions = self.table.tested if self.table else columns_read(self.kernels, self.sample)
-        return [] if self.sample.sparse or len(positions) > _MOST_DETRENDED else positions
+        opaque = self.sample.sparse or any(kernel._given for kernel in self.kernels)
+        return [] if opaque or len(positions) > _MOST_DETRENDED else positions
 
     @property
     def by_columns(self) -> bool:

@@ -1,4 +1,4 @@
-"""Three scales for a column of numbers. A regression may be simple on any of them."""
+"""Scales for a column of numbers. A regression may be simple on any of them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ...samples import Sample
 _FENCE = 1e4  # interquartile ranges, beyond which a value is wild
 _WARPED_FENCE = 8.0
 _QUANTILES = np.linspace(0.01, 0.99, 50)
-_KNEES = np.geomspace(0.003, 3, 7)
+_KNEES = np.geomspace(3e-5, 3, 11)
 
 
 def raw(values: Floats) -> Floats:
@@ -28,10 +28,11 @@ def raw(values: Floats) -> Floats:
 
 
 def warped(scaled: Floats) -> Floats:
-    """A `raw` column under the arcsinh that brings it nearest to a normal law, if it is far off.
+    """A `raw` column under the curve that brings it nearest to a normal law, if it is far off.
 
-    The family spans logarithms, for skew, and symmetric compression, for heavy tails. Unlike ranks
-    it is smooth, so a smooth function of the column stays smooth.
+    An arcsinh about either end is a logarithm, for skew, and one about the centre compresses heavy
+    tails. The sum of those about both ends is a logit, for values that saturate. Unlike ranks these
+    are smooth, so a smooth function of the column stays smooth.
     """
     from scipy.special import ndtri
 
@@ -39,13 +40,19 @@ def warped(scaled: Floats) -> Floats:
     if len(np.unique(quantiles)) < 5:
         return _clipped(scaled)
     low, high = np.quantile(scaled, [0.002, 0.998], method="nearest")
-    centres, knees = (grid.ravel() for grid in np.meshgrid([0, low, high], _KNEES))
-    tried = np.arcsinh((quantiles - centres[:, None]) / knees[:, None])
+    ends = np.array([[0, 0], [low, low], [high, high], [scaled.min(), scaled.max()]])
+    centres, knees = np.repeat(ends, len(_KNEES), axis=0), np.tile(_KNEES, len(ends))
+
+    def curves(values: Floats, which: slice) -> Floats:
+        steps = (values - centres[which, :, None]) / knees[which, None, None]
+        return np.asarray(np.arcsinh(steps).sum(axis=1))
+
+    tried = curves(quantiles, slice(None))
     plain, *misfits = 1 - np.corrcoef(normal, np.vstack([quantiles, tried]))[0, 1:] ** 2
-    best = np.argmin(misfits)
-    if plain < 0.03 + 2 * misfits[best]:
+    best = int(np.argmin(misfits))
+    if plain < 0.015 + 2 * misfits[best]:
         return _clipped(scaled)
-    curve = np.arcsinh((scaled - centres[best]) / knees[best])
+    curve = curves(scaled, slice(best, best + 1))[0]
     return _clipped((curve - tried[best].mean()) / tried[best].std())
 
 
