@@ -68,11 +68,16 @@ def _two_samples(test, family, rng, design=None, **options):
 
 
 def _two_variables(test, family, rng, design=None, **options):
-    n = _size(rng, 100 if options.get("method") in ("gamma", "lowrank") else 20)
+    # The gamma approximation warns below 100 rows, and piles need rows in every stratum.
+    least = {"gamma": 100, "lowrank": 300 if design else 100}.get(options.get("method"), 20)
+    n = _size(rng, least)
     n = min(n, 2000) if options.get("method") == "permutation" else n
-    seed = rng.integers(2**32)  # both have the same strata
+    seed = rng.integers(2**32)  # both have the same strata, but each repeats rows of its own
     (x, labels), (y, _) = (
-        _in_design(design, family(rng), n, np.random.default_rng(seed)) for _ in range(2)
+        _in_design(
+            design, family(rng), n, rng if design == "groups" else np.random.default_rng(seed)
+        )
+        for _ in range(2)
     )
     return test(x, y, **({design: labels} if design else {}), **_options(family, rng, options))
 
@@ -113,7 +118,10 @@ _SERIES = (
     _of(series, "autoregression several_columns three_slow_columns hidden_level volatility"),
     _of(series, "moving_average cycles seasons sticky_labels bursts_of_counts"),
 )
-_NAMED = "noisy_copies faint_copies distorted_confounder exponentiated heavy_confounder sequencing_depth saturating_chain"
+_NAMED = (
+    "noisy_copies faint_copies distorted_confounder exponentiated heavy_confounder "
+    "sequencing_depth saturating_chain"
+)
 _FEW = (
     _of(confounded, "smooth_sums smooth_index growing_noise skewed coin_flips"),
     _of(confounded, "bent_sums products multiplied_noise heavy_tails counts linked_confounders"),
