@@ -92,8 +92,8 @@ class Units:
         # The mean of ⟨fᵤ − fᵥ, fᵤ − fₓ⟩ over two other units is unbiased whatever their variances.
         squares, k = np.sum(centred**2, axis=1), self._stratum_sizes
         norms = k * (squares - self._mean(squares) / np.maximum(k - 1, 1)) / np.maximum(k - 2, 1)
-        # These weights give every unit's term the same variance, as permuting them presumes.
-        return Scaled(centred, variances**-0.5, variances, np.where(k > 2, norms, 2 * squares))
+        # Between equal weights, which are conservative, and v^−½, which rejects a little too often.
+        return Scaled(centred, variances**-0.25, variances, np.where(k > 2, norms, 2 * squares))
 
     def _variances(self, centred: Floats, differences: Floats) -> Floats:
         """Over that of one row. They are taken along other units' features, as the statistic is."""
