@@ -19,8 +19,8 @@ void to_contrasts(Out values, std::span<const Index> starts, std::span<const dou
     for (Index j = 0; j < values.rows; ++j) {
       double* row = &values(j, 0) + starts[s];
       const double mean = dot(own, row) / total;
-      std::transform(own.begin(), own.end(), row, row,
-                     [=](double weight, double value) { return weight * (value - mean); });
+      std::ranges::transform(own, std::span(row, own.size()), row,
+                             [=](double weight, double value) { return weight * (value - mean); });
     }
   }
 }

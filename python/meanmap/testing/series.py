@@ -26,7 +26,7 @@ _STUDIED_VALUES = 2**20
 _STUDIED_COLUMNS = 2001
 _FEWEST_BLOCKS = 5
 _FEWEST_ROWS = 20
-_NEEDED = 4.5  # reaches in a block
+_WANTED, _NEEDED = 8, 4.5  # reaches in a block
 _LONG_MEMORY_COLUMNS = 4
 _LONG_MEMORY_RATIO = 8  # twice the log-likelihood ratio
 
@@ -121,9 +121,7 @@ class _Memory:
     def wanted(self, rows: int) -> float:
         """At least 1.5 (1.5 G² n)^⅓, which is 1.5 times the best length for a mean's variance."""
         balanced = 1.5 * (1.5 * self.reach.max() ** 2 * rows) ** (1 / 3)
-        reach = self._width * self.most_reach.max()
-        # A short reach is the least sure, and long blocks cost it the least power.
-        return float(max(balanced, min(8 * reach, 4 + 6 * reach)))
+        return float(max(balanced, _WANTED * self._width * self.most_reach.max()))
 
     @property
     def needed(self) -> float:
