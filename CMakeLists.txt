@@ -88,15 +88,20 @@ foreach(isa IN LISTS instruction_sets)
     cpp/src/mmd/estimators.cpp
     cpp/src/mmd/features.cpp
     cpp/src/mmd/permutations.cpp
+    cpp/src/mmd/sorted.cpp
     cpp/src/mmd/standard_error.cpp
     cpp/src/resampling/labels.cpp
     cpp/src/resampling/permutations.cpp
     cpp/src/resampling/places.cpp
+    cpp/src/resampling/rounding.cpp
     cpp/src/resampling/studentised.cpp
     cpp/src/resampling/subset_sums.cpp
     cpp/src/runtime/job.cpp
     cpp/src/runtime/random.cpp
     cpp/src/runtime/threads.cpp
+    cpp/src/scores/contrasts.cpp
+    cpp/src/scores/neighbours.cpp
+    cpp/src/scores/sums.cpp
     cpp/src/shortcuts/calls.cpp
     cpp/src/shortcuts/kernels.cpp
     cpp/src/text/substrings.cpp

@@ -17,9 +17,26 @@ template <class T> bool finite(Span<const T> values, const Control& control) {
   return all_finite<T>(values, control);
 }
 
+/// Whether it is a C-contiguous matrix of finite T, with `cols` columns and from two to `rows`
+/// rows.
+template <class T> bool is_small_and_finite(const py::array& array, Index rows, Index cols) {
+  std::span<const T> values;
+  return array.ndim() == 2 && array.shape(0) >= 2 && array.shape(0) <= rows &&
+         array.shape(1) == cols && view(array, values) &&
+         reinterpret_cast<std::uintptr_t>(values.data()) % alignof(T) == 0 &&
+         all_finite<T>(values, {1, {}});
+}
+
+bool are_small_and_finite(const py::array& x, const py::array& y, Index rows, Index most_cols) {
+  const Index cols = x.ndim() == 2 ? x.shape(1) : 0;
+  const auto check = x.itemsize() == 4 ? is_small_and_finite<float> : is_small_and_finite<double>;
+  return cols > 0 && cols <= most_cols && check(x, rows, cols) && check(y, rows, cols);
+}
+
 } // namespace
 
 void bind_gram(py::module_& module) {
+  module.def("are_small_and_finite", &are_small_and_finite);
   module.def("all_finite", &finite<double>, WithoutGil());
   module.def("all_finite", &finite<float>, WithoutGil());
   module.def("gram", &store<double>, WithoutGil());

@@ -45,9 +45,9 @@ void bind_hsic(py::module_& module) {
       "hsic_permutations",
       [](const std::vector<Kernel>& x_kernels, const std::vector<Kernel>& y_kernels,
          const Sample& both, const Shuffles& shuffles, Index count, std::uint64_t seed,
-         const Control& control) {
-        return as_tuple(
-            hsic_permutations(x_kernels, y_kernels, both, shuffles, {count, seed}, control));
+         bool rounded, const Control& control) {
+        const auto resample = rounded ? hsic_rounded_permutations : hsic_permutations;
+        return as_tuple(resample(x_kernels, y_kernels, both, shuffles, {count, seed}, control));
       },
       WithoutGil());
   module.def(

@@ -18,6 +18,13 @@ MmdBlock block_of(const BlockFields& fields) {
 
 LabelledBlock block_of(const LabelledFields& fields) { return {&fields.first, fields.second}; }
 
+template <class Fields> const Fields& last_of(const std::vector<Fields>& blocks) {
+  if (blocks.empty() || blocks.size() > 2) {
+    throw py::value_error("a share is of one block or of two");
+  }
+  return blocks.back();
+}
+
 } // namespace
 
 void bind_mmd(py::module_& module) {
@@ -56,7 +63,7 @@ void bind_mmd(py::module_& module) {
       "mmd2_share",
       [](const Kernel& kernel, const std::vector<BlockFields>& blocks, std::uint8_t estimator,
          Index runs, bool single, const Control& control) {
-        const MmdBlock last = block_of(blocks.at(blocks.size() - 1));
+        const MmdBlock last = block_of(last_of(blocks));
         return mmd2_share(
             kernel, block_of(blocks[0]), blocks.size() > 1 ? &last : nullptr,
             {static_cast<MmdOptions::Estimator>(estimator), {}, {}, runs, precision(single)},
@@ -83,13 +90,30 @@ void bind_mmd(py::module_& module) {
       [](const std::vector<Kernel>& kernels, const std::vector<double>& constants,
          const std::vector<LabelledFields>& blocks, Span<const Index> marked, Index total,
          const Control& control) {
-        const LabelledBlock last = block_of(blocks.at(blocks.size() - 1));
+        const LabelledBlock last = block_of(last_of(blocks));
         PermutationShare share =
             mmd2_permutation_share(kernels, constants, block_of(blocks[0]),
                                    blocks.size() > 1 ? &last : nullptr, marked, total, control);
         return std::pair(Array{std::move(share.statistics)}, Array{std::move(share.squares)});
       },
       WithoutGil());
+  module.def(
+      "mmd2_rounded_share",
+      [](const std::vector<Kernel>& kernels, const std::vector<std::pair<double, double>>& pairs,
+         const std::vector<LabelledFields>& blocks, Span<const Index> marked, Index total,
+         bool single, const Control& control) {
+        std::vector<Grid> grids(pairs.size());
+        std::ranges::transform(pairs, grids.begin(),
+                               [](const auto& pair) { return Grid{pair.first, pair.second}; });
+        const LabelledBlock last = block_of(last_of(blocks));
+        RoundedShare share = mmd2_rounded_share(kernels, grids, block_of(blocks[0]),
+                                                blocks.size() > 1 ? &last : nullptr, marked, total,
+                                                precision(single), control);
+        return std::tuple(Array{std::move(share.statistics)}, Array{std::move(share.squares)},
+                          Array{std::move(share.unrounded)});
+      },
+      WithoutGil());
+  module.def("is_sortable", &is_sortable);
   module.def("mmd2_from_shares", [](Span<const double> statistics, std::vector<double> squares,
                                     const std::vector<double>& constants, Index total,
                                     bool enumerated) {

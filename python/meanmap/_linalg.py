@@ -78,6 +78,23 @@ def deviations(values: Floats) -> Floats:
     return np.asarray(2 * half * np.std((values / 2 - low) / np.where(half > 0, half, 1), axis=0))
 
 
+def midranks(values: Array) -> Floats:
+    """Along each row, from ½. Equal values share their mean rank."""
+    order = np.argsort(values, axis=1)
+    ranks = np.empty(values.shape)
+    np.put_along_axis(ranks, order, ordered_midranks(np.take_along_axis(values, order, 1)), 1)
+    return ranks
+
+
+def ordered_midranks(ordered: Array) -> Floats:
+    """`midranks` of rows that ascend."""
+    starts = np.ones(ordered.shape, bool)
+    starts[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    firsts = np.flatnonzero(starts)
+    lengths = np.diff(firsts, append=starts.size)
+    return np.repeat(firsts % ordered.shape[1] + lengths / 2, lengths).reshape(ordered.shape)
+
+
 def spans(widths: Iterable[int]) -> list[slice]:
     """Where blocks of these widths lie, side by side."""
     return [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]

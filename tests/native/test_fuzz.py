@@ -46,6 +46,7 @@ X, Y, PIVOTS = (values(6, 2),), (values(4, 2),), (values(3, 2),)
 SPARSE = ((values(4), ints(0, 2, 1, 3), ints(0, 2, 2, 4), 4),)
 SPLITS = ([(4, 2), (2, 1)], np.arange(6))
 SHUFFLES = (np.arange(6), ints(0, 2, 4, 5, 6), ints(0, 2, 4))
+BINS = ints(0, 1, 0, 1, 0, 1)
 UNITS = (values(6, 3), values(6), values(6), values(6))
 TRANSITION = (2, values(3, 2), values(2, 3))
 MESSAGE = (TRANSITION, values(2, 2))
@@ -53,8 +54,10 @@ TEXTS = (np.array([1, 2, 1, 0, 2], np.uint32), ints(0, 3, 3, 5))
 
 #: A valid call of each function, less its control. A suffix tells apart two calls of one.
 CALLS = {
-    "add_bin_sums": ([K], PIVOTS, X, ints(0, 1, 0, 1, 0, 1), 2, values(2, 3)),
+    "add_bin_sums": ([K], PIVOTS, X, BINS, 2, values(2, 3)),
     "add_cross_product": (values(4, 2), values(4, 3), 4, values(2, 3)),
+    "add_curve_sums": (2, np.sort(values(2, 3)), values(2, 3, 2), *X, BINS, values(2, 4)),
+    "add_pair_sums": (2, ints(0), ints(1), values(1), *X, BINS, values(2, 1)),
     "add_matrix_product": (values(2, 4), values(4, 3), 4, values(2, 3)),
     "count_substrings": (*TEXTS, 1, 3, True),
     "count_words": (*TEXTS, np.array([0, 1, 1], np.uint8), True),
@@ -72,9 +75,10 @@ CALLS = {
     "herd": (K, X, values(6), 3),
     "hsic": (K, DOTS, X, False),
     "hsic_feature_permutations": (values(6, 3), [1, 2], values(6, 2), SHUFFLES, 3, 0),
-    "hsic_permutations": ([K], [K, DOTS], X, SHUFFLES, 3, 0),
+    "hsic_permutations": ([K], [K, DOTS], X, SHUFFLES, 3, 0, True),
     "hsic_sign_flips": (values(6, 3), [1, 2], values(6, 2), np.arange(6) // 2, values(3, 2), 3, 0),
     "incomplete_cholesky": (K, X, 3, 0.0, False, 0, values(3, 6)),
+    "largest_contrasts": (values(6, 3), [1, 2], values(3), (SPLITS[0], None), 3, 0),
     "leave_one_out": (values(6, 2), values(2), values(6, 3), values(2)),
     "make_cumulative": (values(2, 3), 3),
     "mmd2": (K, X, Y, 0, values(6), values(4), 1, False),
@@ -83,6 +87,8 @@ CALLS = {
     "mmd2_estimate": (K, X, Y, False),
     "mmd2_feature_permutations": (values(6, 3), [1, 2], SPLITS, 3, 0),
     "mmd2_permutations": ([K], X, SPLITS, 3, 0),
+    "mmd2_rounded_share": ([K], [(0.5, 1e-3)], [(X, np.uint64([[7, 0]]))], ints(3), 6, True),
+    "nearest_rows": (K, X, Y, 2),
     "pivot_features": (K, PIVOTS, np.eye(3), X, True, values(6, 3)),
     "positive_quantiles": (K, X, True, [0.5]),
     "project_mean": (K, PIVOTS, X, 1e-12),

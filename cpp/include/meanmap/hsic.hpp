@@ -52,6 +52,13 @@ Resampled hsic_permutations(std::span<const Kernel> x_kernels, std::span<const K
                             const Sample& both, const Shuffles& shuffles,
                             const Resamples& resamples, const Control& control = {});
 
+/// The same on centred values of positive definite kernels, rounded to 11 bits and cut off at 40
+/// times their root mean square. The test is as exact, and several times quicker.
+Resampled hsic_rounded_permutations(std::span<const Kernel> x_kernels,
+                                    std::span<const Kernel> y_kernels, const Sample& both,
+                                    const Shuffles& shuffles, const Resamples& resamples,
+                                    const Control& control = {});
+
 /// The same for kernels that are dot products of centred features, in time linear in the rows. Each
 /// kernel of x is set against the one of y. `rounding` is left empty.
 Resampled hsic_feature_permutations(std::span<const double> x,     // n × Σ widths

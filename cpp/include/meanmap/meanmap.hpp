@@ -15,6 +15,7 @@
 #include "meanmap/mmd.hpp"
 #include "meanmap/resampling.hpp"
 #include "meanmap/sample.hpp"
+#include "meanmap/scores.hpp"
 #include "meanmap/shortcuts.hpp"
 #include "meanmap/studentised.hpp"
 #include "meanmap/text.hpp"

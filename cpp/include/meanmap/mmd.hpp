@@ -81,6 +81,30 @@ PermutationShare mmd2_permutation_share(std::span<const Kernel> kernels,
                                         const LabelledBlock* b, std::span<const Index> marked,
                                         Index total, const Control& control = {});
 
+/// The values to which a kernel is rounded: `centre`, and up to kRoundedSteps steps either way.
+struct Grid {
+  double centre = 0;
+  double step = 1;
+};
+
+struct RoundedShare {
+  std::vector<double> statistics; ///< kernels × labellings, of the rounded values
+  std::vector<double> squares;    ///< for each kernel, Σ (k_ij - its rounded value)²
+  std::vector<double> unrounded;  ///< for each kernel, the first labelling's statistic
+};
+
+/// `mmd2_permutation_share` on rounded kernel values, in about a quarter of the time. They are
+/// kernels too, so the test stays exact if the grids are the same under every labelling.
+RoundedShare mmd2_rounded_share(std::span<const Kernel> kernels, std::span<const Grid> grids,
+                                const LabelledBlock& a, const LabelledBlock* b,
+                                std::span<const Index> marked, Index total,
+                                Precision precision = Precision::float64,
+                                const Control& control = {});
+
+/// Whether the kernel is `energy()` or a Laplace kernel, on one column. `mmd2` and
+/// `mmd2_permutations` then sort the rows, and take near-linear time.
+bool is_sortable(const Kernel& kernel, const Sample& rows);
+
 /// `mmd2_permutations` on `total` rows, from the sum of all their shares.
 Resampled mmd2_from_shares(PermutationShare sum, std::span<const double> constants, Index total,
                            bool enumerated);

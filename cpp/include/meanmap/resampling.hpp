@@ -14,6 +14,9 @@ constexpr double kTieRounding = 32 * std::numeric_limits<double>::epsilon();
 /// absorbs the rounding that builds up in long sums.
 constexpr double kTieRange = 1e-7;
 
+/// A rounded value is at most so many steps from its centre, so that 36 of them add in 16 bits.
+constexpr Index kRoundedSteps = 910;
+
 /// The ways to split pooled rows in two. Units of rows change sides within their strata.
 struct Splits {
   struct Stratum {

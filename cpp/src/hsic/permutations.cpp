@@ -14,10 +14,17 @@ namespace {
 
 constexpr Index kPanelBytes = Index{1} << 27;
 constexpr Index kStripRows = 24;
+constexpr Index kFetchedLines = 24;
 
-/// Up to `Width` kernels on one variable, with what it takes to centre them.
-template <Index Width> class Variable {
+/// In root mean squares. Rounding cuts off what is larger, so as to keep what is small.
+constexpr double kRoundedReach = 40;
+
+/// Up to `Width` kernels on one variable, with what it takes to centre them, and to round them if
+/// T is `Short`.
+template <Index Width, class T> class Variable {
 public:
+  static constexpr bool kRounded = std::is_integral_v<T>;
+
   Variable(std::span<const Kernel> kernels, const Sample& both, const Control& control)
       : all_(Rows::all(both)), engine_(kernels, both, both, control, 1),
         constants_(engine_.subtract_constants(all_)) {
@@ -34,17 +41,19 @@ public:
       add(diagonal, rows.data());
       std::ranges::for_each(
           rows, [&, half = sum(rows) / (2 * n * n)](double& row) { row = row / n - half; });
-      margins_.push_back(std::move(rows));
       spreads_.push_back(std::sqrt(sums.products[k] + dot(diagonal, diagonal.data())) / n);
+      steps_.push_back(kRounded ? step_for(diagonal, rows, spreads_[k]) : 1);
+      margins_.push_back(std::move(rows));
     }
   }
 
   Engine<double>& engine() { return engine_; }
   [[nodiscard]] double spread(Index k) const { return spreads_[k]; }
+  [[nodiscard]] double step(Index k) const { return steps_[k]; }
   [[nodiscard]] double magnitude(Index k) const { return std::abs(constants_[k]) + spreads_[k]; }
 
   /// out[(i - first) * cols + j][k] for `count` rows from `first` and the first `cols` columns.
-  void write(Index first, Index count, Index cols, bool centred, double* out, int worker) {
+  void write(Index first, Index count, Index cols, bool centred, T* out, int worker) {
     Tiler<double>& tiler = engine_.tiler(worker);
     tiler.sweep({all_.part(first, count), all_.part(0, cols)}, {}, [&] {
       Tile<double> tile{};
@@ -52,11 +61,14 @@ public:
         const Index kernel = std::min(k, engine_.kernels() - 1); // spare lanes repeat the last
         tile = kernel == k ? tiler.evaluate(k) : tile;
         const double* margins = margins_[kernel].data();
+        const double scale = 1 / steps_[kernel];
         for (Index i = 0; i < tile.rows; ++i) {
-          double* row = out + ((tile.row + i - first) * cols + tile.col) * Width + k;
+          T* row = out + ((tile.row + i - first) * cols + tile.col) * Width + k;
           for (Index j = 0; j < tile.cols; ++j) {
-            row[j * Width] =
-                centred ? tile[i][j] - (margins[tile.row + i] + margins[tile.col + j]) : tile[i][j];
+            const double value = centred || kRounded
+                                     ? tile[i][j] - (margins[tile.row + i] + margins[tile.col + j])
+                                     : tile[i][j];
+            row[j * Width] = kRounded ? nearest_step(value * scale) : value;
           }
         }
       }
@@ -64,11 +76,27 @@ public:
   }
 
 private:
+  /// From the centred matrix alone, which the order of the rows does not change.
+  static double step_for(std::span<const double> diagonal, std::span<const double> margins,
+                         double spread) {
+    const double n = real(std::ssize(diagonal));
+    double squares = std::pow(n * spread, 2) - 2 * n * dot(margins, margins.data()) -
+                     2 * std::pow(sum(margins), 2);
+    double largest = 0;
+    for (std::size_t i = 0; i < diagonal.size(); ++i) {
+      squares -= std::pow(diagonal[i] - 2 * margins[i], 2);
+      largest = std::max(largest, diagonal[i] - 2 * margins[i]);
+    }
+    const double reach = std::min(largest, kRoundedReach * std::sqrt(std::max(squares, 0.0)) / n);
+    return std::isnormal(reach / kUnevenSteps) ? reach / kUnevenSteps : 1;
+  }
+
   Rows all_;
   Engine<double> engine_;
   std::vector<double> constants_;
   std::vector<std::vector<double>> margins_; ///< (HKH)_ij = K_ij - margins[i] - margins[j]
-  std::vector<double> spreads_;              ///< the root mean square of each matrix
+  std::vector<double> steps_;
+  std::vector<double> spreads_; ///< the root mean square of each matrix
 };
 
 /// Every rearrangement in full, in the smallest integers that hold a row's number.
@@ -89,57 +117,84 @@ template <class Small> struct Sources {
 };
 
 /// Rows first, ..., first + count - 1 of a matrix, each `cols` entries long.
-struct Band {
+template <class T> struct Band {
   Index first;
   Index count;
   Index cols;
-  const double* values;
+  const T* values;
 };
 
+/// Row i of K meets row `source` of L, under one rearrangement.
+struct Visit {
+  std::uint32_t rearrangement;
+  std::uint32_t i;
+  std::uint32_t source;
+};
+
+/// Those of two bands, by a counting sort on the source.
+template <class T, class Small>
+std::vector<Visit> ordered_visits(Band<T> k, Band<T> l, const Sources<Small>& sources) {
+  const auto for_each = [&](auto use) {
+    for (std::uint32_t b = 0; b < sources.count; ++b) {
+      for (auto i = static_cast<std::uint32_t>(k.first); i < k.first + k.count; ++i) {
+        if (const Index row = Index{sources[b][i]} - l.first; row >= 0 && row < l.count) {
+          use(row, Visit{b, i, sources[b][i]});
+        }
+      }
+    }
+  };
+  std::vector<Index> next(l.count + 1);
+  for_each([&](Index row, Visit) { ++next[row + 1]; });
+  std::partial_sum(next.begin(), next.end(), next.begin());
+  std::vector<Visit> visits(next.back());
+  for_each([&](Index row, Visit visit) { visits[next[row]++] = visit; });
+  return visits;
+}
+
 /// The sums over j <= i, doubled below the diagonal, for each rearrangement and pair of kernels.
-template <Index Width, class Small>
-std::vector<double> sum_strip(Band k, Band l, const Sources<Small>& sources, Job& job) {
-  std::vector<std::vector<std::pair<std::uint32_t, std::uint32_t>>> visits(l.count);
-  for (Index b = 0; b < sources.count; ++b) {
-    for (Index i = k.first; i < k.first + k.count; ++i) {
-      if (const Index row = Index{sources[b][i]} - l.first; row >= 0 && row < l.count) {
-        visits[row].emplace_back(b, i);
-      }
-    }
-  }
+template <Index Width, class T, class Small>
+std::vector<double> sum_strip(Band<T> k, Band<T> l, const Sources<Small>& sources, Job& job) {
+  const std::vector<Visit> visits = ordered_visits(k, l, sources);
   std::vector<double> sums(sources.count * Width * Width);
-  for (Index row = 0; row < l.count; ++row) {
-    const double* l_row = l.values + row * l.cols * Width;
-    for (const auto& [b, i] : visits[row]) {
-      const double* k_row = k.values + (i - k.first) * k.cols * Width;
-      std::array<double, Width * Width> below{};
-      gather_products<Width>(k_row, l_row, sources[b], i, below.data());
-      for (Index pair = 0; pair < Width * Width; ++pair) {
-        sums[b * Width * Width + pair] +=
-            2 * below[pair] +
-            k_row[i * Width + pair / Width] * l_row[(l.first + row) * Width + pair % Width];
-      }
+  Index fetched = 0;
+  for (std::size_t at = 0; at < visits.size(); ++at) {
+    const auto [b, i, source] = visits[at];
+    const T* k_row = k.values + (i - k.first) * k.cols * Width;
+    const T* l_row = l.values + (source - l.first) * l.cols * Width;
+    // The next row of L will be read in random order, which the hardware cannot foresee.
+    const Index next = std::min(source - l.first + 1, l.count - 1) * l.cols * Width;
+    fetched = std::max(fetched, next);
+    for (Index line = 0; line < kFetchedLines && fetched < next + l.cols * Width; ++line) {
+      __builtin_prefetch(l.values + fetched, 0, 2);
+      fetched += 64 / sizeof(T);
     }
-    if (row % 64 == 0) {
+    std::array<double, Width * Width> below{};
+    gather_products<Width>(k_row, l_row, sources[b], i, below.data());
+    for (Index pair = 0; pair < Width * Width; ++pair) {
+      sums[b * Width * Width + pair] +=
+          2 * below[pair] + k_row[i * Width + pair / Width] * l_row[source * Width + pair % Width];
+    }
+    if (at % 1024 == 0) {
       job.poll();
     }
   }
   return sums;
 }
 
-template <Index Width, class Small>
-std::vector<double> sum_all(Variable<Width>& x, Variable<Width>& y, const Sources<Small>& sources,
-                            Job& job) {
+template <Index Width, class T, class Small>
+std::vector<double> sum_all(Variable<Width, T>& x, Variable<Width, T>& y,
+                            const Sources<Small>& sources, Job& job) {
   const Index n = sources.rows;
-  const Index panel_rows = std::min(n, std::max<Index>(kPanelBytes / (8 * Width * n), 96));
-  const Index strip_rows = Width == 1 ? 2 * kStripRows : kStripRows;
+  const Index panel_rows =
+      std::min(n, std::max<Index>(kPanelBytes / (Index{sizeof(T)} * Width * n), 96));
+  const Index strip_rows = Width * sizeof(T) <= 8 ? 2 * kStripRows : kStripRows;
   const Index strips = ceil_div(n, strip_rows);
-  Buffer<double> panel;
-  std::vector<Buffer<double>> scratch(job.threads());
+  Buffer<T> panel;
+  std::vector<Buffer<T>> scratch(job.threads());
   std::vector<double> totals(sources.count * Width * Width);
   for (Index first = 0; first < n; first += panel_rows) {
     const Index count = std::min(panel_rows, n - first);
-    double* values = panel.reserve(count * n * Width);
+    T* values = panel.reserve(count * n * Width);
     job.for_each(ceil_div(count, 96), y.engine().nanoseconds(real(count * n), 1),
                  [&](Index piece, int worker) {
                    y.write(first + 96 * piece, std::min<Index>(96, count - 96 * piece), n, false,
@@ -150,10 +205,10 @@ std::vector<double> sum_all(Variable<Width>& x, Variable<Width>& y, const Source
         [&](Index piece, int worker) {
           const Index top = (strips - 1 - piece) * strip_rows; // the long rows first
           const Index end = std::min(n, top + strip_rows);
-          double* strip = scratch[worker].reserve(strip_rows * n * Width);
+          T* strip = scratch[worker].reserve(strip_rows * n * Width);
           x.write(top, end - top, end, true, strip, worker);
-          std::vector<double> sums = sum_strip<Width>({top, end - top, end, strip},
-                                                      {first, count, n, values}, sources, job);
+          std::vector<double> sums = sum_strip<Width, T>({top, end - top, end, strip},
+                                                         {first, count, n, values}, sources, job);
           job.advance(real(end * end - top * top) * real(count) / std::pow(real(n), 3));
           return sums;
         },
@@ -163,7 +218,7 @@ std::vector<double> sum_all(Variable<Width>& x, Variable<Width>& y, const Source
   return totals;
 }
 
-template <Index Width, class Small>
+template <Index Width, class T, class Small>
 Resampled resample(std::span<const Kernel> x_kernels, std::span<const Kernel> y_kernels,
                    const Sample& both, const Permutations& permutations, const Control& control) {
   const Index across = std::ssize(y_kernels);
@@ -178,9 +233,9 @@ Resampled resample(std::span<const Kernel> x_kernels, std::span<const Kernel> y_
   Resampled result{std::vector<double>(x_kernels.size() * across * count),
                    std::vector<double>(x_kernels.size() * across), permutations.enumerated()};
   for (Index first_x = 0; first_x < std::ssize(x_kernels); first_x += Width) {
-    Variable<Width> x(some(x_kernels, first_x), both, inner);
+    Variable<Width, T> x(some(x_kernels, first_x), both, inner);
     for (Index first_y = 0; first_y < across; first_y += Width) {
-      Variable<Width> y(some(y_kernels, first_y), both, inner);
+      Variable<Width, T> y(some(y_kernels, first_y), both, inner);
       const std::vector<double> totals = sum_all(x, y, sources, job);
       for (Index pair = 0; pair < x.engine().kernels() * y.engine().kernels(); ++pair) {
         const Index a = pair / y.engine().kernels();
@@ -189,8 +244,9 @@ Resampled resample(std::span<const Kernel> x_kernels, std::span<const Kernel> y_
         result.rounding[row] =
             kTieRounding * (x.magnitude(a) * y.spread(b) + y.magnitude(b) * x.spread(a));
         for (Index p = 0; p < count; ++p) {
-          result.statistics[row * count + p] =
-              totals[(p * Width + a) * Width + b] / (real(both.rows()) * real(both.rows()));
+          result.statistics[row * count + p] = totals[(p * Width + a) * Width + b] *
+                                               (x.step(a) * y.step(b)) /
+                                               (real(both.rows()) * real(both.rows()));
         }
       }
     }
@@ -198,20 +254,33 @@ Resampled resample(std::span<const Kernel> x_kernels, std::span<const Kernel> y_
   return result;
 }
 
+template <Index Width, class T>
+Resampled resample_any(std::span<const Kernel> x_kernels, std::span<const Kernel> y_kernels,
+                       const Sample& both, const Permutations& permutations,
+                       const Control& control) {
+  require(both.rows() >= 2 && both.rows() == permutations.rows(),
+          "the shuffles must cover two rows or more");
+  require((both.rows() | permutations.count()) >> 32 == 0, "there are too many rows or resamples");
+  const auto run =
+      both.rows() <= 65536 ? resample<Width, T, std::uint16_t> : resample<Width, T, std::uint32_t>;
+  return run(x_kernels, y_kernels, both, permutations, control);
+}
+
 } // namespace
 
 Resampled hsic_permutations(std::span<const Kernel> x_kernels, std::span<const Kernel> y_kernels,
                             const Sample& both, const Shuffles& shuffles,
                             const Resamples& resamples, const Control& control) {
-  const Permutations permutations(shuffles, resamples);
-  require(both.rows() >= 2 && both.rows() == permutations.rows(),
-          "the shuffles must cover two rows or more");
-  require((both.rows() | permutations.count()) >> 32 == 0, "there are too many rows or resamples");
   const bool single = x_kernels.size() == 1 && y_kernels.size() == 1;
-  const auto run = both.rows() <= 65536
-                       ? (single ? resample<1, std::uint16_t> : resample<4, std::uint16_t>)
-                       : (single ? resample<1, std::uint32_t> : resample<4, std::uint32_t>);
-  return run(x_kernels, y_kernels, both, permutations, control);
+  const auto run = single ? resample_any<1, double> : resample_any<4, double>;
+  return run(x_kernels, y_kernels, both, {shuffles, resamples}, control);
+}
+
+Resampled hsic_rounded_permutations(std::span<const Kernel> x_kernels,
+                                    std::span<const Kernel> y_kernels, const Sample& both,
+                                    const Shuffles& shuffles, const Resamples& resamples,
+                                    const Control& control) {
+  return resample_any<4, Short>(x_kernels, y_kernels, both, {shuffles, resamples}, control);
 }
 
 } // namespace meanmap

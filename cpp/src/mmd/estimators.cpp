@@ -1,5 +1,6 @@
 // The estimators of MMD², each a weighted sum over regions of the Gram matrix.
 #include "meanmap/gradient.hpp"
+#include "mmd/sorted.hpp"
 #include "tiles/origin.hpp"
 #include "tiles/pullback.hpp"
 #include "tiles/sums.hpp"
@@ -260,8 +261,13 @@ double mmd2_gradient(const Kernel& kernel, const Sample& x, const Sample& y,
       return linear_term(engine, gradients, x, y);
     });
   }
+  const bool sorted =
+      x.rows() + y.rows() >= kFewestSorted && x_gradient.empty() && y_gradient.empty() &&
+      (options.estimator == Estimator::unbiased || options.estimator == Estimator::biased) &&
+      is_sortable(kernel, x) && is_sortable(kernel, y);
   const std::array sets{Pairs{a, a, true}, Pairs{b, b, true}, Pairs{a, b, false}};
-  const double value = share_of(sets, shifted, x, y, gradients, options, control);
+  const double value = sorted ? sorted_mmd2(kernel, x, y, options)
+                              : share_of(sets, shifted, x, y, gradients, options, control);
   return options.estimator == Estimator::biased ? squared_norm(value, kernel) : value;
 }
 

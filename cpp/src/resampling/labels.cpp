@@ -1,6 +1,7 @@
 #include "resampling/labels.hpp"
 
 #include "runtime/random.hpp"
+#include "tiles/simd.hpp"
 
 #include <array>
 #include <bit>
@@ -167,17 +168,26 @@ DrawnLabels draw_labels(const Splits& splits, Index total, Index first, Index ro
 }
 
 double Labels::sum_marked(Index labelling, std::span<const double> values) const {
-  double total = 0;
-  for (Index first = 0; first < std::ssize(values); first += 64) {
-    std::uint64_t word = bits_[labelling * words_ + first / 64];
-    if (const Index left = std::ssize(values) - first; left < 64) {
-      word &= (std::uint64_t{1} << left) - 1;
-    }
-    double part = 0;
-    for (; word != 0; word &= word - 1) {
-      part += values[first + std::countr_zero(word)];
-    }
-    total += part;
+  using V = simd::Vec<double>;
+  constexpr Index kLanes = simd::kLanes<double>;
+  simd::Bits<double> lane_bits{};
+  for (Index lane = 0; lane < kLanes; ++lane) {
+    lane_bits[lane] = std::uint64_t{1} << lane;
+  }
+  V sum{};
+  Index first = 0;
+  for (; first + 64 <= std::ssize(values); first += 64) {
+    const auto word = simd::splat(bits_[labelling * words_ + first / 64]);
+    std::array<V, 4> parts{};
+    simd::unroll<64 / kLanes>([&](Index v) {
+      const V some = simd::load(&values[first + v * kLanes]);
+      parts[v % 4] += (word & (lane_bits << (v * kLanes))) == 0 ? V{} : some;
+    });
+    sum += (parts[0] + parts[1]) + (parts[2] + parts[3]);
+  }
+  double total = simd::sum(sum);
+  for (; first < std::ssize(values); ++first) {
+    total += is_marked(labelling, first) ? values[first] : 0;
   }
   return total;
 }

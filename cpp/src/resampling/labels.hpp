@@ -10,13 +10,14 @@ namespace meanmap {
 class Labels {
 public:
   Labels(std::span<const std::uint64_t> bits, std::span<const Index> marked, Index rows)
-      : words_(words_for(rows)), bits_(bits), marked_(marked) {
+      : rows_(rows), words_(words_for(rows)), bits_(bits), marked_(marked) {
     require(!marked.empty() && std::ssize(bits) == count() * words_,
             "the labels were drawn for other rows");
   }
 
   static constexpr Index words_for(Index rows) { return rows / 64 + 2; }
 
+  [[nodiscard]] Index rows() const { return rows_; }
   [[nodiscard]] Index count() const { return std::ssize(marked_); }
   [[nodiscard]] Index marked(Index labelling) const { return marked_[labelling]; }
 
@@ -32,10 +33,15 @@ public:
     return (word[0] >> shift) | (word[1] << 1U << (63 - shift));
   }
 
+  [[nodiscard]] bool is_marked(Index labelling, Index row) const {
+    return (window(labelling, row) & 1U) != 0;
+  }
+
   /// The sum of the marked rows' values.
   [[nodiscard]] double sum_marked(Index labelling, std::span<const double> values) const;
 
 private:
+  Index rows_;
   Index words_;
   std::span<const std::uint64_t> bits_;
   std::span<const Index> marked_;

@@ -106,7 +106,7 @@ Resampled studentised_splits(const UnevenUnits& units, const Splits& splits,
   }
   const auto write = [&](Index b, Out out) {
     for (Index u = 0; u < n; ++u) {
-      out(0, u) = static_cast<double>(labels.window(b, u) & 1U);
+      out(0, u) = static_cast<double>(labels.is_marked(b, u));
     }
   };
   return {resample(units, starts, 1, labels.count(), write, control), {}, drawn.enumerated};

@@ -1,113 +1,98 @@
 #include "resampling/subset_sums.hpp"
 
+#include "resampling/rounding.hpp"
+
 namespace meanmap {
 namespace {
 
+using simd::kLanes;
 using simd::load;
 using simd::store;
 using simd::unroll;
-using V = simd::Vec<double>;
+using simd::Vec;
 
-constexpr Index kLanes = simd::kLanes<double>;
-constexpr Index kStrip = SubsetSums::kStrip;
-constexpr Index kGroups = SubsetSums::kGroups;
-constexpr Index kGroupRows = SubsetSums::kGroupRows;
-constexpr Index kVectors = kStrip / kLanes;
-constexpr Index kSubsets = Index{1} << kGroupRows;
+static_assert(SubsetTables<Short>::kRows * kRoundedSteps <= std::numeric_limits<Short>::max());
 
-[[gnu::flatten]] void look_up(const double* tables, const std::uint16_t* entries,
-                              const std::uint8_t* strips, Index labellings, double* sums) {
+/// Adds each labelling's marked columns to its vector of `sums`.
+void add_marked(const SubsetTables<double>& tables, const std::uint8_t* strips, double* sums) {
+  constexpr Index kVectors = SubsetTables<double>::kVectors;
   std::array<simd::Bits<double>, kVectors> lane_bits{};
-  for (Index j = 0; j < kStrip; ++j) {
-    lane_bits[j / kLanes][j % kLanes] = std::uint64_t{1} << j;
+  for (Index j = 0; j < SubsetTables<double>::kStrip; ++j) {
+    lane_bits[j / kLanes<double>][j % kLanes<double>] = std::uint64_t{1} << j;
   }
-  for (Index b = 0; b < labellings; ++b, entries += kGroups, sums += kLanes) {
-    std::array<const double*, kGroups> chosen{};
-    unroll<kGroups>([&](Index g) { chosen[g] = tables + g * kSubsets * kStrip + entries[g]; });
-    V sum = load(sums);
+  tables.look_up([=](Index b, const auto& columns) {
+    Vec<double> sum = load(sums + b * kLanes<double>);
     // Every byte of the vector holds the labels, so that one load fills it.
     const auto labels = std::bit_cast<simd::Bits<double>>(simd::splat(strips[b]));
-    unroll<kVectors>([&](Index v) {
-      V column = load(chosen[0] + v * kLanes);
-      unroll<kGroups - 1>([&](Index g) { column += load(chosen[g + 1] + v * kLanes); });
-      sum += (labels & lane_bits[v]) == 0 ? V{} : column;
-    });
-    store(sums, sum);
+    unroll<kVectors>(
+        [&](Index v) { sum += (labels & lane_bits[v]) == 0 ? Vec<double>{} : columns[v]; });
+    store(sums + b * kLanes<double>, sum);
+  });
+}
+
+/// Word j of a rounded strip holds columns j and j + 16, whose labels are as far apart.
+void add_marked(const SubsetTables<Short>& tables, const std::uint32_t* strips,
+                std::int32_t* sums) {
+  constexpr Index kVectors = SubsetTables<Short>::kVectors;
+  using Four = simd::VectorOf<std::int32_t, 16>::type;
+  std::array<Vec<Short>, kVectors> lane_bits{};
+  for (Index j = 0; j < SubsetTables<Short>::kStrip; ++j) {
+    lane_bits[j / kLanes<Short>][j % kLanes<Short>] = static_cast<Short>(1 << (j / 2));
   }
+  tables.look_up([=](Index b, const auto& columns) {
+    Vec<std::int32_t> sum{};
+    const auto labels = std::bit_cast<Vec<Short>>(simd::splat(strips[b]));
+    unroll<kVectors>([&](Index v) { // a true comparison is -1
+      sum += simd::pair_products(columns[v], Vec<Short>((labels & lane_bits[v]) == lane_bits[v]));
+    });
+    Four total;
+    std::memcpy(&total, sums + 4 * b, sizeof total);
+    total -= simd::fold<sizeof total>(sum, std::plus{});
+    std::memcpy(sums + 4 * b, &total, sizeof total);
+  });
 }
 
 } // namespace
 
-SubsetSums::SubsetSums(const Labels& labels, const Labels& column_labels, const Block& block,
-                       Index kernels)
-    : labels_(labels), block_(block), kernels_(kernels) {
-  const Index count = labels.count();
-  entries_.reserve(count * kGroups);
-  tables_.reserve(kGroups * kSubsets * kStrip);
-  std::fill_n(sums_.reserve(kernels * count * kLanes), kernels * count * kLanes, 0.0);
-  std::uint8_t* strips = strips_.reserve(round_up(block.b.count, 64) / kStrip * count);
+template <class T>
+SubsetSums<T>::SubsetSums(const Labels& labels, const Labels& column_labels, const Block& block,
+                          Index kernels)
+    : tables_(labels), count_(labels.count()), kernels_(kernels), first_column_(block.b.first) {
+  const Index size = kernels * count_ * kSums;
+  std::fill_n(sums_.reserve(size), size, Sum{0});
+  StripLabels* strips = strips_.reserve(round_up(block.b.count, 64) / kStrip * count_);
   for (Index j = 0; j < block.b.count; j += 64) {
-    for (Index b = 0; b < count; ++b) {
+    for (Index b = 0; b < count_; ++b) {
       const std::uint64_t window = column_labels.window(b, block.b.first + j);
       unroll<64 / kStrip>([&](Index s) {
-        strips[(j / kStrip + s) * count + b] = static_cast<std::uint8_t>(window >> (s * kStrip));
+        strips[(j / kStrip + s) * count_ + b] = static_cast<StripLabels>(window >> (s * kStrip));
       });
     }
   }
 }
 
-void SubsetSums::select_rows(Index first) {
-  std::uint16_t* entries = entries_.data();
-  for (Index b = 0; b < labels_.count(); ++b, entries += kGroups) {
-    const std::uint64_t window = labels_.window(b, first);
-    unroll<kGroups>([&](Index g) {
-      entries[g] = static_cast<std::uint16_t>((window >> (g * kGroupRows)) % kSubsets * kStrip);
-    });
-  }
-}
-
-[[gnu::flatten]] void SubsetSums::build_tables(const Tile<double>& tile, Index col) {
-  const auto row = [&](Index i, Index v) {
-    return i < tile.rows && col + v * kLanes < tile.cols ? load(tile[i] + col + v * kLanes) : V{};
-  };
-  // The subsets of three rows, in registers. Each entry is then one sum of two.
-  const auto subsets = [&](Index i, Index v) {
-    const V a = row(i, v);
-    const V b = row(i + 1, v);
-    const V c = row(i + 2, v);
-    return std::array{V{}, a, b, a + b, c, a + c, b + c, a + b + c};
-  };
-  for (Index g = 0; g < kGroups; ++g) {
-    for (Index v = 0; v < kVectors; ++v) {
-      const std::array low = subsets(g * kGroupRows, v);
-      const std::array high = subsets(g * kGroupRows + 3, v);
-      double* table = tables_.data() + g * kSubsets * kStrip + v * kLanes;
-      unroll<kSubsets>([&](Index subset) {
-        store(table + subset * kStrip, low[subset % 8] + high[subset / 8]);
-      });
-    }
-  }
-}
-
-void SubsetSums::add(const Tile<double>& tile, Index kernel) {
-  if (std::exchange(selected_row_, tile.row) != tile.row) {
-    select_rows(tile.row);
-  }
-  const Index count = labels_.count();
+template <class T> void SubsetSums<T>::add(const Tile<T>& tile, Index kernel) {
   for (Index col = 0; col < tile.cols; col += kStrip) {
-    build_tables(tile, col);
-    look_up(tables_.data(), entries_.data(),
-            strips_.data() + (tile.col + col - block_.b.first) / kStrip * count, count,
-            sums_.data() + kernel * count * kLanes);
+    tables_.build(tile.row, [&](Index i, Index v) {
+      const Index j = col + v * kLanes<T>;
+      return i < tile.rows && j < tile.stride ? load(tile[i] + j) : Vec<T>{};
+    });
+    add_marked(tables_, strips_.data() + (tile.col + col - first_column_) / kStrip * count_,
+               sums_.data() + kernel * count_ * kSums);
   }
 }
 
-std::vector<double> SubsetSums::totals() const {
-  std::vector<double> totals(kernels_ * labels_.count());
+template <class T> std::vector<double> SubsetSums<T>::totals() const {
+  static_assert(kLargestEdge * kLargestEdge * kRoundedSteps <=
+                std::numeric_limits<std::int32_t>::max());
+  std::vector<double> totals(kernels_ * count_);
   for (Index i = 0; i < std::ssize(totals); ++i) {
-    totals[i] = simd::sum(load(sums_.data() + i * kLanes));
+    totals[i] = std::accumulate(sums_.data() + i * kSums, sums_.data() + (i + 1) * kSums, 0.0);
   }
   return totals;
 }
+
+template class SubsetSums<double>;
+template class SubsetSums<Short>;
 
 } // namespace meanmap

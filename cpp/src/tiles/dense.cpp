@@ -92,8 +92,9 @@ public:
       raw_groups_ready_ = centred_groups_ready_ = false;
     }
     const bool few = std::min(rows, columns.count) <= kFew;
-    expanding_ = geometry_.metric.kind == Kind::squared_euclidean && depth_ > kShallow && !few;
-    along_rows_ = few && depth_ >= kDeep * kLanes<T>;
+    expanding_ = geometry_.metric.kind == Kind::squared_euclidean && depth_ > kShallow && !few &&
+                 !geometry_.placeless;
+    along_rows_ = few && depth_ >= kDeep * kLanes<T> && !geometry_.placeless;
     tried_ = redone_ = 0;
     if (expanding_ && !std::exchange(centred_groups_ready_, true)) {
       choose_centre();

@@ -28,10 +28,10 @@ public:
   [[nodiscard]] Index kernels() const { return std::ssize(plan_.formulas); }
 
   /// Cuts regions into blocks. A caller's function and an inverted index want large ones.
-  [[nodiscard]] Partition partition(std::vector<Block> regions) const {
+  [[nodiscard]] Partition partition(std::vector<Block> regions, Index least_edge = 0) const {
     return Partition(std::move(regions), plan_.calls_back ? kLargestEdge
                                          : plan_.sparse   ? kLargestEdge / 2
-                                                          : 0);
+                                                          : least_edge);
   }
 
   /// A rough time for so many pairs, if a consumer adds `extra` nanoseconds to each.
@@ -94,6 +94,14 @@ public:
   void keep_last_digits() {
     for (Geometry& geometry : plan_.geometries) {
       geometry.strict = true;
+    }
+  }
+
+  /// A consumer that rounds or ranks values magnifies their last bits, which must then not depend
+  /// on the order of the rows. Call this before any are made.
+  void ignore_places() {
+    for (Geometry& geometry : plan_.geometries) {
+      geometry.placeless = true;
     }
   }
 

@@ -89,7 +89,7 @@ Formula<T> Plan<T>::compile(const Kernel& kernel, const Sample& x, const Sample&
 
   const Metric& metric = kernel.metric;
   const std::vector<double>& bandwidths = kernel.bandwidths;
-  Geometry wanted{metric, false, checked_width(metric, x, y), 1, {}, 0, false};
+  Geometry wanted{metric, false, checked_width(metric, x, y), 1, {}, 0, false, false};
   require(bandwidths.empty() || (metric.kind != Kind::dot && metric.kind != Kind::supplied),
           "only distances take a bandwidth");
   require(bandwidths.size() <= 1 || std::ssize(bandwidths) == wanted.width,

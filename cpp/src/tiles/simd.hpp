@@ -76,17 +76,20 @@ MEANMAP_INLINE Vec<double> sum_halves(Vec<float> v) {
   return halves[0] + halves[1];
 }
 
-/// Combines the lanes, half with half.
-template <class V, class Combine> MEANMAP_INLINE auto fold(V v, Combine combine) {
+/// Combines the lanes, half with half: down to one number, or to a vector of `Bytes`.
+template <std::size_t Bytes = 0, class V, class Combine>
+MEANMAP_INLINE auto fold(V v, Combine combine) {
   using T = std::remove_cvref_t<decltype(v[0])>;
-  if constexpr (sizeof v == 2 * sizeof(T)) {
+  if constexpr (sizeof v == Bytes) {
+    return v;
+  } else if constexpr (sizeof v == 2 * sizeof(T)) {
     return static_cast<T>(combine(T{v[0]}, T{v[1]}));
   } else {
     const auto halves = [&]<std::size_t... I>(std::index_sequence<I...>) {
       return combine(__builtin_shufflevector(v, v, I...),
                      __builtin_shufflevector(v, v, (I + sizeof...(I))...));
     };
-    return fold(halves(std::make_index_sequence<sizeof v / sizeof(T) / 2>{}), combine);
+    return fold<Bytes>(halves(std::make_index_sequence<sizeof v / sizeof(T) / 2>{}), combine);
   }
 }
 
@@ -121,6 +124,27 @@ template <class V> MEANMAP_INLINE V sqrt(V v) {
   return v;
 }
 #endif
+
+/// a[2i] b[2i] + a[2i + 1] b[2i + 1], in 32 bits.
+template <class V> MEANMAP_INLINE auto pair_products(V a, V b) {
+  using Wide = typename VectorOf<std::int32_t, sizeof(V)>::type;
+#ifdef MEANMAP_X86
+  if constexpr (sizeof(V) == 16) {
+    return std::bit_cast<Wide>(
+        _mm_madd_epi16(std::bit_cast<__m128i>(a), std::bit_cast<__m128i>(b)));
+  } else if constexpr (sizeof(V) == 32) {
+    return std::bit_cast<Wide>(
+        _mm256_madd_epi16(std::bit_cast<__m256i>(a), std::bit_cast<__m256i>(b)));
+  } else {
+    return std::bit_cast<Wide>(
+        _mm512_madd_epi16(std::bit_cast<__m512i>(a), std::bit_cast<__m512i>(b)));
+  }
+#else
+  const auto u = std::bit_cast<Wide>(a);
+  const auto v = std::bit_cast<Wide>(b);
+  return (u << 16 >> 16) * (v << 16 >> 16) + (u >> 16) * (v >> 16);
+#endif
+}
 
 /// Keeps a loaded value in its register. GCC would load it anew for each use.
 template <class V> MEANMAP_INLINE V held(V v) {

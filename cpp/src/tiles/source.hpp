@@ -16,6 +16,7 @@ struct Geometry {
   std::vector<double> weights; ///< multiply the differences, column by column; empty for ones
   double slope = 0;            ///< of the steepest profile that reads it
   bool strict = false;         ///< whether full float64 accuracy is needed
+  bool placeless = false;      ///< whether a pair needs the same bits wherever its rows lie
 
   /// Coordinates of a row: a periodic column has two.
   [[nodiscard]] Index depth() const { return width * (metric.period > 0 ? 2 : 1); }

@@ -43,14 +43,13 @@ void Tiler<T>::sweep(const Block& block, Shape shape, const std::function<void()
 template <class T>
 void Tiler<T>::sweep_panels(Rows rows, Rows columns, Shape shape,
                             const std::function<void()>& consume) {
-  constexpr Index kAlignment =
-      std::max<Index>(kMicroCols<T>, 8); // consumers may work by bytes of labels
+  const Index alignment = std::max<Index>(kMicroCols<T>, shape.strip);
   for (const auto& source : sources_) {
     source->set_rows(rows);
   }
   for (Index i = 0; i < rows.count; i += shape.rows) {
     const Index skipped = triangle_ ? std::max<Index>(rows.first + i - columns.first, 0) : 0;
-    for (Index j = skipped / kAlignment * kAlignment; j < columns.count; j += shape.cols) {
+    for (Index j = skipped / alignment * alignment; j < columns.count; j += shape.cols) {
       const Window window{i, j, std::min(shape.rows, rows.count - i),
                           std::min(shape.cols, columns.count - j)};
       tile_ = {rows.first + i,

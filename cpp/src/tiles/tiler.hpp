@@ -27,6 +27,7 @@ template <class T> struct Tile {
 struct Shape {
   Index rows = 0;
   Index cols = 0;
+  Index strip = 8; ///< tiles start at multiples of so many columns, a power of two up to 64
 };
 
 /// One worker's scratch space.

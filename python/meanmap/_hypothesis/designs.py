@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import lgamma, log
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,6 +119,10 @@ class Splits(Design):
     @property
     def arrays(self) -> tuple[list[tuple[int, int]], Integers | None]:
         return self.strata, self.unit_of_row
+
+    def has_at_most(self, arrangements: int) -> bool:
+        logs = (lgamma(n + 1) - lgamma(m + 1) - lgamma(n - m + 1) for n, m in self.strata)
+        return sum(logs) < log(arrangements + 0.5)
 
     @property
     def _ties(self) -> int:

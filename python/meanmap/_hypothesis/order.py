@@ -8,6 +8,7 @@ import numpy as np
 
 from .._kernels import GramMatrix, Kernel
 from .._kernels.base import columns_read
+from .._linalg import midranks
 from .._notes import note, warn
 from .._runtime import Control
 from .._samples import Sample, match, pool
@@ -72,8 +73,7 @@ def leading_ranks(
         for column, codes in zip(start.columns, values, strict=False):
             if column.levels is not None:
                 codes[:] = codes == np.bincount(codes.astype(np.intp)).argmax()
-    pairs = zip(np.sort(values, axis=1), values, strict=True)
-    ranks = np.array([o.searchsorted(v) + o.searchsorted(v, "right") for o, v in pairs], float)
+    ranks = midranks(values)
     if stratum_of_row is not None:
         codes = np.unique(stratum_of_row[: len(start)], return_inverse=True)[1]
         ranks -= [(np.bincount(codes, own) / np.bincount(codes))[codes] for own in ranks]

@@ -12,6 +12,7 @@ from .._samples import Sample, read_matched
 from .._types import Array, Data, Floats, NanPolicy
 from .base import Kernel, check_kernel, reads_of
 from .encoding import encode
+from .small import SERIAL, encode_small
 
 if TYPE_CHECKING:
     from scipy.sparse.linalg import LinearOperator
@@ -49,6 +50,11 @@ def gram(
     array([[1.    , 0.6065],
            [0.6065, 1.    ]])
     """
+    if nan_policy == "raise" and (small := encode_small(kernel, x, x if y is None else y)):
+        spec, a, b, _ = small
+        out = np.empty((len(a[0]), len(b[0])), x.dtype)
+        core.gram(spec, a, None if y is None else b, out, SERIAL)
+        return out
     matrix = GramMatrix(*_read(x, y, kernel, nan_policy))
     with Control("gram", progress) as control:
         return matrix.store(control)

@@ -16,6 +16,7 @@ _Resampled: TypeAlias = tuple[Floats, Floats, bool]
 TIE_ROUNDING: float
 TIE_RANGE: float
 CONSTANT_ROWS: int
+ROUNDED_STEPS: int
 
 def default_threads() -> int: ...
 def build_info() -> dict[str, str]: ...
@@ -109,6 +110,18 @@ def mmd2_permutation_share(
     control: Control,
     /,
 ) -> tuple[Floats, Floats]: ...
+def mmd2_rounded_share(
+    kernels: Sequence[Spec],
+    grids: Sequence[tuple[float, float]],
+    blocks: Sequence[tuple[Tables, NDArray[Any]]],
+    marked: Integers,
+    total: int,
+    single: bool,
+    control: Control,
+    /,
+) -> tuple[Floats, Floats, Floats]: ...
+def are_small_and_finite(x: NDArray[Any], y: NDArray[Any], rows: int, columns: int, /) -> bool: ...
+def is_sortable(kernel: Spec, rows: Tables, /) -> bool: ...
 def mmd2_from_shares(
     statistics: Floats, squares: Floats, constants: Sequence[float], total: int, enumerated: bool, /
 ) -> _Resampled: ...
@@ -121,6 +134,40 @@ def mmd2_feature_permutations(
     control: Control,
     /,
 ) -> _Resampled: ...
+def add_curve_sums(
+    columns: int,
+    knots: Floats,
+    heights: Floats,
+    values: Floats,
+    bin_of_row: Integers,
+    out: Floats,
+    control: Control,
+    /,
+) -> None: ...
+def add_pair_sums(
+    columns: int,
+    first: Integers,
+    second: Integers,
+    correlations: Floats,
+    values: Floats,
+    bin_of_row: Integers,
+    out: Floats,
+    control: Control,
+    /,
+) -> None: ...
+def nearest_rows(
+    distance: Spec, rows: Tables, reference: Tables, count: int, control: Control, /
+) -> tuple[Integers, Floats]: ...
+def largest_contrasts(
+    features: Floats,
+    widths: Sequence[int],
+    penalties: Floats,
+    splits: _Splits,
+    count: int,
+    seed: int,
+    control: Control,
+    /,
+) -> tuple[Floats, Floats, bool]: ...
 def studentised_splits(
     units: _Units, splits: _Splits, count: int, seed: int, control: Control, /
 ) -> _Resampled: ...
@@ -194,6 +241,7 @@ def hsic_permutations(
     shuffles: _Shuffles,
     count: int,
     seed: int,
+    rounded: bool,
     control: Control,
     /,
 ) -> _Resampled: ...

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 from .. import _checks
 from .._kernels import Kernel, check_kernel, encode
 from .._kernels.radial import DEFAULT_KERNEL
+from .._kernels.small import SERIAL, encode_small
 from .._kernels.supplied import warn_of_distances
 from .._native import core
 from .._runtime import Control
@@ -71,6 +73,11 @@ def mmd2(
     >>> round(mm.mmd2([0, 1], [2, 3], kernel=mm.Gaussian(1.0)), 6)
     0.768906
     """
+    plain = weights is None and block_size is None and nan_policy == "raise"
+    if plain and estimator == "unbiased" and (small := encode_small(kernel, x, y, resolve=True)):
+        spec, a, b, single = small
+        if math.isfinite(value := core.mmd2(spec, a, b, 0, None, None, 1, single, SERIAL)):
+            return value
     plan = plan_mmd2(x, y, kernel, estimator, weights, block_size, nan_policy)
     with Control("mmd2", progress) as control:
         host = host_of(plan.samples)

@@ -15,6 +15,8 @@ from ..study import Study
 from .base import Dependences, RandomShuffles
 from .features import resample_kernels
 
+_FEWEST_ROUNDED = 100  # rows
+
 
 def by_all_pairs(study: Study[Shuffles], shuffles: RandomShuffles, control: Control) -> Dependences:
     (x, y), design, count = study.samples, study.design, shuffles.count
@@ -24,14 +26,15 @@ def by_all_pairs(study: Study[Shuffles], shuffles: RandomShuffles, control: Cont
     specs, (tables,), _ = encode(of_y, y, after=encode(of_x, x))
     specs_x, specs_y = specs[: len(of_x)], specs[len(of_x) :]
     fixed, moved = (specs_y, specs_x) if design.moves_x else (specs_x, specs_y)
-    found = Resampled.of(
-        *core.hsic_permutations(fixed, moved, tables, design.arrays, count, shuffles.seed, control)
-    )
+    default = all(choice.default for choice in study.choices)
+    rounded = default and len(x) >= _FEWEST_ROUNDED and len(fixed) * len(moved) > 1
+    draws = design.arrays, count, shuffles.seed
+    found = Resampled.of(*core.hsic_permutations(fixed, moved, tables, *draws, rounded, control))
     rows = np.arange(len(fixed) * len(moved)).reshape(len(fixed), -1)
     order = (rows.T if design.moves_x else rows).ravel()
     parts = [Resampled(found.statistics[order], found.rounding[order], found.enumerated)]
     if design.stratum_of_row is not None:
-        if all(choice.default for choice in study.choices):  # also on features centred within them
+        if default:  # also on features centred within them
             parts.append(resample_kernels(study, shuffles, COLUMN_RANK, Control()))
         else:
             note_pooled_strata()

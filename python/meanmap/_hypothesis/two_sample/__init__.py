@@ -1,6 +1,6 @@
 """Tests of whether two samples come from one distribution.
 
-`base` has the steps of every two-sample test. `mmd` sums all pairs in `quadratic` (as `shares`, on
-a cluster) or takes the `near_linear` form, and adds the best of the single `columns`, which
+`base` has the steps of every two-sample test. `mmd` sums `all_pairs` in `quadratic`, after any
+`rounding`, or takes the `near_linear` form, and adds the best of the single `columns`, which
 `screen` tests one by one. `features` are averaged over `bins`, which the `resampler` permutes.
 """

@@ -16,6 +16,7 @@ from ..study import Study
 from .base import Differences, KeptRows
 from .bins import Bins
 from .features import BinFeatures, gaussian_bandwidths
+from .quadratic import is_sortable
 from .resampler import RandomSplits, Resampler
 
 _MOST_UNEVEN = 1000  # groups; the quadratic test diagonalises their Gram matrix
@@ -45,6 +46,8 @@ def choose_bins(study: Study[Splits]) -> Bins | None:
     slow, definite = is_slow(rows, nanoseconds_a_pair), all(k.positive_definite for k in kernels)
     if design.uneven and definite and (slow or design.units > _MOST_UNEVEN):
         return deal() or Bins.of_units(design)
+    if slow and is_sortable(study):
+        return deal() if definite else None
     if slow:
         return deal_or_warn(deal, kernels, rows, "the strata are too small to fill bins")
     return None
