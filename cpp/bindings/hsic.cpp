@@ -53,8 +53,10 @@ void bind_hsic(py::module_& module) {
   module.def(
       "hsic_feature_permutations",
       [](Span<const double> x, const std::vector<Index>& widths, Span<const double> y,
-         const Shuffles& shuffles, Index count, std::uint64_t seed, const Control& control) {
-        return as_tuple(hsic_feature_permutations(x, widths, y, shuffles, {count, seed}, control));
+         const std::vector<Index>& y_widths, const Shuffles& shuffles, Index count,
+         std::uint64_t seed, const Control& control) {
+        return as_tuple(
+            hsic_feature_permutations(x, widths, y, y_widths, shuffles, {count, seed}, control));
       },
       WithoutGil());
   module.def(

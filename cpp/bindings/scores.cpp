@@ -31,10 +31,10 @@ void bind_scores(py::module_& module) {
       WithoutGil());
   module.def(
       "largest_contrasts",
-      [](Values features, const std::vector<Index>& widths, Values penalties, const Splits& splits,
-         Index count, std::uint64_t seed, const Control& control) {
-        Contrasts found =
-            largest_contrasts(features, widths, penalties, splits, {count, seed}, control);
+      [](const std::vector<Values>& arrays, Values penalties, const Splits& splits, Index count,
+         std::uint64_t seed, const Control& control) {
+        const std::vector<std::span<const double>> families(arrays.begin(), arrays.end());
+        Contrasts found = largest_contrasts(families, penalties, splits, {count, seed}, control);
         return std::tuple(Array{std::move(found.largest)}, Array{std::move(found.observed)},
                           found.enumerated);
       },

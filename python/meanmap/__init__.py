@@ -16,6 +16,7 @@ from ._conditional.model import ConditionalEmbedding
 from ._embedding.estimation import embed
 from ._embedding.operators import CovarianceOperator, covariance_operator
 from ._embedding.value import Embedding
+from ._hypothesis.finding import Finding
 from ._hypothesis.independence.hsic import hsic_test
 from ._hypothesis.independence.result import IndependenceResult
 from ._hypothesis.independence.screen import hsic_screen
@@ -63,6 +64,7 @@ __all__ = [
     "Energy",
     "Estimate",
     "ExponentialDot",
+    "Finding",
     "Gaussian",
     "Hamming",
     "IncompleteCholesky",

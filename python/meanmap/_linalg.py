@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ._runtime import Control
 from ._types import Array, Floats
 
 _LARGEST_OWN_EIGENPROBLEM = 500
+_MOST_WHOLE_AXES, _LEADING_AXES, _SUBSPACE_ROUNDS = 256, 64, 3
 
 
 def contiguous(values: Array) -> Floats:
@@ -57,6 +58,41 @@ def eigh(matrix: Floats) -> tuple[Floats, Floats]:
         return np.linalg.eigh(matrix)
     vectors = np.array(matrix, order="C")
     return core.diagonalise(vectors, len(vectors)), vectors.T
+
+
+def orthonormalised(columns: Floats) -> Floats:
+    """The nearest orthonormal columns, A (AᵀA)^−½. Directions that they do not span stay short."""
+    values, vectors = eigh(product(columns.T, columns))
+    roots = np.sqrt(np.maximum(values, 1e-14 * values[-1] + 1e-300))
+    return product(columns, product(vectors / roots, vectors.T))
+
+
+class Spectrum(NamedTuple):
+    """Principal axes, from the largest variance down. Those of none but rounding are left out."""
+
+    variances: Floats
+    #: A unit column for each.
+    axes: Floats
+    #: Whether they are all there are, and not only the leading ones.
+    whole: bool
+
+    @property
+    def whitening(self) -> Floats:
+        return self.axes / np.sqrt(self.variances)
+
+
+def principal_axes(values: Floats, rng: np.random.Generator) -> Spectrum:
+    """Of wide rows, only the leading ones, by subspace iteration."""
+    centred, basis = values - values.mean(axis=0), None
+    if values.shape[1] > _MOST_WHOLE_AXES:
+        basis = rng.normal(size=(values.shape[1], _LEADING_AXES))
+        for _ in range(_SUBSPACE_ROUNDS):
+            basis = orthonormalised(product(centred.T, orthonormalised(product(centred, basis))))
+        centred = product(centred, basis)
+    variances, axes = eigh(product(centred.T, centred) / len(values))
+    kept = np.flatnonzero(variances > max(1e-11 * variances[-1], 1e-20))[::-1]
+    axes = axes[:, kept] if basis is None else product(basis, axes[:, kept])
+    return Spectrum(variances[kept], axes, basis is None)
 
 
 def clear_rounding(centred: Floats, original: Floats) -> None:

@@ -67,6 +67,12 @@ Resampled hsic_feature_permutations(std::span<const double> x,     // n × Σ wi
                                     const Shuffles& shuffles, const Resamples& resamples,
                                     const Control& control = {});
 
+/// The same for each kernel on x with each of several on y in turn.
+Resampled hsic_feature_permutations(std::span<const double> x, std::span<const Index> widths,
+                                    std::span<const double> y, std::span<const Index> y_widths,
+                                    const Shuffles& shuffles, const Resamples& resamples,
+                                    const Control& control = {});
+
 /// The centred cross-covariance C[a, b] of the features of pile a of x with those of pile b of y.
 struct PileCovariances {
   std::span<const double> values; ///< piles × Σ x_widths × piles × Σ y_widths

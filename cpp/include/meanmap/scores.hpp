@@ -52,8 +52,9 @@ struct Contrasts {
   bool enumerated = false;
 };
 
-/// `features` is units × Σ widths. They are centred within strata, and rounded to 11 bits.
-Contrasts largest_contrasts(std::span<const double> features, std::span<const Index> widths,
+/// Each family is units × features, and has its `penalties` after those of the last. The features
+/// are centred within strata, and rounded to 11 bits.
+Contrasts largest_contrasts(std::span<const std::span<const double>> families,
                             std::span<const double> penalties, const Splits& splits,
                             const Resamples& resamples, const Control& control = {});
 

@@ -38,16 +38,25 @@ Matrix cross_products(In f, In g, const Permutations& permutations, Index first,
 Resampled hsic_feature_permutations(std::span<const double> x, std::span<const Index> widths,
                                     std::span<const double> y, const Shuffles& shuffles,
                                     const Resamples& resamples, const Control& control) {
+  const Index width = std::ssize(y) / std::max<Index>(std::ssize(shuffles.rows), 1);
+  return hsic_feature_permutations(x, widths, y, {&width, 1}, shuffles, resamples, control);
+}
+
+Resampled hsic_feature_permutations(std::span<const double> x, std::span<const Index> widths,
+                                    std::span<const double> y, std::span<const Index> y_widths,
+                                    const Shuffles& shuffles, const Resamples& resamples,
+                                    const Control& control) {
   const Permutations permutations(shuffles, resamples);
   const Index n = permutations.rows();
   const Index count = permutations.count();
   const Index width = total_width(widths);
-  require(n > 0 && has_shape(x, n, width) && !y.empty() && std::ssize(y) % n == 0,
+  require(n > 0 && has_shape(x, n, width) && has_shape(y, n, total_width(y_widths)),
           "the features must have a row for each row that is shuffled");
   const In f{x.data(), n, width, width};
   const In g{y.data(), n, std::ssize(y) / n, std::ssize(y) / n};
 
-  Resampled result{std::vector<double>(widths.size() * count), {}, permutations.enumerated()};
+  Resampled result{
+      std::vector<double>(widths.size() * y_widths.size() * count), {}, permutations.enumerated()};
   const Index batch = std::min<Index>(ceil_div(96, g.cols), 16);
   Job job(control, real(count));
   job.for_each(ceil_div(count, batch), 0.05 * real(count * n) * real((width + 50) * g.cols),
@@ -57,10 +66,13 @@ Resampled hsic_feature_permutations(std::span<const double> x, std::span<const I
                  const Matrix products = cross_products(f, g, permutations, first, taken, job);
                  for (Index k = 0, j = 0; k < std::ssize(widths); ++k) {
                    for (const Index end = j + widths[k]; j < end; ++j) {
-                     for (Index b = 0; b < taken; ++b) {
-                       const double* row = &products.view()(j, b * g.cols);
-                       result.statistics[k * count + first + b] +=
-                           dot({row, static_cast<std::size_t>(g.cols)}, row) / (real(n) * real(n));
+                     const double* row = &products.view()(j, 0);
+                     for (Index b = first; b < first + taken; ++b) {
+                       for (Index l = 0; l < std::ssize(y_widths); row += y_widths[l++]) {
+                         result.statistics[(k * y_widths.size() + l) * count + b] +=
+                             dot({row, static_cast<std::size_t>(y_widths[l])}, row) /
+                             (real(n) * real(n));
+                       }
                      }
                    }
                  }

@@ -20,7 +20,7 @@ inline Short nearest_step(double steps) {
   constexpr double kLimit = kRoundedSteps;
   constexpr double kRounder = 0x3p51; // adding it leaves the nearest whole number in the low bits
   return static_cast<Short>(
-      std::bit_cast<std::uint64_t>(std::clamp(steps, -kLimit, kLimit) + kRounder));
+      std::bit_cast<std::uint64_t>(std::min(std::max(steps, -kLimit), kLimit) + kRounder));
 }
 
 /// Rounds tiles of at most 36 × 64 values, one at a time.

@@ -20,60 +20,28 @@ using Row = std::array<double, kStrip>;
 /// Up to kStrip features, rounded, with the moments of their sums over the marked side.
 class Strip {
 public:
-  Strip(const double* values, Index stride, Index width, const Splits& splits, Index units,
-        bool flipped)
-      : rounded_(round_up(units, Tables::kRows) * kStrip) {
-    const auto for_each_stratum = [&](auto visit) {
-      Index first = 0;
-      for (const Splits::Stratum& stratum : splits.strata) {
-        Row mean{};
-        for (Index i = first; i < first + stratum.units; ++i) {
-          add({values + i * stride, static_cast<std::size_t>(width)}, mean.data());
-        }
-        std::ranges::for_each(mean, [&](double& sum) { sum /= real(stratum.units); });
-        if (stratum.marked > 0 && stratum.marked < stratum.units) { // else nothing moves
-          visit(first, stratum, mean);
-        }
-        first += stratum.units;
-      }
-    };
-    Row reach{};
+  Strip(std::vector<Row> rows, const Splits& splits, bool flipped)
+      : rounded_(round_up(std::ssize(rows), Tables::kRows) * kStrip) {
     Row size{};
-    for_each_stratum([&](Index first, Splits::Stratum stratum, const Row& mean) {
-      for (Index i = first; i < first + stratum.units; ++i) {
-        for (Index j = 0; j < width; ++j) {
-          reach[j] = std::max(reach[j], std::abs(values[i * stride + j] - mean[j]));
-          size[j] = std::max(size[j], std::abs(values[i * stride + j]));
-        }
-      }
-    });
+    Row reach{};
+    for_each_stratum(rows, splits, [&](std::span<Row> own, Index) { centre(own, size, reach); });
     Row scale{};
-    for (Index j = 0; j < width; ++j) {
-      scale[j] =
-          reach[j] > kConstant * size[j] && std::isnormal(reach[j]) ? kUnevenSteps / reach[j] : 0;
+    for (Index j = 0; j < kStrip; ++j) {
+      require(size[j] < 1e150, "the features must be finite");
+      scale[j] = reach[j] > kConstant * size[j] + 1e-150 ? kUnevenSteps / reach[j] : 0;
     }
-    for_each_stratum([&](Index first, Splits::Stratum stratum, const Row& mean) {
-      Row sums{};
-      Row squares{};
-      for (Index i = first; i < first + stratum.units; ++i) {
-        for (Index j = 0; j < width; ++j) {
-          const Short value = nearest_step((values[i * stride + j] - mean[j]) * scale[j]);
-          rounded_[i * kStrip + j] = value;
-          sums[j] += value;
-          squares[j] += value * value;
-        }
-      }
-      const double n = real(stratum.units);
-      const double m = flipped ? n - real(stratum.marked) : real(stratum.marked);
-      for (Index j = 0; j < width; ++j) {
-        means_[j] += m * sums[j] / n;
-        variances_[j] += m * (n - m) / (n * (n - 1)) * (squares[j] - sums[j] * sums[j] / n);
-      }
+    for_each_stratum(rows, splits, [&](std::span<Row> own, Index from_x) {
+      const Index marked = flipped ? std::ssize(own) - from_x : from_x;
+      round(own, scale, real(marked), &rounded_[(own.data() - rows.data()) * kStrip]);
     });
   }
 
-  /// The standardised sums over the marked side: a row for each feature, by labelling.
+  /// The standardised sums over the marked side: a row for each feature, by labelling. There are
+  /// none if all are constant.
   [[nodiscard]] std::vector<double> resample(const Labels& labels) const {
+    if (std::ranges::max(variances_) <= 0) {
+      return {};
+    }
     const Index count = labels.count();
     std::vector<std::int32_t> sums(count * kStrip); // the even features, and then the odd ones
     Tables tables(labels);
@@ -104,66 +72,142 @@ public:
   [[nodiscard]] bool varies(Index j) const { return variances_[j] > 0; }
 
 private:
+  /// Those with both sides. In the others nothing moves.
+  template <class Visit>
+  static void for_each_stratum(std::span<Row> rows, const Splits& splits, Visit visit) {
+    for (const auto [units, marked] : splits.strata) {
+      if (marked > 0 && marked < units) {
+        visit(rows.first(units), marked);
+      }
+      rows = rows.subspan(units);
+    }
+  }
+
+  /// Subtracts the means, and keeps the largest magnitudes from before and after.
+  static void centre(std::span<Row> rows, Row& size, Row& reach) {
+    Row sums{};
+    for (const Row& row : rows) {
+      add(row, sums.data());
+    }
+    const double share = 1 / real(std::ssize(rows));
+    Row before = size;
+    Row after = reach;
+    for (Row& row : rows) {
+#pragma omp simd
+      for (Index j = 0; j < kStrip; ++j) {
+        before[j] = std::max(before[j], std::abs(row[j]));
+        row[j] -= sums[j] * share;
+        after[j] = std::max(after[j], std::abs(row[j]));
+      }
+    }
+    size = before;
+    reach = after;
+  }
+
+  /// One stratum. Its marked sum has the moments of a sample without replacement.
+  void round(std::span<const Row> rows, const Row& scale, double m, Short* out) {
+    Row sums{};
+    Row squares{};
+    for (const Row& row : rows) {
+#pragma omp simd
+      for (Index j = 0; j < kStrip; ++j) {
+        out[j] = nearest_step(row[j] * scale[j]);
+        sums[j] += out[j];
+        squares[j] += out[j] * out[j];
+      }
+      out += kStrip;
+    }
+    const double n = real(std::ssize(rows));
+    for (Index j = 0; j < kStrip; ++j) {
+      means_[j] += m * sums[j] / n;
+      variances_[j] += m * (n - m) / (n * (n - 1)) * (squares[j] - sums[j] * sums[j] / n);
+    }
+  }
+
   std::vector<Short> rounded_;
   Row means_{};
   Row variances_{};
 };
 
+struct Piece {
+  Index family;
+  Index first; ///< among the features of all families
+  Index width;
+  Index stride;
+  const double* values;
+
+  [[nodiscard]] std::vector<Row> rows(Index units) const {
+    std::vector<Row> all(units);
+    for (Index i = 0; i < units; ++i) {
+      std::copy_n(values + i * stride, width, all[i].begin());
+    }
+    return all;
+  }
+};
+
+std::vector<Piece> cut_into_strips(std::span<const std::span<const double>> families, Index units,
+                                   Index features) {
+  std::vector<Piece> pieces;
+  Index before = 0;
+  for (Index family = 0; family < std::ssize(families); ++family) {
+    const Index width = std::ssize(families[family]) / units;
+    require(has_shape(families[family], units, width), "each family needs a row for each unit");
+    for (Index j = 0; j < width; j += kStrip) {
+      pieces.push_back(
+          {family, before + j, std::min(kStrip, width - j), width, &families[family][j]});
+    }
+    before += width;
+  }
+  require(before == features, "each feature needs a penalty");
+  return pieces;
+}
+
 } // namespace
 
-Contrasts largest_contrasts(std::span<const double> features, std::span<const Index> widths,
+Contrasts largest_contrasts(std::span<const std::span<const double>> families,
                             std::span<const double> penalties, const Splits& splits,
                             const Resamples& resamples, const Control& control) {
   constexpr double kNone = -std::numeric_limits<double>::infinity();
-  const Index width = total_width(widths);
-  const Index units = std::ssize(features) / width;
-  require(has_shape(features, units, width) && std::ssize(penalties) == width,
-          "the features and penalties must have a column for each that the widths count");
-  require(splits.unit_of_row.empty(), "the units must be the rows of the splits");
-  require(units / 2 * kRoundedSteps < std::numeric_limits<std::int32_t>::max(),
-          "there are too many units");
-  require(std::ranges::all_of(features, [](double value) { return std::abs(value) < 1e150; }),
-          "the features must be finite");
+  constexpr Index kMostUnits = std::numeric_limits<std::int32_t>::max() / kRoundedSteps;
+  Index units = 0;
+  Index from_x = 0;
+  for (const auto [size, marked] : splits.strata) {
+    require(marked >= 0 && marked <= size && size <= kMostUnits - units,
+            "a stratum marks more units than it has, or there are too many");
+    units += size;
+    from_x += marked;
+  }
+  require(splits.unit_of_row.empty() && units > 0, "the units must be the rows of the splits");
+  const std::vector<Piece> pieces = cut_into_strips(families, units, std::ssize(penalties));
   const DrawnLabels drawn = draw_labels(splits, units, 0, units, resamples, control);
   const Labels labels(drawn.bits, drawn.marked, units);
   const Index count = labels.count();
-  Index from_x = 0;
-  for (const Splits::Stratum& stratum : splits.strata) {
-    from_x += stratum.marked;
-  }
   const bool flipped = from_x != labels.marked(0);
-  std::vector<Index> family_of;
-  for (Index family = 0; family < std::ssize(widths); ++family) {
-    family_of.insert(family_of.end(), widths[family], family);
-  }
 
-  Contrasts found{std::vector(widths.size() * count, kNone), std::vector<double>(width),
-                  drawn.enumerated};
-  Job job(control, real(width));
+  Contrasts found{std::vector(families.size() * count, kNone),
+                  std::vector<double>(penalties.size()), drawn.enumerated};
+  Job job(control, real(std::ssize(pieces)));
   job.reduce(
-      ceil_div(width, kStrip), 0.005 * real(width * units) * real(count + 1000),
-      [&](Index piece, int) {
-        const Index first = piece * kStrip;
-        const Index taken = std::min(kStrip, width - first);
-        const Strip strip(features.data() + first, width, taken, splits, units, flipped);
-        std::vector<double> scores = strip.resample(labels);
-        for (Index j = 0; j < taken; ++j) {
-          found.observed[first + j] = flipped ? -scores[j * count] : scores[j * count];
-          std::for_each_n(&scores[j * count], count, [&](double& z) {
-            z = strip.varies(j) ? z * z / 2 - penalties[first + j] : kNone;
-          });
+      std::ssize(pieces), 0.005 * real(std::ssize(pieces) * kStrip * units) * real(count + 1000),
+      [&](Index which, int) {
+        const Piece& piece = pieces[which];
+        const Strip strip(piece.rows(units), splits, flipped);
+        std::vector<double> largest(count, kNone);
+        const std::vector<double> scores = strip.resample(labels);
+        for (Index j = 0; j < piece.width && !scores.empty(); ++j) {
+          const double* z = &scores[j * count];
+          found.observed[piece.first + j] = flipped ? -z[0] : z[0];
+          for (Index b = 0; b < count && strip.varies(j); ++b) {
+            largest[b] = std::max(largest[b], z[b] * z[b] / 2 - penalties[piece.first + j]);
+          }
         }
-        job.advance(real(taken));
-        return scores;
+        job.advance(1);
+        return largest;
       },
-      [&](Index piece, const std::vector<double>& values) {
-        for (Index j = piece * kStrip; j < std::min(width, (piece + 1) * kStrip); ++j) {
-          const auto own = std::span(found.largest).subspan(family_of[j] * count, count);
-          std::ranges::transform(own, std::span(values).subspan(j % kStrip * count), own.begin(),
-                                 std::ranges::max);
-        }
-      },
-      std::clamp<Index>((Index{1} << 14) / count, 1, 16));
+      [&](Index which, const std::vector<double>& largest) {
+        const auto own = std::span(found.largest).subspan(pieces[which].family * count, count);
+        std::ranges::transform(own, largest, own.begin(), std::ranges::max);
+      });
   return found;
 }
 

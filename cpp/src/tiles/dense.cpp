@@ -17,6 +17,10 @@ using simd::unroll;
 
 /// Up to this depth, differences cost no more than the expansion with its check.
 constexpr Index kShallow = 3;
+/// The same for `placeless` values, whose expansion has no centre and so cancels more often.
+constexpr Index kPlacelessShallow = 64;
+/// Below this share of the norms, such a value has under four digits.
+constexpr double kPlacelessNear = 1.0 / 64;
 /// Against so few rows, they cost less than centring the other side.
 constexpr Index kFew = 24;
 /// From this many vectors in a row, horizontal sums for a few pairs cost less than a transpose.
@@ -91,10 +95,10 @@ public:
     if (std::exchange(columns_, columns) != columns || columns.picks != nullptr) {
       raw_groups_ready_ = centred_groups_ready_ = false;
     }
-    const bool few = std::min(rows, columns.count) <= kFew;
-    expanding_ = geometry_.metric.kind == Kind::squared_euclidean && depth_ > kShallow && !few &&
-                 !geometry_.placeless;
-    along_rows_ = few && depth_ >= kDeep * kLanes<T> && !geometry_.placeless;
+    const bool few = std::min(rows, columns.count) <= kFew && !geometry_.placeless;
+    expanding_ = geometry_.metric.kind == Kind::squared_euclidean && !few &&
+                 depth_ > (geometry_.placeless ? kPlacelessShallow : kShallow);
+    along_rows_ = few && depth_ >= kDeep * kLanes<T>;
     tried_ = redone_ = 0;
     if (expanding_ && !std::exchange(centred_groups_ready_, true)) {
       choose_centre();
@@ -161,6 +165,9 @@ private:
 
   /// Any point amid the columns serves.
   void choose_centre() {
+    if (geometry_.placeless) {
+      return;
+    }
     std::array<Index, 16> picks{};
     for (Index i = 0; i < std::ssize(picks); ++i) {
       picks[i] = columns_[i * columns_.count / std::ssize(picks)];
@@ -267,6 +274,12 @@ private:
           unroll<kMicroVectors - 1>(
               [&](Index v) { norms = simd::max(norms, load(b + (v + 1) * kLanes<T>)); });
           norms += largest;
+          if (geometry_.placeless) {
+            if (!simd::all(least > norms * static_cast<T>(kPlacelessNear))) {
+              mend_alike({window.row, col, window.rows, kMicroCols<T>}, strip.out, stride);
+            }
+            return;
+          }
           // Even where the error is harmless, equal rows must come out at exactly zero.
           const V floor = norms * (norms <= harmless_norms_ ? splat(blurred_) : splat(near_));
           if (!simd::all(least > floor)) {
@@ -294,6 +307,19 @@ private:
                   out + i * stride + j);
     }
     return true;
+  }
+
+  /// Redoes by differences the results that are small beside their own two norms.
+  void mend_alike(Window strip, T* out, Index stride) {
+    T* redone = differences_.reserve(round_up(strip.rows, kMicroRows) * strip.cols);
+    fill_from_raw(strip, redone, strip.cols);
+    for (Index i = 0; i < strip.rows; ++i) {
+      for (Index j = 0; j < strip.cols; ++j) {
+        const T norms = row_norms_.data()[strip.row + i] + column_norms_.data()[strip.col + j];
+        T& value = out[i * stride + j];
+        value = value > norms * static_cast<T>(kPlacelessNear) ? value : redone[i * strip.cols + j];
+      }
+    }
   }
 
   /// Only among deep rows is it worth finding the single results.
@@ -324,6 +350,7 @@ private:
   ColumnPanel<T> centred_groups_;
   Buffer<T> row_norms_;
   Buffer<T> column_norms_;
+  Buffer<T> differences_;
   bool centred_groups_ready_ = false;
 
   T near_;           ///< below this share of the norms, a result has too few digits

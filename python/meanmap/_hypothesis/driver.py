@@ -71,7 +71,7 @@ class Test(ABC, Generic[T]):
         """Each statistic under each arrangement. Larger is more extreme."""
 
     def combine(self, statistics: Any) -> Any:
-        return judge(statistics.resampled, statistics.columns)
+        return judge(statistics.resampled, statistics.weights)
 
     @abstractmethod
     def explain(self, study: Study[Any], statistics: Any, verdict: Any) -> T:

@@ -57,8 +57,12 @@ class Verdict(NamedTuple):
     statistic: float
     pvalue: float
     null_distribution: Floats
-    #: The row that was most extreme, counting those of the columns after those of the kernels.
-    strongest: int
+    #: Each row's observed −log p, by its weight.
+    evidence: Floats
+
+    @property
+    def strongest(self) -> int:
+        return int(self.evidence.argmax())
 
 
 class Verdicts(NamedTuple):
@@ -75,29 +79,45 @@ def normal_tail(score: float) -> float:
     return math.erfc(score / math.sqrt(2)) / 2
 
 
-def judge(kernels: Resampled, columns: Resampled | None = None) -> Verdict:
+def judge(resampled: Resampled, weights: Floats | None = None) -> Verdict:
     """Rank the observed arrangement among all, by one statistic or by the least p-value of several.
 
-    The best of the `columns`, by standard score, counts as one more kernel.
+    Each p-value is first divided by its statistic's share of any `weights`.
     """
-    counts, scores = kernels.ranks_and_scores()
+    counts, scores = resampled.ranks_and_scores()
     total = counts.shape[1]
-    values, strongest, extreme = kernels.statistics[0], 0, counts[0, 0]
-    if len(counts) > 1 or columns is not None:
-        rows = np.arange(len(counts))
-        if columns is not None:
-            column_scores = columns.ranks_and_scores()[1]
-            rows = np.append(rows, len(rows) + column_scores[:, 0].argmax())
-            best = Resampled(column_scores.max(axis=0, keepdims=True), np.zeros(1), False)
-            best_counts, best_scores = best.ranks_and_scores()
-            counts, scores = np.vstack([counts, best_counts]), np.vstack([scores, best_scores])
+    each, values, extreme = np.log(total / counts), resampled.statistics[0], counts[0, 0]
+    if len(counts) > 1:
         # Several arrangements share each least p-value. The score decides among them, and adds
         # less than the step from one p-value to the next.
-        each = np.log(total / counts) + (0.5 + np.arctan(scores) / np.pi) / (total + 1)
-        values, strongest = each.max(axis=0), rows[each[:, 0].argmax()]
+        each += (0.5 + np.arctan(scores) / np.pi) / (total + 1)
+        if weights is not None:
+            each += (counts == 1) * _beyond_ranks(scores) + np.log(weights / weights.sum())[:, None]
+        values = each.max(axis=0)
         extreme = np.count_nonzero(values >= values[0] - 1e-9 / total)
-    null = (values if kernels.enumerated else values[1:]).copy()
-    return Verdict(float(values[0]), float(extreme / total), null, int(strongest))
+    null = (values if resampled.enumerated else values[1:]).copy()
+    return Verdict(float(values[0]), float(extreme / total), null, each[:, 0])
+
+
+def _beyond_ranks(scores: Floats) -> Floats:
+    """How far −log p of each row's largest value goes past that of its rank, in an exponential tail.
+
+    Otherwise no evidence, however strong, could make up for a small weight.
+    """
+    ordered = np.sort(scores)[:, ::-1]
+    if (last := min(max(ordered.shape[1] // 10, 8), ordered.shape[1] - 1)) < 4:
+        return np.zeros((len(scores), 1))
+    # Rényi: the k-th spacing of exponential order statistics is an exponential over k.
+    scale = np.mean(np.arange(2, last + 1) * -np.diff(ordered[:, 1 : last + 1]), axis=1)
+    gap = (ordered[:, 0] - ordered[:, 1]) / np.maximum(scale, 1e-4)
+    return np.maximum(gap - np.log(2), 0)[:, None]
+
+
+def best_of(resampled: Resampled) -> tuple[Resampled, int]:
+    """The largest standard score of several statistics as one more, and whose is the observed."""
+    scores = resampled.ranks_and_scores()[1]
+    best = Resampled(scores.max(axis=0, keepdims=True), np.zeros(1), resampled.enumerated)
+    return best, int(scores[:, 0].argmax())
 
 
 def judge_each(resampled: Resampled) -> Verdicts:

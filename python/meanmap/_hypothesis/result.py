@@ -9,6 +9,7 @@ from typing import Any
 from .._kernels import Kernel
 from .._printing import labelled
 from .._types import Floats
+from .finding import Finding
 from .pvalues import Verdict
 from .study import Statistics, Study
 
@@ -21,16 +22,20 @@ class TestResult:
     ----------
     statistic : float
         Larger is more extreme. With one kernel it is the `estimator`. With several it is −log of
-        their least p-value, plus less than 1 / (B + 2) that breaks ties by standard score.
+        their least p-value, plus less than 1 / (B + 2) that breaks ties by standard score. A
+        default test first divides each p-value by its statistic's weight.
     pvalue : float
         (1 + b) / (1 + B), where b of the B resamples are at least as extreme. If `enumerated`,
         it is the share of all arrangements that are.
     null_distribution : ndarray
         The statistic under each resample.
     kernel : Kernel
-        The resolved kernel, or the strongest of several.
+        The resolved kernel, or the strongest of several. If the `finding` is of one column or of
+        two, it reads only those.
     n_kernels : int
-        How many were tested jointly.
+        How many statistics were tested jointly.
+    finding : Finding or None
+        With the default kernels: what the strongest evidence is about.
     method, estimator : str
         What was computed.
     design : str
@@ -66,6 +71,7 @@ class TestResult:
     enumerated: bool
     columns: Mapping[Hashable, str]
     notes: tuple[str, ...]
+    finding: Finding | None = None
 
     def __post_init__(self) -> None:
         self.null_distribution.flags.writeable = False
@@ -77,6 +83,8 @@ class TestResult:
     def _statistic_name(self) -> str:
         if self.n_kernels == 1:
             return self.estimator
+        if self.finding:
+            return f"−log of the least weighted p-value of {self.n_kernels} statistics"
         return f"−log of the least p-value of {self.n_kernels} kernels"
 
     def _summary(
@@ -92,6 +100,7 @@ class TestResult:
             else f"{missed} at the {100 * level:g}% level. That does not prove that there is none.",
             "p-value": f"{self.pvalue:.3g}: how often luck alone gives so strong a result"
             + (f" ({resamples} cannot show less)" if at_floor else ""),
+            "found": str(self.finding) if self.finding and self.pvalue <= level else "",
             "statistic": f"{self.statistic:.4g} ({self._statistic_name})",
             "method": self.method
             + (f", {resamples}" if resampled else "")
@@ -108,7 +117,7 @@ def common_fields(study: Study[Any], statistics: Statistics, verdict: Verdict) -
         "statistic": verdict.statistic,
         "pvalue": verdict.pvalue,
         "null_distribution": verdict.null_distribution,
-        "n_kernels": len(statistics.resampled.statistics) + (statistics.columns is not None),
+        "n_kernels": len(statistics.resampled.statistics),
         "method": statistics.method,
         "estimator": statistics.estimator,
         "design": study.design.description,

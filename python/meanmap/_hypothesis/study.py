@@ -12,6 +12,7 @@ import numpy as np
 from .._kernels import Kernel
 from .._runtime import Control
 from .._samples import Cluster, Sample, host_of
+from .._types import Floats
 from .designs import Design
 from .kernels import Choice
 from .options import Options
@@ -59,7 +60,7 @@ class Statistics:
     #: What to call them, and the way that they were computed.
     estimator: str
     method: str = "permutation"
-    #: Statistics of single columns, whose best counts as one more.
-    columns: Resampled | None = None
+    #: For each, if their shares of the level differ.
+    weights: Floats | None = None
     #: Whether the level is as exact as the design allows.
     exact: bool = True

@@ -14,27 +14,27 @@ from .._linalg import deviations
 from .._samples import Sample, subsample
 from .._samples.gaps import is_flag
 from .._samples.kinds import NUMERIC, ColumnKinds
-from .._types import Floats, Seed
+from .._types import Array, Floats, Seed
 from .base import BANDWIDTH_ROWS, Kernel, Product, Sum, check_kernel
 from .radial import Delta, Gaussian, Hamming, Laplace, distance_quantiles
 from .supplied import warn_of_distances
 from .text import BagOfWords, Spectrum
 
-_GRID = 6
+#: On a log scale, from half the 1% distance to twice the 95% one. Other widths add no power.
+_GAUSSIAN_PLACES, _LAPLACE_PLACES = (0, 0.2, 0.6), (0, 0.6)
 _WIDEST = 30  # median distances
+_WIDE = 256  # columns, among which distances vary little
 _TEXT_KERNELS = (Spectrum(5), BagOfWords())
 
 
 def two_sample_kernels(table: ColumnKinds, standardize: bool, rng: Seed) -> list[Kernel]:
-    """Gaussian and L1 Laplace kernels, from half the 1% to twice the 95% distance quantile."""
+    """Gaussian and L1 Laplace kernels, from narrow to wide."""
     space = _Space.of(table, standardize, rng)
     if space is None:
         return _text_kernels(table, None)
-    low, high = space.span("euclidean")
-    gaussians = [space.gaussian(width) for width in np.geomspace(low / 2, 2 * high, _GRID)]
-    low, high = space.span("manhattan")
-    laplaces = list(map(space.laplace, np.geomspace(low / 2, 2 * high, _GRID) / math.sqrt(2)))
-    return [*gaussians, *laplaces, *_text_kernels(table, gaussians[-3])]
+    gaussians = list(map(space.gaussian, space.widths("euclidean", _GAUSSIAN_PLACES)))
+    laplaces = [space.laplace(w / math.sqrt(2)) for w in space.widths("manhattan", _LAPLACE_PLACES)]
+    return [*gaussians, *laplaces, *_text_kernels(table, gaussians[-1])]
 
 
 def independence_kernels(
@@ -83,7 +83,7 @@ def column_kernel(
         column = table.rows.select([j])
         values = np.sort(column.dense()[:, 0])
         quarter = len(values) // 4
-        spread = values[-1 - quarter] - values[quarter] or _spreads(column)[0]
+        spread = values[-1 - quarter] - values[quarter] or spreads_of(column)[0]
         kernel = Gaussian(scale * float(spread))
     return kernel
 
@@ -122,10 +122,11 @@ class _Space:
             return None
         spreads, gaps = np.ones(len(numbers)), np.full(len(categories), math.sqrt(2))
         if standardize:
-            spreads = _spreads(table.rows.select(numbers)) if numbers else spreads
+            spreads = spreads_of(table.rows.select(numbers)) if numbers else spreads
             # Like a standardised number, each then adds 2 to the mean squared distance.
             gaps /= np.sqrt([_chance_to_differ(table.rows.values[:, j]) for j in categories])
-        return cls(subsample([table.rows], BANDWIDTH_ROWS, rng), numbers, spreads, categories, gaps)
+        count = BANDWIDTH_ROWS if table.rows.width <= _WIDE else BANDWIDTH_ROWS // 2
+        return cls(subsample([table.rows], count, rng), numbers, spreads, categories, gaps)
 
     def gaussian(self, width: float) -> Kernel:
         return self._product(Gaussian, width * self.spreads, 2 * width**2 / self.gaps**2)
@@ -134,10 +135,10 @@ class _Space:
         manhattan = partial(Laplace, metric="manhattan")
         return self._product(manhattan, width * self.spreads, width / self.gaps)
 
-    def span(self, metric: str) -> tuple[float, float]:
-        """The 1% and 95% distances. Among few rows, one outlier alone could set the second."""
+    def widths(self, metric: str, places: Sequence[float]) -> list[float]:
+        """Among few rows, one outlier alone could set the 95% distance, so it is capped."""
         low, median, high = self.quantiles([0.01, 0.5, 0.95], metric)
-        return low, min(high, _WIDEST * median)
+        return [low / 2 * (4 * min(high, _WIDEST * median) / low) ** place for place in places]
 
     def quantiles(self, levels: Sequence[float], metric: str) -> list[float]:
         squared = metric == "euclidean"
@@ -161,7 +162,7 @@ def _chance_to_differ(codes: Floats) -> float:
     return float(1 - shares @ shares) or 1.0
 
 
-def _spreads(rows: Sample) -> Floats:
+def spreads_of(rows: Sample) -> Floats:
     """Each column's standard deviation, or 1 if it is constant.
 
     It is at most twice the 2% winsorised one, so that a few outliers cannot flatten the rest.
@@ -170,11 +171,18 @@ def _spreads(rows: Sample) -> Floats:
         values = rows.values.astype(np.float64)
         spreads = np.sqrt(np.maximum(values.power(2).mean(axis=0) - values.mean(axis=0) ** 2, 0))
     else:
-        values = rows.dense()
-        spreads = deviations(values)
-        if len(values) >= 10:
-            tail = max(len(values) // 50, 1)
-            low, high = np.partition(values, [tail, -1 - tail], axis=0)[[tail, -1 - tail]]
-            bulk = deviations(np.clip(values, low, high))
-            spreads = np.where(high > low, np.minimum(spreads, 2 * bulk), spreads)
+        ordered = np.array((rows.dense() if rows.sparse else rows.values).T, order="C")
+        ordered.sort()
+        tail = max(len(rows) // 50, 1) if len(rows) >= 10 else 0
+        spreads = np.concatenate(
+            [_capped_deviations(ordered[j : j + 32], tail) for j in range(0, rows.width, 32)]
+        )
     return np.where(spreads > 0, spreads, 1.0)
+
+
+def _capped_deviations(ordered: Array, tail: int) -> Floats:
+    """Of a few rows that ascend, which stay in cache."""
+    values = ordered.astype(np.float64).T
+    whole, (low, high) = deviations(values), values[[tail, -1 - tail]]
+    values[:tail], values[len(values) - tail :] = low, high
+    return np.where(high > low, np.minimum(whole, 2 * deviations(values)), whole)

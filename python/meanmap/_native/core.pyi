@@ -159,8 +159,7 @@ def nearest_rows(
     distance: Spec, rows: Tables, reference: Tables, count: int, control: Control, /
 ) -> tuple[Integers, Floats]: ...
 def largest_contrasts(
-    features: Floats,
-    widths: Sequence[int],
+    families: Sequence[Floats],
     penalties: Floats,
     splits: _Splits,
     count: int,
@@ -249,6 +248,7 @@ def hsic_feature_permutations(
     x: Floats,
     widths: Sequence[int],
     y: Floats,
+    y_widths: Sequence[int],
     shuffles: _Shuffles,
     count: int,
     seed: int,

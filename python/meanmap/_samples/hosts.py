@@ -55,6 +55,10 @@ class Host:
             add(Block(rows, side, 0), sums, control.part(sum(sizes[:side]), len(rows), sum(sizes)))
         return sums
 
+    def collect(self, function: Callable[[Block], T], samples: Sequence[Sample]) -> list[T]:
+        """Something small from each block, in their order."""
+        return [function(Block(rows, side, 0)) for side, rows in enumerate(samples)]
+
     def map(self, change: Callable[[Block], Sample], samples: Sequence[Sample]) -> list[Sample]:
         """The samples with other columns, which `change` makes row for row from each block."""
         return [change(Block(rows, side, 0)) for side, rows in enumerate(samples)]

@@ -169,8 +169,9 @@ class Sample:
 
     def select(self, positions: Sequence[int]) -> Sample:
         columns = tuple(self.columns[j] for j in positions) if self.columns else ()
-        (first, *others) = positions
-        index = list(positions) if others else slice(first, first + 1)  # one column is a view
+        index: Any = list(positions)
+        if index == list(range(index[0], index[-1] + 1)):  # a run of columns is a view
+            index = slice(index[0], index[-1] + 1)
         return replace(self, values=self.values[:, index], columns=columns)
 
     def by_columns(self) -> Sample:

@@ -21,6 +21,7 @@ from .._conditional.compressed import Compressed
 from .._conditional.model import ConditionalEmbedding
 from .._conditional.problem import Problem
 from .._embedding import CovarianceOperator, Embedding
+from .._hypothesis.finding import Finding, Kind
 from .._hypothesis.independence.result import IndependenceResult
 from .._hypothesis.independence.witness import JointWitness
 from .._hypothesis.screening import Screening
@@ -40,7 +41,7 @@ from ..bp.links import End
 from ..bp.states import CellStates, PivotStates, States
 from ..bp.summary import Summary
 from . import shapes
-from .records import Record
+from .records import Added, Record
 
 # An array's type gives its values' type and its number of dimensions.
 _VECTOR = Annotated[np.ndarray, np.float64, 1]
@@ -137,8 +138,10 @@ _TEST = {
     "enumerated": bool,
     "columns": dict[Hashable, str],
     "notes": tuple[str, ...],
+    "finding": Added(Finding | None),
 }
 _RESULTS = (
+    Record("finding", Finding, kind=Kind, columns=tuple[Hashable, ...], text=str),
     Record(
         "estimate",
         Estimate,
@@ -151,12 +154,13 @@ _RESULTS = (
     Record(
         "two_sample_result",
         TwoSampleResult,
-        lambda r: 0 <= r._from_x <= len(r._rows),
+        shapes.two_sample_result,
         **_TEST,
         sizes=tuple[int, int],
         witness=Embedding,
         _rows=Sample,
         _from_x=int,
+        _scores=Added(_MATRIX | None),
     ),
     Record(
         "independence_result",

@@ -11,6 +11,7 @@ from .._conditional.model import ConditionalEmbedding
 from .._conditional.problem import Problem
 from .._embedding import CovarianceOperator, Embedding
 from .._hypothesis.screening import Screening
+from .._hypothesis.two_sample.result import TwoSampleResult
 from .._kernels import Kernel
 from .._kernels.defaults import _Space
 from .._lowrank.basis import Basis
@@ -81,6 +82,11 @@ def operator(c: CovarianceOperator) -> bool:
         require_memory(256 * (c._x.width + c._y.width), "so wide an operator", "it may be damaged")
     paired = m == n > 0 if c._weights is None else c._weights.shape == (m, n)
     return paired and _reads(c.kernel, c._x) and _reads(c.kernel_y, c._y)
+
+
+def two_sample_result(r: TwoSampleResult) -> bool:
+    scored = r._scores is None or r._scores.shape == (len(r._rows), 2)
+    return 0 <= r._from_x <= len(r._rows) and scored
 
 
 def screening(s: Screening) -> bool:

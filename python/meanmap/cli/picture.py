@@ -49,7 +49,14 @@ def _draw_strongest(report: Report, screening: Screening, ax: Axes) -> None:
     if isinstance(result, TwoSampleResult):
         x, y = (_column_named(side, name) for side in drawn_sides(result))
         kept = KeptRows(pool([x, y]), len(x))
-        alone = replace(result, witness=kept.witness(kernel), _rows=kept.rows, _from_x=len(x))
+        alone = replace(
+            result,
+            witness=kept.witness(kernel),
+            _rows=kept.rows,
+            _from_x=len(x),
+            finding=None,
+            _scores=None,
+        )
         first, second = (sample.name for sample in report.rows.samples)
         plot.witness(alone, labels=(first, second), ax=ax)
     else:

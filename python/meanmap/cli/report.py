@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from .._hypothesis.independence.result import IndependenceResult
@@ -42,6 +42,7 @@ class Report:
             "pvalue": float(result.pvalue),
             "level": self.level,
             "rejected": bool(self.rejected),
+            "finding": asdict(result.finding) if result.finding and self.rejected else None,
             "seed": self.seed,
             "method": result.method,
             "estimator": result.estimator,

@@ -16,7 +16,17 @@ from .._samples import Block, Cluster, Sample, match
 from .._samples.hosts import Run, Share
 from .._types import Floats, Integers
 from .partitioned import Partitioned, cut, join_rows, paired_edge, streamed_edge
-from .tasks import Pending, add_up, compute, compute_sum, in_groups, persist, remote, tree_sum
+from .tasks import (
+    Pending,
+    add_up,
+    compute,
+    compute_each,
+    compute_sum,
+    in_groups,
+    persist,
+    remote,
+    tree_sum,
+)
 
 T = TypeVar("T")
 
@@ -40,6 +50,9 @@ class DaskCluster(Cluster):
     ) -> list[Floats]:
         parts = list(_each_block(partial(_sum_block, add, shapes), samples, streamed_edge).values())
         return [np.array(total) for total in compute_sum(parts, control)]  # writable copies
+
+    def collect(self, function: Callable[[Block], T], samples: Sequence[Sample]) -> list[T]:
+        return compute_each(function, list(_each_block(_as_it_is, samples, streamed_edge).values()))
 
     def map(self, change: Callable[[Block], Sample], samples: Sequence[Sample]) -> list[Sample]:
         changed: list[Sample] = []
@@ -130,6 +143,10 @@ def _each_pair(
 
 def _on_block(function: Callable[[Block], T], rows: Sample, side: int, first: int) -> T:
     return function(Block(rows, side, first))
+
+
+def _as_it_is(block: Block) -> Block:
+    return block
 
 
 def _change_block(

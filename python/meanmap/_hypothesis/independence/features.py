@@ -26,7 +26,7 @@ from .base import Dependences, RandomShuffles
 def by_groups(study: Study[Shuffles], shuffles: RandomShuffles, control: Control) -> Dependences:
     """On unequal groups, within which one variable is constant."""
     rank, lowrank = study.options.rank or COLUMN_RANK, study.options.method == "lowrank"
-    resampled = resample_kernels(study, shuffles.drawn(), rank, control)
+    resampled = resample_kernels(study, shuffles, rank, control)
     note(f"The statistic uses up to {rank:,} features of each kernel.")
     method = "lowrank" if lowrank else "permutation"
     return Dependences(resampled=resampled, estimator=shuffles.estimator, method=method)
@@ -62,25 +62,26 @@ def centred_features(
 
 
 def resample_features(
-    of_x: Iterable[Floats], count: int, of_y: Floats, shuffles: RandomShuffles, control: Control
+    blocks: Iterable[Floats],
+    count: int,
+    whole: Floats,
+    shuffles: RandomShuffles,
+    control: Control,
+    *,
+    of_y: bool = False,
 ) -> Resampled:
-    """A row of statistics for each of the `count` blocks of features of x."""
-    design = shuffles.design
-    if design.uneven:
-        return _resample_groups(of_x, count, of_y, shuffles, control)
-    batches = (
-        ((of_y, [of_y.shape[1]], block) for block in of_x)
-        if design.moves_x
-        else ((*batch, of_y) for batch in _in_batches(of_x))
-    )
-    parts, done = [], 0
-    for fixed, widths, moved in batches:
+    """A row for each of `count` blocks of features, of x or `of_y`, against the other's `whole`."""
+    blocks_move = shuffles.design.moves_x != of_y
+    if shuffles.design.uneven:
+        return _resample_groups(blocks, count, whole, blocks_move, shuffles, control)
+    parts, done, draws = [], 0, (shuffles.design.arrays, shuffles.count, shuffles.seed)
+    for batch, widths in _in_batches(blocks):
+        sides = [(batch, widths), (whole, [whole.shape[1]])]
+        fixed, moved = sides[::-1] if blocks_move else sides
         step = control.part(done, len(widths), count)
-        statistics, _, enumerated = core.hsic_feature_permutations(
-            fixed, widths, moved, design.arrays, shuffles.count, shuffles.seed, step
-        )
-        squares = np.add.reduceat(np.mean(fixed**2, axis=0), np.cumsum(widths) - widths)
-        rounding = core.TIE_ROUNDING * squares * np.sum(moved**2) / len(moved)
+        statistics, _, enumerated = core.hsic_feature_permutations(*fixed, *moved, *draws, step)
+        squares = np.add.reduceat(np.mean(batch**2, axis=0), np.cumsum(widths) - widths)
+        rounding = core.TIE_ROUNDING * squares * np.sum(whole**2) / len(whole)
         parts.append(Resampled.of(statistics, rounding, enumerated))
         done += len(widths)
     return Resampled.stack(parts)
@@ -98,7 +99,12 @@ def _in_batches(blocks: Iterable[Floats]) -> Iterator[tuple[Floats, list[int]]]:
 
 
 def _resample_groups(
-    of_x: Iterable[Floats], count: int, of_y: Floats, shuffles: RandomShuffles, control: Control
+    blocks: Iterable[Floats],
+    count: int,
+    whole: Floats,
+    blocks_move: bool,
+    shuffles: RandomShuffles,
+    control: Control,
 ) -> Resampled:
     """The studentised statistic, on unequal groups within which one variable is constant."""
     design, seed = shuffles.design, shuffles.seed
@@ -107,8 +113,8 @@ def _resample_groups(
     units = Units.of(groups, groups, np.diff(design.class_starts), np.random.default_rng(seed))
     of_groups = np.arange(len(sizes)), np.arange(len(sizes) + 1), design.class_starts
     parts = []
-    for done, block in enumerate(of_x):
-        fixed, moved = (of_y, block) if design.moves_x else (block, of_y)
+    for done, block in enumerate(blocks):
+        fixed, moved = (whole, block) if blocks_move else (block, whole)
         fixed, moved = fixed[design.rows], moved[design.rows[design.unit_starts[:-1]]]
         means = np.add.reduceat(fixed, design.unit_starts[:-1]) / sizes[:, None]
         at_rows = fixed[units.rows]

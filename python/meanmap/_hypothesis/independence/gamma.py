@@ -77,4 +77,4 @@ class GammaTest(IndependenceTest):
 
     def combine(self, statistics: _FittedLaw) -> Verdict:
         (values,) = statistics.resampled.statistics
-        return Verdict(float(values[0]), statistics.pvalue, values[1:].copy(), 0)
+        return Verdict(float(values[0]), statistics.pvalue, values[1:].copy(), np.zeros(1))

@@ -3,24 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Literal
 
 from ... import _checks
 from ..._kernels import Kernel
-from ..._runtime import Control
 from ..._types import Data, GapPolicy, Seed
-from ..designs import Shuffles
 from ..driver import run
 from ..options import Options
 from ..series import BlockLength
-from ..study import Study
-from .base import Dependences, IndependenceTest, RandomShuffles
 from .conditional.hsic import ConditionalTest
-from .features import by_groups
+from .default import DefaultTest
 from .gamma import GammaTest
-from .near_linear import by_piles, choose_piles
-from .quadratic import by_all_pairs
+from .kernel_test import HsicTest
 from .result import IndependenceResult
 
 
@@ -61,8 +55,9 @@ def hsic_test(
     kernel, kernel_y : Kernel or sequence of Kernel, optional
         For `x` and for `y`, which by default takes the same. Every kernel on `x` is tested with
         every kernel on `y`, by their least p-value, recalibrated. The default takes four Gaussian
-        widths over the numbers and categories, and kernels on any text. With `given`, the default
-        takes features of each column's residual, and a kernel of yours its 24 leading ones.
+        widths over the numbers and categories, kernels on any text, and each variable's best
+        single column. With `given`, the default takes features of each column's residual, and a
+        kernel of yours its 24 leading ones.
     kernel_given : Kernel, optional
         For `given`. By default each regression chooses among additive and joint kernels, from
         smooth to rough, on columns freed of skew.
@@ -127,26 +122,6 @@ def hsic_test(
     )
     if given is not None:
         return run(ConditionalTest(), options, x, y)
-    return run(GammaTest() if method == "gamma" else HsicTest(), options, x, y)
-
-
-class HsicTest(IndependenceTest):
-    name = "hsic_test"
-
-    def scales(self, study: Study[Shuffles]) -> Sequence[float]:
-        lowrank = study.design.piles is not None or study.options.method == "lowrank"
-        return (1.0, 0.35, 0.1) if lowrank else super().scales(study)
-
-    def choose_kernels(self, study: Study[Shuffles]) -> Study[Shuffles]:
-        """The method comes first, since the defaults depend on it."""
-        piles = choose_piles(study, default_kernels=len(self.scales(study)))
-        return super().choose_kernels(replace(study, design=replace(study.design, piles=piles)))
-
-    def statistics(
-        self, study: Study[Shuffles], shuffles: RandomShuffles, control: Control
-    ) -> Dependences:
-        if study.design.uneven:
-            return by_groups(study, shuffles, control)
-        if study.design.piles is not None:
-            return by_piles(study, shuffles, control)
-        return by_all_pairs(study, shuffles, control)
+    if method == "gamma":
+        return run(GammaTest(), options, x, y)
+    return run(DefaultTest() if kernel is None and kernel_y is None else HsicTest(), options, x, y)

@@ -46,9 +46,8 @@ class KeptRows(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Differences(Statistics):
-    """Two-sample statistics: a row for each chosen kernel, and then for each of `more_kernels`."""
+    """Two-sample statistics, which start with a row for each chosen kernel."""
 
-    more_kernels: Sequence[Kernel] = ()
     #: By default some are drawn.
     kept: KeptRows | None = None
     #: The rows used from each sample, unless they are all.
@@ -74,7 +73,12 @@ class TwoSampleTest(Test[TwoSampleResult]):
     def explain(
         self, study: Study[Splits], statistics: Differences, verdict: Verdict
     ) -> TwoSampleResult:
-        kernel = [*study.choices[0].kernels, *statistics.more_kernels][verdict.strongest]
+        return self.result(study, statistics, verdict, study.choices[0].kernels[verdict.strongest])
+
+    def result(
+        self, study: Study[Splits], statistics: Differences, verdict: Verdict, kernel: Kernel
+    ) -> TwoSampleResult:
+        """With the witness of `kernel`."""
         kept = statistics.kept or KeptRows.draw(study.samples, study.rng)
         witness = statistics.witness(kernel) if statistics.witness else None
         m, n = statistics.sizes or map(len, study.samples)

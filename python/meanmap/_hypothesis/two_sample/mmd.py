@@ -3,31 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
 from typing import Literal
 
 from ... import _checks
 from ..._kernels import Kernel
-from ..._kernels.defaults import on_columns
-from ..._runtime import Control, draw_seed
 from ..._types import Data, GapPolicy, Seed
-from ..designs import Splits
 from ..driver import run
-from ..kernels import choose_for_columns, note_pooled_strata
 from ..options import Options
-from ..pvalues import Resampled
 from ..series import BlockLength
-from ..study import Study
-from .base import Differences, TwoSampleTest
-from .columns import resample_columns
-from .near_linear import by_features, choose_bins
-from .quadratic import by_all_pairs, by_groups
-from .resampler import RandomSplits
+from .default import DefaultTest
+from .kernel_test import MmdTest
 from .result import TwoSampleResult
-
-_MOST_SCREENED = 2000  # columns
-_RANK_WITHIN_STRATA = 128
 
 
 def mmd_test(
@@ -57,14 +43,16 @@ def mmd_test(
     x, y : sample
         Rows of observations, at least two each. Data frames are matched by column name.
     kernel : Kernel or sequence of Kernel, optional
-        Several are tested jointly, by their least p-value, recalibrated. The default takes six
-        Gaussian and six Laplace widths over the numbers and categories, kernels on any text, and
-        the single column that differs most.
+        Several are tested jointly, by their least p-value, recalibrated. The default takes
+        Gaussian and Laplace kernels over the numbers and categories, and kernels on any text. It
+        also looks at single columns, gross values, pairs of columns, principal axes and rows that
+        stand apart, and the result's `finding` says which of them it saw.
     method : {"auto", "permutation", "lowrank", "fourier"}
         ``"permutation"`` sums all pairs for B splits in one pass, in O((m + n)² (d + B)) time and
         O((m + n) (d + B)) memory. ``"lowrank"`` uses features on `rank` pivots and permutes
         random bins of rows, in O((m + n) · rank · d) time; it streams memory maps. ``"auto"``
-        takes it where the other would need about ten seconds on two cores, judging by shapes alone.
+        takes it where the other would need about ten seconds on two cores, or with the default
+        kernels where it is the quicker, judging by shapes alone.
         ``"fourier"`` is like ``"lowrank"`` with `rank` random Fourier features. It needs `Gaussian`
         kernels, and is quicker on many columns.
     n_resamples : int
@@ -114,56 +102,4 @@ def mmd_test(
         nan_policy=nan_policy,
         progress=progress,
     )
-    return run(MmdTest(), options, x, y)
-
-
-class MmdTest(TwoSampleTest):
-    name = "mmd_test"
-
-    def bytes_per_resample(self, study: Study[Splits]) -> float:
-        return 1024 + 48 * min(study.samples[0].width, _MOST_SCREENED)
-
-    def draw_resamples(self, study: Study[Splits]) -> RandomSplits:
-        seed = draw_seed(study.rng)
-        return RandomSplits.of(study, choose_bins(study), seed)
-
-    def statistics(
-        self, study: Study[Splits], splits: RandomSplits, control: Control
-    ) -> Differences:
-        (table, _, default), design = study.choices[0], study.design
-        screened = default and 1 < len(table.tested) <= _MOST_SCREENED
-        method = by_features if splits.near_linear else by_groups if design.uneven else by_all_pairs
-        found = method(study, splits, control.part(0, 9, 9 + screened))
-        pooled_strata = len(design.strata) > 1 and method is by_all_pairs
-        if pooled_strata and not default:
-            note_pooled_strata()
-        if not screened and not (default and pooled_strata):
-            return found
-
-        more = partial(_add_defaults, splits, pooled_strata, screened)
-        last = control.part(9, 1, 10) if screened else Control()
-        # Per-row features are too large to send from a cluster's workers, unlike those of bins.
-        rows, columns, kernels = (
-            more(study, last) if splits.near_linear else study.on_all_rows(more, last)
-        )
-        resampled = Resampled.stack([found.resampled, *rows])
-        return replace(found, resampled=resampled, columns=columns, more_kernels=kernels)
-
-
-def _add_defaults(
-    splits: RandomSplits, stratified: bool, screened: bool, study: Study[Splits], control: Control
-) -> tuple[list[Resampled], Resampled | None, list[Kernel]]:
-    """The default kernels on features centred within strata, single columns, and their kernels."""
-    table, chosen, _ = study.choices[0]
-    rows, columns, kernels = [], None, []
-    if stratified:
-        coarse = replace(study, options=replace(study.options, rank=_RANK_WITHIN_STRATA))
-        rows.append(by_features(coarse, splits, Control()).resampled)
-        kernels += chosen
-    if screened:
-        alone = choose_for_columns(table, None)
-        columns = resample_columns(study, alone, splits, control)
-        kernels += [
-            on_columns(k, table.rows, [j]) for j, k in zip(table.tested, alone.kernels, strict=True)
-        ]
-    return rows, columns, kernels
+    return run(DefaultTest() if kernel is None else MmdTest(), options, x, y)

@@ -20,6 +20,7 @@ from .quadratic import is_sortable
 from .resampler import RandomSplits, Resampler
 
 _MOST_UNEVEN = 1000  # groups; the quadratic test diagonalises their Gram matrix
+_SWITCH_ROWS = 6400
 
 
 def choose_bins(study: Study[Splits]) -> Bins | None:
@@ -44,6 +45,10 @@ def choose_bins(study: Study[Splits]) -> Bins | None:
         + 0.025 * math.sqrt(len(kernels)) * study.samples[0].depth
     )
     slow, definite = is_slow(rows, nanoseconds_a_pair), all(k.positive_definite for k in kernels)
+    if study.choices[0].default and not design.uneven:
+        if rows > _default_switch(study) and (bins := deal()) is not None:
+            return bins
+        slow = is_slow(rows, nanoseconds_a_pair / 3)  # on rounded values
     if design.uneven and definite and (slow or design.units > _MOST_UNEVEN):
         return deal() or Bins.of_units(design)
     if slow and is_sortable(study):
@@ -51,6 +56,16 @@ def choose_bins(study: Study[Splits]) -> Bins | None:
     if slow:
         return deal_or_warn(deal, kernels, rows, "the strata are too small to fill bins")
     return None
+
+
+def _default_switch(study: Study[Splits]) -> float:
+    """The rows from which the default test is clearly quicker on features, whatever their width.
+
+    Text and sparse rows have too high a rank for that to be as powerful.
+    """
+    if study.samples[0].sparse or "text" in study.choices[0].table.kinds:
+        return math.inf
+    return float(_SWITCH_ROWS * (999 / study.options.n_resamples) ** 0.15)
 
 
 def by_features(study: Study[Splits], splits: RandomSplits, control: Control) -> Differences:

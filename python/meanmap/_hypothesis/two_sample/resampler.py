@@ -11,12 +11,10 @@ from ..._linalg import side_by_side
 from ..._native import core
 from ..._notes import note
 from ..._runtime import CHUNK_VALUES, Control, draw_seed
-from ..._samples import Sample
 from ..._types import Floats
 from ..designs import Splits
 from ..pvalues import Resampled
 from ..study import Study
-from ..uneven import Units
 from .bins import Bins
 from .features import Features
 
@@ -73,7 +71,9 @@ class Resampler:
 
     def add(self, features: Features) -> None:
         if self._bins.uneven is not None:
-            self._parts.append(self._studentised(features, *self._bins.uneven))
+            units, rows = self._bins.uneven
+            singles = features.among(rows.take(units.singles)) if features.among else None
+            self._parts.append(self.studentise(features.of_bins, features.of_rows(rows), singles))
             return
         self._batch.append(self._bins.centred(features.of_bins))
         self._size += features.of_bins.size
@@ -91,10 +91,14 @@ class Resampler:
             found = core.mmd2_feature_permutations(values, widths, *self._draws, Control())
             self._parts.append(Resampled.of(*found))
 
-    def _studentised(self, features: Features, units: Units, rows: Sample) -> Resampled:
-        (splits, count, seed), (of_bins, of_rows, among) = self._draws, features
-        at_rows, side = of_rows(rows), (self._bins.counts[:1].T > 0).astype(float)
-        singles = among(rows.take(units.singles)) if among else at_rows[units.singles]
+    def studentise(
+        self, of_bins: Floats, at_rows: Floats, singles: Floats | None = None
+    ) -> Resampled:
+        """For unequal groups, whose model of variances needs the features `at_rows`."""
+        assert self._bins.uneven is not None
+        (splits, count, seed), (units, _) = self._draws, self._bins.uneven
+        side = (self._bins.counts[:1].T > 0).astype(float)
+        singles = at_rows[units.singles] if singles is None else singles
         scaled = units.scale(of_bins, at_rows, singles, side)
         statistics, _, enumerated = core.studentised_splits(scaled, splits, count, seed, Control())
         # Normalise to MMD², which is 1 when the only feature is the indicator of x.

@@ -10,7 +10,7 @@ from ... import _checks
 from ..._embedding import Embedding
 from ..._printing import brief, brief_columns
 from ..._samples import Sample
-from ..._types import Integers
+from ..._types import Floats, Integers
 from ..result import TestResult
 
 
@@ -39,12 +39,16 @@ class TwoSampleResult(TestResult):
     #: The rows kept for plots and `typical_rows`, and how many at their start are from `x`.
     _rows: Sample
     _from_x: int
+    #: If a score made the finding: each kept row's variable, and its rank, high if it is like `x`.
+    _scores: Floats | None = None
 
     def typical_rows(self, count: int = 5) -> tuple[Integers, Integers]:
-        """The rows of `x` where the witness is highest, and those of `y` where it is lowest.
+        """The rows of `x` that are least like `y`, and those of `y` that are least like `x`.
 
-        They are positions in the samples as given, most typical first. It costs one evaluation of
-        the witness at every row. After a near-linear test they come from 5,000 random rows a side.
+        They are ranked by the statistic behind the `finding`, or else by the witness, which costs
+        one evaluation of it at every row. They are positions in the samples as given, most typical
+        first. After a near-linear test they come from 5,000 random rows a side, and from the 100
+        most typical of all if the finding is of rare rows.
 
         Examples
         --------
@@ -53,7 +57,8 @@ class TwoSampleResult(TestResult):
         (array([1]), array([2]))
         """
         count = _checks.count(count, "count")
-        in_x, in_y = np.split(self.witness._at(self._rows), [self._from_x])
+        values = self.witness._at(self._rows) if self._scores is None else self._scores[:, 1]
+        in_x, in_y = np.split(values, [self._from_x])
         of_x, of_y = np.split(self._rows.row_numbers, [self._from_x])
         highest, lowest = np.argsort(-in_x, stable=True), np.argsort(in_y, stable=True)
         return of_x[highest[:count]], of_y[lowest[:count]]

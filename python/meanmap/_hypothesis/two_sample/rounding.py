@@ -40,7 +40,9 @@ def resample_all_pairs(study: Study[Splits], pairs: AllPairs, control: Control) 
         return pairs.in_floats(control)
     grids = list(map(_grid, pairs.kernels, grams))
     if default:
-        return pairs.rounded(grids, _is_single(pairs.rows), control).resampled
+        found = pairs.rounded(grids, _is_single(pairs.rows), control)
+        # Columns of wildly different sizes can overflow float32.
+        return found.resampled if np.isfinite(found.errors).all() else pairs.in_floats(Control())
     if not _is_fine_enough(grids[0], grams[0]):
         return pairs.in_floats(control)
     return _near_to_floats(pairs, grids[0], control)

@@ -1,0 +1,152 @@
+"""Each kind of score's largest difference in means, under every split."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ...._linalg import Spectrum, principal_axes, spans
+from ...._native import core
+from ...._runtime import CHUNK_VALUES, Control
+from ...._samples import Block, host_of
+from ...._types import Floats
+from ...designs import Splits
+from ...pvalues import Resampled
+from ...study import Study
+from ..bins import Bins
+from ..resampler import RandomSplits, Resampler
+from .columns import Columns, GrossValues
+from .family import Family
+from .rare import OddRows, RareDirections
+from ...reference import Numbers, Reader, read_reference
+from .relations import Axes, Pairs
+from .weights import weigh
+
+#: A studentised score is slow, so among unequal groups only those of some prior weight are tried.
+_MOST_UNEVEN_PENALTY = 2.4
+
+
+class Lead(NamedTuple):
+    """A family's statistic, and the score behind its observed value."""
+
+    #: The largest z² / 2 − penalty, for each split.
+    values: Floats
+    enumerated: bool
+    reader: Reader
+    family: Family
+    score: int
+    larger_in_x: bool
+    weight: float = 1.0
+
+
+def resample_scores(study: Study[Splits], splits: RandomSplits, control: Control) -> list[Lead]:
+    """One for each kind of score that varies."""
+    rng = np.random.default_rng([splits.seed, 1])
+    reference = read_reference(study.choices[0].table, study.options.standardize, rng)
+    if reference is None:
+        return []
+    reader, sizes = reference.reader, splits.bins.counts.sum(axis=0)
+    spectrum = principal_axes(reference.points, rng)
+    learnt = list(_learn(reference, spectrum, rng))
+    passes = _in_passes(learnt, 3 * CHUNK_VALUES // len(sizes))
+    contrast = _contrast if splits.bins.uneven is None else _studentise
+    leads: dict[str, Lead] = {}
+    for families, step in control.each(passes):
+        all_sums = host_of(study.samples).accumulate(
+            partial(_add_block, reader, families, splits.bins),
+            study.samples,
+            [(len(sizes), len(family.penalties)) for family in families],
+            step,
+        )
+        for lead in contrast(reader, families, all_sums, splits):
+            leads[lead.family.kind] = _joined(leads.get(lead.family.kind, lead), lead)
+    weights = weigh(reference, spectrum, learnt)
+    return [lead._replace(weight=weights[kind]) for kind, lead in leads.items()]
+
+
+def _learn(reference: Numbers, spectrum: Spectrum, rng: np.random.Generator) -> Iterator[Family]:
+    """The simplest explanations come first."""
+    yield from GrossValues.learn(reference)
+    yield from Columns.learn(reference)
+    yield from Pairs.learn(reference, spectrum)
+    yield from Axes.learn(reference, spectrum, rng)
+    yield from RareDirections.learn(reference, spectrum, rng)
+    yield from OddRows.learn(reference)
+
+
+def _in_passes(families: Sequence[Family], most_scores: int) -> list[list[Family]]:
+    passes: list[list[Family]] = []
+    room = 0
+    for family in families:
+        if len(family.penalties) > room:
+            passes.append([])
+            room = most_scores
+        passes[-1].append(family)
+        room -= len(family.penalties)
+    return passes
+
+
+def in_chunks(reader: Reader, block: Block) -> Iterator[tuple[int, Numbers]]:
+    """A block's rows, a few at a time, after the number of the first."""
+    for some in block.rows.chunks(CHUNK_VALUES // 4 // (len(reader.units.positions) + 64)):
+        yield int(some[0]), reader.read(block.rows.take(some))
+
+
+def _add_block(
+    reader: Reader,
+    families: Sequence[Family],
+    bins: Bins,
+    block: Block,
+    sums: list[Floats],
+    control: Control,
+) -> None:
+    bin_of_row = bins.of(block)
+    for first, rows in in_chunks(reader, block):
+        for family, own in zip(families, sums, strict=True):
+            family.add(rows, bin_of_row[first : first + len(rows)], own)
+        control.poll((first + len(rows)) / len(block.rows))
+
+
+def _contrast(
+    reader: Reader, families: Sequence[Family], sums: Sequence[Floats], splits: RandomSplits
+) -> Iterator[Lead]:
+    widths = [len(family.penalties) for family in families]
+    penalties = np.concatenate([family.penalties for family in families])
+    draws = (splits.bins.strata, None), splits.count, splits.seed
+    largest, z, enumerated = core.largest_contrasts(list(sums), penalties, *draws, Control())
+    for family, values, own in zip(
+        families, largest.reshape(len(widths), -1), spans(widths), strict=True
+    ):
+        if np.isfinite(values[0]):
+            score = int(np.argmax(z[own] ** 2 / 2 - family.penalties))
+            yield Lead(values, enumerated, reader, family, score, bool(z[own][score] > 0))
+
+
+def _studentise(
+    reader: Reader, families: Sequence[Family], sums: Sequence[Floats], splits: RandomSplits
+) -> Iterator[Lead]:
+    assert splits.bins.uneven is not None
+    resampler, rows = Resampler(splits), reader.read(splits.bins.uneven[1])
+    in_x = splits.bins.counts[0] > 0
+    for family, own in zip(families, sums, strict=True):
+        of_bins = own / splits.bins.counts.sum(axis=0)[:, None]
+        varies = np.abs(splits.bins.centred(of_bins - of_bins[0])).max(axis=0) > 1e-9
+        likely = family.penalties <= family.penalties.min() + _MOST_UNEVEN_PENALTY
+        if len(tried := np.flatnonzero(varies & likely)):
+            at_rows = family.at(rows)
+            each = Resampled.stack(
+                [resampler.studentise(of_bins[:, [j]], at_rows[:, [j]]) for j in tried]
+            )
+            # A standard score of z² is (z² − 1) / √2.
+            values = each.ranks_and_scores()[1] / np.sqrt(2) - family.penalties[tried, None]
+            score = int(tried[values[:, 0].argmax()])
+            larger = of_bins[in_x, score].mean() > of_bins[~in_x, score].mean()
+            yield Lead(values.max(axis=0), each.enumerated, reader, family, score, bool(larger))
+
+
+def _joined(a: Lead, b: Lead) -> Lead:
+    """Two parts of one family."""
+    return (a if a.values[0] >= b.values[0] else b)._replace(values=np.maximum(a.values, b.values))
