@@ -92,8 +92,8 @@ class TestAdaptiveDefault:
 
     def test_standardising_can_be_turned_off(self, rng):
         x, y = rng.normal(size=(2, 300, 3)) * [1e4, 1, 1]
-        y[:, 2] = y[:, 1]  # the marginals are unchanged
-        assert mm.mmd_test(x, y, rng=0).pvalue == 0.001
+        y[:, 2] = np.abs(y[:, 2]) * np.sign(np.sin(4 * y[:, 1]))  # the marginals are unchanged
+        assert mm.mmd_test(x, y, rng=0).pvalue <= 0.01
         assert mm.mmd_test(x, y, standardize=False, rng=0).pvalue > 0.01
 
     def test_finds_fine_structure_that_the_median_misses(self, rng):

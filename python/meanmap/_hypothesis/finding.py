@@ -19,6 +19,8 @@ _NEARLY = 0.6  # of the evidence beyond what chance gives
 Kind: TypeAlias = Literal[
     "gross values", "column", "relation", "axis", "rare direction", "odd rows", "kernel"
 ]
+#: The kinds that are about a few rows.
+RARE = "gross values", "rare direction", "odd rows"
 
 
 @dataclass(frozen=True)

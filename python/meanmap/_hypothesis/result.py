@@ -83,8 +83,6 @@ class TestResult:
     def _statistic_name(self) -> str:
         if self.n_kernels == 1:
             return self.estimator
-        if self.finding:
-            return f"−log of the least weighted p-value of {self.n_kernels} statistics"
         return f"−log of the least p-value of {self.n_kernels} kernels"
 
     def _summary(

@@ -9,9 +9,12 @@ from matplotlib.axes import Axes
 
 from .. import _checks
 from .._embedding import Embedding
+from .._hypothesis.finding import RARE
 from .._hypothesis.independence.result import IndependenceResult
 from .._hypothesis.two_sample.result import TwoSampleResult
+from .._kernels import Kernel
 from .._samples import Sample, pool, subsample
+from .._samples.gaps import gap_flags
 from .._types import Columns
 from .canvas import (
     BLUE,
@@ -26,6 +29,7 @@ from .canvas import (
     pick_scales,
     slice_through,
 )
+from .rows import draw_rows, found_columns
 
 _HELD = ", with the other columns held fixed"
 
@@ -41,6 +45,10 @@ def witness(
 
     For two samples it is red where `x` has more mass and blue where `y` has. For two variables it
     is red at pairs that are more common than independence would make them.
+
+    Without `columns`, the picture follows the result's `finding`. Two samples of over two columns
+    are drawn over the column that was found, or else as dots: along the pair, axis or direction
+    that was found, or on their principal axes. Their ten most typical rows are ringed.
 
     Parameters
     ----------
@@ -64,6 +72,10 @@ def witness(
         raise TypeError(
             f"only mmd_test and hsic_test give a witness, not a {type(result).__name__}"
         )
+    if columns is None:
+        if _is_for_rows(result) and (drawn := draw_rows(result, labels, ax)):
+            return drawn
+        columns = (found_columns(result) or None) if _is_wide(result._rows) else None
     scales, sides = pick_scales(result._rows, columns), drawn_sides(result)
     ax = axes(ax)
     if len(scales) == 1 and scales[0].averaged:
@@ -81,8 +93,19 @@ def witness(
             for side, colour in zip(sides, (RED, BLUE), strict=True)
         ]
         legend(ax, dots, labels)
-    ax.set_title("Witness" + _HELD * (result._rows.width > len(scales)))
+    others = set(result._rows.among(result.witness.kernel._reads)) - {s.column for s in scales}
+    ax.set_title("Witness" + _HELD * bool(others))
     return ax
+
+
+def _is_wide(rows: Sample) -> bool:
+    return rows.width - len(gap_flags(rows)) > 2
+
+
+def _is_for_rows(result: TwoSampleResult) -> bool:
+    """Whether the rows show what was found better than the witness does."""
+    kind = result.finding.kind if result.finding else "kernel"
+    return kind in RARE or (_is_wide(result._rows) and kind != "column")
 
 
 def drawn_sides(result: TwoSampleResult) -> list[Sample]:
@@ -130,11 +153,17 @@ def _draw_means(ax: Axes, scale: Scale, witness: Embedding, sides: list[Sample])
     return [*marks, both]
 
 
+def _found_column(kernel: Kernel, rows: Sample) -> int | None:
+    read = rows.among(kernel._reads)
+    return read[0] if len(read) == 1 else None
+
+
 def _draw_dependence(result: IndependenceResult, columns: Columns, ax: Axes | None) -> Axes:
-    pair = (None, None) if columns is None else _checks.columns(columns)
+    x, y = result._rows
+    found = _found_column(result.kernel, x), _found_column(result.kernel_y, y)
+    pair = found if columns is None else _checks.columns(columns)
     if len(pair) != 2:
         raise ValueError("columns must be a pair: a column of x, and a column of y")
-    x, y = result._rows
     across, up = (
         Scale.of(rows, pick_columns(rows, column, 1)[0], 120)
         for rows, column in zip((x, y), pair, strict=True)
@@ -149,5 +178,7 @@ def _draw_dependence(result: IndependenceResult, columns: Columns, ax: Axes | No
     draw_surface(ax, across, up, np.nan_to_num(values), "joint less product of marginals")
     step = -(-len(x) // DRAWN_ROWS)
     draw_dots(ax, across.locate(x)[::step], up.locate(y)[::step], s=6, c="black")
-    ax.set_title("Witness" + _HELD * any(s.rows.width > 1 and not s.averaged for s in (across, up)))
+    kernels = (across, result.kernel), (up, result.kernel_y)
+    held = (not s.averaged and s.rows.among(k._reads) != [s.column] for s, k in kernels)
+    ax.set_title("Witness" + _HELD * any(held))
     return ax

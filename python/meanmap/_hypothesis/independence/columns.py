@@ -55,8 +55,8 @@ def _cosine(k: int, level: Floats) -> Floats:
 
 
 def target_kernel(study: Study[Shuffles], variable: int) -> Kernel:
-    """The one of a variable's kernels that the other's columns meet: of middling width."""
-    return study.choices[variable].kernels[1 if study.design.piles is None else 0]
+    """The one of a variable's kernels that the other's columns meet: the widest."""
+    return study.choices[variable].kernels[0]
 
 
 def resample_columns(

@@ -59,7 +59,7 @@ class AllPairs:
     def in_floats(self, control: Control, only: Integers | slice = slice(None)) -> Resampled:
         specs, (tables,), _ = encode(self.kernels, self.rows.head(core.CONSTANT_ROWS))
         constants = core.kernel_constants(specs, tables, Control())
-        share = partial(_share_in_floats, self.kernels, constants, self.total, only)
+        share = partial(_permutation_share, self.kernels, constants, self.total, only)
         statistics, squares, enumerated = self._sum(share, control)
         return Resampled.of(
             *core.mmd2_from_shares(statistics, squares, constants, self.total, bool(enumerated))
@@ -97,7 +97,7 @@ def _encode(kernels: Sequence[Kernel], blocks: Sequence[_Labelled]) -> tuple[Any
     return specs, [(own, block.bits) for own, block in zip(tables, blocks, strict=True)]
 
 
-def _share_in_floats(
+def _permutation_share(
     kernels: Sequence[Kernel],
     constants: Sequence[float],
     total: int,

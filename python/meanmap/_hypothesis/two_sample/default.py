@@ -30,6 +30,7 @@ from .scores.tracing import trace
 from .scores.weights import COLUMN_WEIGHT, KERNEL_WEIGHT
 
 _MOST_LABELS = 2000  # columns of categories or text that are tested alone
+_MOST_NAMED = 3
 _RANK_WITHIN_STRATA = 128
 
 
@@ -85,6 +86,11 @@ class DefaultTest(MmdTest):
         if not isinstance(source := sources[chosen], Lead):
             finding = finding_of("column", table.rows, [source], "{columns} differs.")
             return replace(result(_kernel_on(table, [source])), finding=finding)
+        if len(peers := source.peers) > 1:
+            named, more = peers[:_MOST_NAMED], len(peers) - _MOST_NAMED
+            text = f"{len(peers):,} columns differ, led by {{columns}}." if more > 0 else "{columns} differ."
+            kernel = kernel if more > 0 else _kernel_on(table, peers)
+            return replace(result(kernel), finding=finding_of("column", table.rows, named, text))
 
         finding, columns, kept, scores = trace(source, study.samples, statistics.kept)
         if len(table.tested) > 1 and finding.kind in ("column", "gross values", "relation"):

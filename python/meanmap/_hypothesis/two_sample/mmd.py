@@ -51,8 +51,8 @@ def mmd_test(
         ``"permutation"`` sums all pairs for B splits in one pass, in O((m + n)² (d + B)) time and
         O((m + n) (d + B)) memory. ``"lowrank"`` uses features on `rank` pivots and permutes
         random bins of rows, in O((m + n) · rank · d) time; it streams memory maps. ``"auto"``
-        takes it where the other would need about ten seconds on two cores, or with the default
-        kernels where it is the quicker, judging by shapes alone.
+        takes it where the other would need about ten seconds on two cores, or two with the default
+        kernels, judging by shapes alone.
         ``"fourier"`` is like ``"lowrank"`` with `rank` random Fourier features. It needs `Gaussian`
         kernels, and is quicker on many columns.
     n_resamples : int
@@ -71,7 +71,7 @@ def mmd_test(
         columns share a unit, as pixels do. A kernel that you pass is always used as given.
     rank : int, optional
         The most pivots of ``"lowrank"``, or the features of ``"fourier"``. The default is 1,024
-        for one kernel and 512 for several.
+        for one kernel and 512 for several. With no kernel, ``"auto"`` takes from 1,400 down to 640.
     nan_policy : {"raise", "omit", "keep"}
         Whether a missing value is an error, drops its row, or is a value to be tested. A kept gap
         among labels is a label. Among numbers it is flagged in a new column, ``<name> (missing)``.

@@ -20,7 +20,10 @@ from .quadratic import is_sortable
 from .resampler import RandomSplits, Resampler
 
 _MOST_UNEVEN = 1000  # groups; the quadratic test diagonalises their Gram matrix
-_SWITCH_ROWS = 6400
+#: The default test counts as so many more kernels, and so switches at about two seconds.
+_DEFAULT_EXTRA = 7
+#: Its pivots, from the rows at which it usually switches to very many.
+_FIRST_ROWS, _FIRST_RANK, _LAST_RANK = 14_000, 1400, 640
 
 
 def choose_bins(study: Study[Splits]) -> Bins | None:
@@ -40,15 +43,12 @@ def choose_bins(study: Study[Splits]) -> Bins | None:
             )
         return bins
     rows = sum(map(len, study.samples))
+    count = len(kernels) + _DEFAULT_EXTRA * study.choices[0].default
     nanoseconds_a_pair = (
-        len(kernels) * (0.7 + 0.007 * study.options.n_resamples)
-        + 0.025 * math.sqrt(len(kernels)) * study.samples[0].depth
+        count * (0.7 + 0.007 * study.options.n_resamples)
+        + 0.025 * math.sqrt(count) * study.samples[0].depth
     )
     slow, definite = is_slow(rows, nanoseconds_a_pair), all(k.positive_definite for k in kernels)
-    if study.choices[0].default and not design.uneven:
-        if rows > _default_switch(study) and (bins := deal()) is not None:
-            return bins
-        slow = is_slow(rows, nanoseconds_a_pair / 3)  # on rounded values
     if design.uneven and definite and (slow or design.units > _MOST_UNEVEN):
         return deal() or Bins.of_units(design)
     if slow and is_sortable(study):
@@ -58,19 +58,17 @@ def choose_bins(study: Study[Splits]) -> Bins | None:
     return None
 
 
-def _default_switch(study: Study[Splits]) -> float:
-    """The rows from which the default test is clearly quicker on features, whatever their width.
-
-    Text and sparse rows have too high a rank for that to be as powerful.
-    """
-    if study.samples[0].sparse or "text" in study.choices[0].table.kinds:
-        return math.inf
-    return float(_SWITCH_ROWS * (999 / study.options.n_resamples) ** 0.15)
+def _default_rank(study: Study[Splits]) -> int:
+    """The narrow default kernels lose power on few pivots, so they get the time that is saved."""
+    if study.choices[0].default and study.options.method == "auto":
+        share = min(_FIRST_ROWS / sum(map(len, study.samples)), 1)
+        return max(round(_FIRST_RANK * share**0.2), _LAST_RANK)
+    return 1024 if len(study.choices[0].kernels) == 1 else 512
 
 
 def by_features(study: Study[Splits], splits: RandomSplits, control: Control) -> Differences:
     kernels, fourier = study.centred_kernels(), study.options.method == "fourier"
-    rank = study.options.rank or (1024 if len(kernels) == 1 else 512)
+    rank = study.options.rank or _default_rank(study)
     maker, resampler = BinFeatures(study, splits.bins, rank), Resampler(splits)
     waves = starmap(maker.fourier, control.each(kernels))
     width = 0

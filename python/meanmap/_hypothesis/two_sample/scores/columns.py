@@ -47,6 +47,10 @@ class Columns(_OfColumns):
                 columns=columns, curves=curves, penalties=np.tile(penalties, len(curves.knots))
             )
 
+    def by_column(self, strengths: Floats) -> dict[int, float]:
+        best = strengths.reshape(-1, self.curves.each).max(axis=1)
+        return dict(enumerate(best.tolist(), self.columns.start))
+
     def describe(self, score: int, side: str) -> tuple[Sequence[int], str]:
         j, curve = divmod(score, self.curves.each)
         how = [f"is higher in {side}", f"is more spread in {side}", "differs in shape"]
@@ -57,7 +61,6 @@ class GrossValues(_OfColumns):
     """A ramp from 0 at five ranges from the median to 1 at ten."""
 
     kind = "gross values"
-    rare = True
 
     @classmethod
     def learn(cls, reference: Numbers) -> Iterator[Family]:

@@ -39,7 +39,17 @@ class Lead(NamedTuple):
     family: Family
     score: int
     larger_in_x: bool
+    #: As from `Family.by_column`.
+    strengths: dict[int, float]
     weight: float = 1.0
+
+    @property
+    def peers(self) -> list[int]:
+        """The table's columns that differ nearly as much as the strongest, that one first."""
+        beyond_chance = np.log(len(self.strengths) or 1) + 4
+        strong = [j for j, own in self.strengths.items() if own >= max(self.values[0] / 2, beyond_chance)]
+        strong.sort(key=lambda j: -self.strengths[j])
+        return list(self.reader.units.positions[strong].tolist())
 
 
 def resample_scores(study: Study[Splits], splits: RandomSplits, control: Control) -> list[Lead]:
@@ -121,8 +131,10 @@ def _contrast(
         families, largest.reshape(len(widths), -1), spans(widths), strict=True
     ):
         if np.isfinite(values[0]):
-            score = int(np.argmax(z[own] ** 2 / 2 - family.penalties))
-            yield Lead(values, enumerated, reader, family, score, bool(z[own][score] > 0))
+            strengths = z[own] ** 2 / 2 - family.penalties
+            score = int(np.where(z[own] == 0, -np.inf, strengths).argmax())
+            found = score, bool(z[own][score] > 0), family.by_column(strengths)
+            yield Lead(values, enumerated, reader, family, *found)
 
 
 def _studentise(
@@ -144,9 +156,10 @@ def _studentise(
             values = each.ranks_and_scores()[1] / np.sqrt(2) - family.penalties[tried, None]
             score = int(tried[values[:, 0].argmax()])
             larger = of_bins[in_x, score].mean() > of_bins[~in_x, score].mean()
-            yield Lead(values.max(axis=0), each.enumerated, reader, family, score, bool(larger))
+            yield Lead(values.max(axis=0), each.enumerated, reader, family, score, bool(larger), {})
 
 
 def _joined(a: Lead, b: Lead) -> Lead:
     """Two parts of one family."""
-    return (a if a.values[0] >= b.values[0] else b)._replace(values=np.maximum(a.values, b.values))
+    stronger = a if a.values[0] >= b.values[0] else b
+    return stronger._replace(values=np.maximum(a.values, b.values), strengths=a.strengths | b.strengths)

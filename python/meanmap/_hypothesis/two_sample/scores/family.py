@@ -21,8 +21,6 @@ _GRAIN = 2.0**-20
 
 class Family(ABC):
     kind: ClassVar[Kind]
-    #: Whether only a few rows carry a score.
-    rare: ClassVar[bool] = False
     #: For each score: −log of its prior weight, from the pooled rows.
     penalties: Floats
 
@@ -37,6 +35,10 @@ class Family(ABC):
     @abstractmethod
     def describe(self, score: int, side: str) -> tuple[Sequence[int], str]:
         """Its columns among the numbers, and what it means that `side` has the larger mean."""
+
+    def by_column(self, strengths: Floats) -> dict[int, float]:
+        """The strongest of each column's scores, if they are of single columns."""
+        return {}
 
     def at(self, rows: Numbers) -> Floats:
         scores = np.zeros((len(rows), len(self.penalties)))

@@ -29,7 +29,6 @@ class RareDirections(Curved):
     """A ramp in the upper tail of each independent component. The most skewed count most."""
 
     kind = "rare direction"
-    rare = True
     directions: Directions
 
     @classmethod
@@ -105,7 +104,6 @@ class OddRows(Curved):
     """Two ramps in the upper ranks of the local outlier factor."""
 
     kind = "odd rows"
-    rare = True
     neighbourhoods: _Neighbourhoods
 
     @classmethod

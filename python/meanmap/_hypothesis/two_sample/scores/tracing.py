@@ -11,7 +11,7 @@ import numpy as np
 
 from ...._samples import Block, Sample, gather, host_of, match, pool
 from ...._types import Floats, Integers
-from ...finding import Finding, finding_of, listed
+from ...finding import RARE, Finding, finding_of, listed
 from ..base import KeptRows
 from .contrasts import Lead, in_chunks
 
@@ -30,14 +30,14 @@ class Trace(NamedTuple):
 
 def trace(lead: Lead, samples: Sequence[Sample], kept: KeptRows) -> Trace:
     side = 0 if lead.larger_in_x else 1
-    if lead.family.rare and len(kept.rows) < sum(map(len, samples)):
+    if lead.family.kind in RARE and len(kept.rows) < sum(map(len, samples)):
         kept = _with_highest(lead, samples, side, kept)
     score, variable = _scored(lead, Block(kept.rows, 0, 0))
     ranks = np.argsort(_ascending(lead, score, variable)) * (1 - 2 * side)
     among, text = lead.family.describe(lead.score, samples[side].name)
     columns = lead.reader.units.positions[list(among)].tolist()
     finding = finding_of(lead.family.kind, kept.rows, columns, text)
-    if lead.family.rare:
+    if lead.family.kind in RARE:
         own = np.split(np.arange(len(score)), [kept.from_x])[side]
         best = own[_ascending(lead, score[own], variable[own])[::-1][:_NAMED]]
         rows = kept.rows.row_numbers[best[score[best] > 0]].astype(str).tolist()
