@@ -12,7 +12,7 @@ import numpy as np
 
 import meanmap as mm
 
-from . import clustered, confounded, independent, series
+from . import clustered, confounded, degenerate, independent, series
 from .laws import between
 
 RESAMPLES = 199
@@ -67,6 +67,11 @@ def _two_samples(test, family, rng, design=None, **options):
     return test(x, y, **labels, **_options(family, rng, options))
 
 
+def _ten_rows(family, rng):
+    draw, m = family(rng), rng.integers(3, 11)
+    return mm.mmd_test(draw(m), draw(10), n_resamples=RESAMPLES, rng=rng)
+
+
 def _two_variables(test, family, rng, design=None, **options):
     # The gamma approximation warns below 100 rows, and piles need rows in every stratum.
     least = {"gamma": 100, "lowrank": 300 if design else 100}.get(options.get("method"), 20)
@@ -110,6 +115,10 @@ _INDEPENDENT = (
     _of(independent, "skewed counts curves gaps"),
 )
 _NUMERIC = _of(independent, "normal heavy_tails ties"), _of(independent, "skewed counts curves")
+_DEGENERATE = (
+    _of(degenerate, "collinear few_distinct_rows"),
+    _of(degenerate, "one_hot wide_of_low_rank gross_values"),
+)
 _CLUSTERED = (
     _of(clustered, "tens_against_ones few_tens_against_many_ones few_ones_against_many_tens"),
     _of(clustered, "random_sizes skewed_rows tied_rows"),
@@ -151,6 +160,8 @@ CASES = [
     ),
     _exact("`mmd_test`, strata", partial(_two_samples, mm.mmd_test, design="strata")),
     _exact("`mmd_test`, equal groups", partial(_two_samples, mm.mmd_test, design="groups")),
+    _exact("`mmd_test`, singular tables", partial(_two_samples, mm.mmd_test), _DEGENERATE),
+    _exact("`mmd_test`, ten rows of those", _ten_rows, _DEGENERATE),
     _exact("`mmd_screen`", partial(_two_samples, mm.mmd_screen)),
     _exact("`hsic_test`", partial(_two_variables, mm.hsic_test, method="permutation")),
     _exact("`hsic_test`, lowrank", partial(_two_variables, mm.hsic_test, method="lowrank", rank=8)),
@@ -161,6 +172,11 @@ CASES = [
     _exact(
         "`hsic_test`, equal groups",
         partial(_two_variables, mm.hsic_test, design="groups", method="permutation"),
+    ),
+    _exact(
+        "`hsic_test`, singular tables",
+        partial(_two_variables, mm.hsic_test, method="permutation"),
+        _DEGENERATE,
     ),
     _exact("`hsic_screen`", partial(_two_variables, mm.hsic_screen)),
     Case(

@@ -100,7 +100,7 @@ def judge(resampled: Resampled, weights: Floats | None = None) -> Verdict:
 
 
 def _beyond_ranks(scores: Floats) -> Floats:
-    """How far −log p of each row's largest value goes past that of its rank, in an exponential tail.
+    """How far −log p of each row's largest value goes past its rank's, in an exponential tail.
 
     Otherwise no evidence, however strong, could make up for a small weight.
     """
@@ -116,7 +116,10 @@ def _beyond_ranks(scores: Floats) -> Floats:
 def best_of(resampled: Resampled) -> tuple[Resampled, int]:
     """The largest standard score of several statistics as one more, and whose is the observed."""
     scores = resampled.ranks_and_scores()[1]
-    best = Resampled(scores.max(axis=0, keepdims=True), np.zeros(1), resampled.enumerated)
+    top, count = scores.max(axis=0, keepdims=True), resampled.arrangements
+    # A standard score cannot pass √count. Studentised externally, it can, and keeps its rank.
+    top /= np.sqrt(np.maximum(1 - top**2 / max(count - 1, 1), 1e-6))
+    best = Resampled(top, np.zeros(1), resampled.enumerated)
     return best, int(scores[:, 0].argmax())
 
 

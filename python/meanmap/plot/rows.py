@@ -56,7 +56,8 @@ def _coordinates(result: TwoSampleResult) -> tuple[Floats, list[str]]:
         if finding and kind == "axis":
             names[0] += f" ({', '.join(map(str, finding.columns))})"
     others = [
-        rows.column(j).kind if j not in named or kind in _VARIABLES else "" for j in range(rows.width)
+        rows.column(j).kind if j not in named or kind in _VARIABLES else ""
+        for j in range(rows.width)
     ]
     rng = np.random.default_rng(0)
     if len(names) < 2 and (reference := read_reference(ColumnKinds(rows, others), True, rng)):

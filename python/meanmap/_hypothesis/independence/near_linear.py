@@ -1,4 +1,4 @@
-"""The near-linear independence test, on low-rank features and piles of rows, and when to take it."""
+"""The near-linear independence test, on low-rank features, and when to take it."""
 
 from __future__ import annotations
 

@@ -88,7 +88,11 @@ class DefaultTest(MmdTest):
             return replace(result(_kernel_on(table, [source])), finding=finding)
         if len(peers := source.peers) > 1:
             named, more = peers[:_MOST_NAMED], len(peers) - _MOST_NAMED
-            text = f"{len(peers):,} columns differ, led by {{columns}}." if more > 0 else "{columns} differ."
+            text = (
+                f"{len(peers):,} columns differ, led by {{columns}}."
+                if more > 0
+                else "{columns} differ."
+            )
             kernel = kernel if more > 0 else _kernel_on(table, peers)
             return replace(result(kernel), finding=finding_of("column", table.rows, named, text))
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from ...._types import Floats, Integers
 from ...curves import Curves, normal_score
-from .family import Curved, Family
 from ...reference import Numbers
+from .family import Curved, Family
 
 #: Columns in one part of a family, so that a pass over the rows holds few sums.
 _PART = 256
@@ -33,7 +33,7 @@ class _OfColumns(Curved):
 
 
 class Columns(_OfColumns):
-    """A column's normal scores, their squares, and unless the rows are wide two waves in its ranks."""
+    """A column's normal scores, their squares, and in narrow rows two waves in its ranks."""
 
     kind = "column"
 

@@ -15,13 +15,13 @@ from ...._samples import Block, host_of
 from ...._types import Floats
 from ...designs import Splits
 from ...pvalues import Resampled
+from ...reference import Numbers, Reader, read_reference
 from ...study import Study
 from ..bins import Bins
 from ..resampler import RandomSplits, Resampler
 from .columns import Columns, GrossValues
 from .family import Family
 from .rare import OddRows, RareDirections
-from ...reference import Numbers, Reader, read_reference
 from .relations import Axes, Pairs
 from .weights import weigh
 
@@ -47,7 +47,9 @@ class Lead(NamedTuple):
     def peers(self) -> list[int]:
         """The table's columns that differ nearly as much as the strongest, that one first."""
         beyond_chance = np.log(len(self.strengths) or 1) + 4
-        strong = [j for j, own in self.strengths.items() if own >= max(self.values[0] / 2, beyond_chance)]
+        strong = [
+            j for j, own in self.strengths.items() if own >= max(self.values[0] / 2, beyond_chance)
+        ]
         strong.sort(key=lambda j: -self.strengths[j])
         return list(self.reader.units.positions[strong].tolist())
 
@@ -162,4 +164,6 @@ def _studentise(
 def _joined(a: Lead, b: Lead) -> Lead:
     """Two parts of one family."""
     stronger = a if a.values[0] >= b.values[0] else b
-    return stronger._replace(values=np.maximum(a.values, b.values), strengths=a.strengths | b.strengths)
+    return stronger._replace(
+        values=np.maximum(a.values, b.values), strengths=a.strengths | b.strengths
+    )

@@ -11,8 +11,8 @@ import numpy as np
 
 from ...._linalg import product
 from ...._types import Floats, Integers
-from ...finding import Kind
 from ...curves import Curves
+from ...finding import Kind
 from ...reference import Numbers
 
 _MOST_NAMED = 3  # columns of a direction

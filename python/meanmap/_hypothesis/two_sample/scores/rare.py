@@ -13,8 +13,8 @@ from ...._native import core
 from ...._runtime import Control
 from ...._types import Array, Floats, Integers
 from ...curves import Curves
-from .family import Curved, Directions, Family, leading_columns, rank_penalties
 from ...reference import Numbers
+from .family import Curved, Directions, Family, leading_columns, rank_penalties
 
 #: How many leading axes to search. A small cluster shows among just enough of them.
 _DEPTHS = 8, 16, 24, 32, 48

@@ -12,8 +12,8 @@ from ...._native import core
 from ...._runtime import Control
 from ...._types import Floats, Integers
 from ...curves import Curves, normal_score
-from .family import Curved, Directions, Family, leading_columns
 from ...reference import Numbers
+from .family import Curved, Directions, Family, leading_columns
 
 _LEADING, _TRAILING = 16, 32  # axes
 _MOST_PAIRS, _MOST_WIDE_PAIRS = 512, 128
