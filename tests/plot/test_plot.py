@@ -36,8 +36,12 @@ def test_names_stay_text(rng):
     ax.figure.savefig(io.BytesIO())
     assert [ax.get_xlabel(), ax.get_ylabel()] == names[:2]
     assert [text.get_text() for text in ax.get_legend().get_texts()] == [r"$\a$", "_b"]
+    y[names[0]] *= np.where(np.arange(40) < 12, 1e4, 1)
+    ax = mm.plot.witness(mm.mmd_test(x, y, rng=0))
+    ax.figure.savefig(io.BytesIO())
+    assert ax.get_xlabel() == names[0]
     with pytest.raises(ValueError, match="pass columns="):
-        mm.plot.witness(result)
+        mm.plot.witness(result, columns=names)
 
 
 def test_a_missing_matplotlib_is_explained():

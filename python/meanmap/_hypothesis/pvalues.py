@@ -110,7 +110,7 @@ def _beyond_ranks(scores: Floats) -> Floats:
     # Rényi: the k-th spacing of exponential order statistics is an exponential over k.
     scale = np.mean(np.arange(2, last + 1) * -np.diff(ordered[:, 1 : last + 1]), axis=1)
     gap = (ordered[:, 0] - ordered[:, 1]) / np.maximum(scale, 1e-4)
-    return np.maximum(gap - np.log(2), 0)[:, None]
+    return np.asarray(np.maximum(gap - np.log(2), 0)[:, None])
 
 
 def best_of(resampled: Resampled) -> tuple[Resampled, int]:

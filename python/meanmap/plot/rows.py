@@ -34,9 +34,9 @@ def draw_rows(result: TwoSampleResult, labels: tuple[str, str], ax: Axes | None)
     ]
     shown, typical = list(labels), result.typical_rows(_RINGED)
     for i in _sides_to_ring(result):
-        own = places[sides[i][np.isin(result._rows.row_numbers[sides[i]], typical[i])], :2].T
-        draw_dots(ax, *own, s=12, c=_COLOURS[i], alpha=1)
-        dots.append(ax.scatter(*own, s=70, facecolors="none", edgecolors=_COLOURS[i]))
+        across, up = places[sides[i][np.isin(result._rows.row_numbers[sides[i]], typical[i])], :2].T
+        draw_dots(ax, across, up, s=12, c=_COLOURS[i], alpha=1)
+        dots.append(ax.scatter(across, up, s=70, facecolors="none", edgecolors=_COLOURS[i]))
         shown.append(f"typical rows of {labels[i]}")
     legend(ax, dots, shown)
     ax.set_xlabel(names[0], parse_math=False)

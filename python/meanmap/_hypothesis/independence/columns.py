@@ -51,7 +51,7 @@ class _Numbers:
 
 
 def _cosine(k: int, level: Floats) -> Floats:
-    return np.cos(k * np.pi * level) / k**0.25
+    return np.asarray(np.cos(k * np.pi * level) / k**0.25)
 
 
 def target_kernel(study: Study[Shuffles], variable: int) -> Kernel:
@@ -74,8 +74,9 @@ def resample_columns(
     parts, positions = [], []
     for (columns, some), step in control.each(list(_in_parts(study, variable))):
         if isinstance(shuffles, PileShuffles):
-            sides = [columns, Bases([target])][:: 1 - 2 * variable]
-            parts.append(PileCovariances(study, *sides, step).resample(shuffles))
+            whole = Bases([target])
+            of_x, of_y = (whole, columns) if variable else (columns, whole)
+            parts.append(PileCovariances(study, of_x, of_y, step).resample(shuffles))
         else:
             parts.append(_by_rows(study, variable, columns, target, shuffles, step))
         positions += some

@@ -42,8 +42,8 @@ class DefaultTest(HsicTest):
                 rows.append(best)
                 columns.append((variable, each[1][which]))
         weights = np.repeat([1 / pairs, _COLUMN_WEIGHT], [pairs, len(columns)])
-        fields = vars(found) | {"resampled": Resampled.stack(rows), "weights": weights}
-        return _Statistics(**fields, columns=columns)
+        joint = replace(found, resampled=Resampled.stack(rows), weights=weights)
+        return _Statistics(**vars(joint), columns=columns)
 
     def explain(
         self, study: Study[Shuffles], statistics: Dependences, verdict: Verdict

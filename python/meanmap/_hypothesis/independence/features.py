@@ -76,8 +76,8 @@ def resample_features(
         return _resample_groups(blocks, count, whole, blocks_move, shuffles, control)
     parts, done, draws = [], 0, (shuffles.design.arrays, shuffles.count, shuffles.seed)
     for batch, widths in _in_batches(blocks):
-        sides = [(batch, widths), (whole, [whole.shape[1]])]
-        fixed, moved = sides[::-1] if blocks_move else sides
+        own, other = (batch, widths), (whole, [whole.shape[1]])
+        fixed, moved = (other, own) if blocks_move else (own, other)
         step = control.part(done, len(widths), count)
         statistics, _, enumerated = core.hsic_feature_permutations(*fixed, *moved, *draws, step)
         squares = np.add.reduceat(np.mean(batch**2, axis=0), np.cumsum(widths) - widths)

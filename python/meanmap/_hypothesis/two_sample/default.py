@@ -68,8 +68,8 @@ class DefaultTest(MmdTest):
             *(lead.weight for lead in leads),
         ]
         resampled = Resampled.stack([kernels, *(own for own, _ in labels), *of_leads])
-        fields = vars(found) | {"resampled": resampled, "weights": np.array(weights)}
-        return _Statistics(**fields, sources=[*(j for _, j in labels), *leads])
+        joint = replace(found, resampled=resampled, weights=np.array(weights))
+        return _Statistics(**vars(joint), sources=[*(j for _, j in labels), *leads])
 
     def explain(
         self, study: Study[Splits], statistics: Differences, verdict: Verdict

@@ -88,7 +88,7 @@ class _Neighbourhoods:
 
     def _factors(self, numbers: Integers, reaches: Floats) -> Floats:
         theirs = np.mean(self.reaches[numbers], axis=1, keepdims=True)
-        return reaches[:, None] / np.maximum(theirs, 1e-100)
+        return np.asarray(reaches[:, None] / np.maximum(theirs, 1e-100))
 
 
 def _nearest(points: Array, reference: Array) -> tuple[Integers, Floats]:
