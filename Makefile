@@ -50,7 +50,7 @@ format: $(VENV)/group-lint
 	$(BIN)/ruff format --quiet
 	$(BIN)/clang-format -i $(CPP)
 
-bench: build $(VENV)/group-bench
+bench: build $(VENV)/group-bench build/alibi/ready
 	$(BIN)/python -m bench.compare $(ONLY)
 
 experiments: build $(VENV)/group-bench
@@ -148,6 +148,12 @@ $(VENV)/installed-$(ISA): $(CORE) $(VENV)/group-build
 
 $(VENV)/group-%: pyproject.toml | $(VENV)/ready
 	$(PIP) install --group $*
+	touch $@
+
+# alibi-detect needs NumPy 1.
+build/alibi/ready: | $(VENV)/ready
+	$(PYTHON) -m venv --without-pip build/alibi
+	$(PIP) --python build/alibi install --group alibi
 	touch $@
 
 $(VENV)/ready:

@@ -6,9 +6,11 @@ import runpy
 import sys
 from itertools import combinations
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 from sklearn.preprocessing import normalize
 
@@ -128,6 +130,16 @@ def test_retrieval(example, data, tmp_path):
     assert english >= 0.88
     assert four >= 0.95
     assert through >= 0.8
+
+
+def test_sentences(example, data, tmp_path, monkeypatch):
+    """Counts of letter pairs stand in for the network."""
+    counts = HashingVectorizer(analyzer="char", ngram_range=(2, 2), n_features=384)
+    model = SimpleNamespace(encode=lambda texts: counts.transform(texts).toarray())
+    module = SimpleNamespace(SentenceTransformer=lambda name: model)
+    monkeypatch.setitem(sys.modules, "sentence_transformers", module)
+    assert "More rows of y stand apart" in example("sentences.py", data, tmp_path)
+    assert (tmp_path / "sentences.png").exists()
 
 
 def test_citations(example, data, tmp_path):

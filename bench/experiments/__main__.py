@@ -7,6 +7,7 @@ from . import (
     conditioning,
     confounding,
     depth,
+    faults,
     graphs,
     independence,
     learning,
@@ -20,6 +21,7 @@ from .common import publish
 MODULES = (
     levels,
     two_sample,
+    faults,
     independence,
     near_linear,
     conditioning,

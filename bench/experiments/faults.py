@@ -3,9 +3,11 @@
 import numpy as np
 from sklearn import datasets
 
+import meanmap as mm
+
 from .. import data, embeddings
-from .common import disjoint
-from .two_sample import correlated, normals
+from .common import LEVEL, disjoint, markdown, pvalue_of, rejections
+from .two_sample import correlated, grids_alone, normals, standardised
 
 
 def in_table(rows, n, fault):
@@ -106,3 +108,38 @@ def embedding_problems(text, images):
         "3% one repeated row": (among_sentences(text, "repeated", 0.03), 6),
         "10% Hansard, 500 a side": (among_sentences(text, "Hansard", 0.1, 500), 50),
     }
+
+
+TESTS = {
+    "**meanmap, default**": pvalue_of(mm.mmd_test),
+    "twelve kernels": standardised(grids_alone),
+}
+TUNED = "sentence-transformers/all-MiniLM-L6-v2", "timm/resnet18.a1_in1k"
+HELD_OUT = "intfloat/e5-small-v2", "timm/resnet50.a1_in1k"
+
+
+def experiment_faults_in_tables():
+    rows = [
+        [name, *rejections(draw, list(TESTS.values()), 100)]
+        for name, draw in (table_problems() | table_families()).items()
+    ]
+    return markdown(["Fault in y", *TESTS], rows)
+
+
+def experiment_faults_in_embeddings():
+    def outcome(draw, spoilt):
+        shares = []
+
+        def default(x, y, rng):
+            result = mm.mmd_test(x, y, rng=rng)
+            if result.pvalue <= LEVEL:
+                shares.append(np.mean(result.typical_rows(10)[1] < spoilt))
+            return result.pvalue
+
+        grid = standardised(grids_alone)
+        return *rejections(draw, [default, grid], 60), f"{10 * np.mean(shares or [0]):.1f}"
+
+    tuned, held_out = embedding_problems(*TUNED), embedding_problems(*HELD_OUT)
+    rows = [[name, *outcome(*tuned[name]), *outcome(*held_out[name])] for name in tuned]
+    cells = ["default", "twelve kernels", "spoilt of 10"]
+    return markdown(["Fault in y", *cells, *(f"held out: {cell}" for cell in cells)], rows)

@@ -91,6 +91,26 @@ def experiment_rotated_sources():
     )
 
 
+def experiment_one_of_fifty():
+    def problem(link):
+        def draw(rng):
+            x = rng.normal(size=(200, 50))
+            return x, link(x[:, 0], rng.normal(size=200))
+
+        return draw
+
+    links = {
+        "x₀² + 1.5e": lambda x, e: x**2 + 1.5 * e,
+        "\\|x₀\\| + e": lambda x, e: np.abs(x) + e,
+        "cos 2x₀ + 1.5e": lambda x, e: np.cos(2 * x) + 1.5 * e,
+        "(x₀ > 1) + e": lambda x, e: (x > 1) + e,
+        "x₀e": lambda x, e: x * e,
+    }
+    tests = [pvalue_of(mm.hsic_test), pvalue_of(mm.hsic_test, kernel=mm.Gaussian())]
+    rows = [[name, *rejections(problem(link), tests, 200)] for name, link in links.items()]
+    return markdown(["y", "**meanmap, no options**", "one Gaussian at the median distance"], rows)
+
+
 def experiment_translations():
     english, french = (
         np.array(data.extracts("agriculture", language), object) for language in ("en", "fr")

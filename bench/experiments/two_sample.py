@@ -52,7 +52,7 @@ def fuse(x, y, rng):
 
 
 def grids_alone(x, y, rng):
-    """The default's twelve kernels without its look at single columns."""
+    """Six Gaussian and six Laplace widths, by their least p-value."""
     kernels = [
         make(width)
         for values, make in distances(x, y)
@@ -68,7 +68,7 @@ def t_tests(x, y, rng):
 
 TESTS = {
     "**meanmap, default**": pvalue_of(mm.mmd_test, n_resamples=RESAMPLES),
-    "its kernel grids alone": standardised(grids_alone),
+    "twelve kernels": standardised(grids_alone),
     "MMD-FUSE's recipe": fuse,
     "MMD-FUSE's recipe, standardised": standardised(fuse),
     "median heuristic": pvalue_of(mm.mmd_test, kernel=mm.Gaussian(), n_resamples=RESAMPLES),

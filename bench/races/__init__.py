@@ -8,6 +8,7 @@ from . import (
     conditioning,
     confounding,
     cython,
+    defaults,
     engine,
     independence,
     losses,
@@ -18,6 +19,7 @@ from . import (
 MODULES = (
     engine,
     avx2,
+    defaults,
     lowrank,
     independence,
     conditioning,

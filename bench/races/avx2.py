@@ -6,7 +6,7 @@ import sys
 
 from meanmap._native import cpu
 
-from . import engine
+from . import defaults, engine
 
 LIMITS = {
     "MEANMAP_ISA": "avx2",
@@ -27,4 +27,4 @@ def print_rows():
     peers = {name: engine.PEERS[name] for name in ("scikit-learn", "tiled NumPy", "tiled PyTorch")}
     for n, d in engine.SHAPES:
         print(*engine.mmd2_race(n, d, peers), sep="\n")
-    print(*engine.race_permutations(with_hyppo=False), sep="\n")
+    print(*defaults.race_permutations(with_hyppo=False), sep="\n")

@@ -1,4 +1,4 @@
-"""Gram matrices, MMD² and the permutation test."""
+"""Gram matrices and MMD²."""
 
 import compileall
 import subprocess
@@ -14,7 +14,7 @@ import meanmap as mm
 from tests.helpers.long_calls import LONG_CALLS
 
 from ..suite.common import normal
-from ..timing import Row, best_times, equal, memory, race, seconds
+from ..timing import Row, equal, memory, race, seconds
 from . import peers
 
 SHAPES = (10_000, 10), (10_000, 100), (4000, 768)
@@ -53,7 +53,6 @@ def race_mmd2():
 
 
 def race_small():
-    yield from mmd2_race(50, 10, {"plain NumPy": peers.numpy_mmd2}, calls=1000)
     yield from mmd2_race(
         500, 10, {"pure Python": peers.python_mmd2, "plain NumPy": peers.numpy_mmd2}, calls=3
     )
@@ -106,31 +105,6 @@ def race_gram():
     )
 
 
-def race_permutations(with_hyppo=True):
-    x, y, kernel = normal(2000, 10)
-    ours = partial(mm.mmd_test, x, y, kernel=kernel, rng=0)
-    others = {"NumPy, one product": partial(peers.numpy_permutations, x, y, gamma(kernel), 999)}
-    yield from race(
-        "`mmd_test`, 2,000 a side, d = 10, 999 permutations", ours, others, check=same_test
-    )
-    if not with_hyppo:
-        return
-    from hyppo.ksample import MMD
-
-    # hyppo's statistic is not MMD², so only its time is compared. It recomputes for each
-    # permutation.
-    hyppo = partial(MMD(gamma=gamma(kernel)).statistic, x, y)
-    hyppo()  # it compiles, for so long that it would get no second round
-    times, _ = best_times({"ours": ours, "hyppo": hyppo})
-    yield Row(
-        "",
-        "",
-        "hyppo, one statistic × 1,000 (extrapolated)",
-        seconds(1000 * times["hyppo"]),
-        f"{1000 * times['hyppo'] / times['ours']:,.0f}×",
-    )
-
-
 def race_import():
     compileall.compile_dir(Path(mm.__file__).parent, quiet=1)  # as pip does
 
@@ -169,8 +143,3 @@ except KeyboardInterrupt:
 def race_memory():
     setup = "x, y = np.random.default_rng(0).normal(size=(2, {}, 10))"
     yield memory("`mmd2`, 200,000 rows", setup.format(100_000), "mm.mmd2(x, y)")
-    yield memory(
-        "`mmd_test`, 50,000 rows",
-        setup.format(25_000),
-        "mm.mmd_test(x, y, kernel=mm.Gaussian(), method='permutation')",
-    )

@@ -1,4 +1,4 @@
-"""HSIC, the adaptive defaults and text kernels."""
+"""HSIC and text kernels."""
 
 import warnings
 from functools import partial
@@ -49,17 +49,6 @@ def race_hsic_test():
     )
 
 
-def race_defaults():
-    for test, (x, y, kernel) in ((mm.mmd_test, normal(2000, 10)), (mm.hsic_test, normal(2000, 4))):
-        work = f"`{test.__name__}`, 2,000 rows, one kernel"
-        yield from race(
-            work,
-            partial(test, x, y, kernel=kernel, rng=0),
-            {"meanmap, adaptive default": partial(test, x, y, rng=0)},
-            check=None,
-        )
-
-
 def race_spectrum():
     texts = data.extracts("lines", "en")[:2000]
 
@@ -86,4 +75,3 @@ def race_memory():
         setup.format(10**6),
         "mm.hsic_test(x, y, kernel=mm.Gaussian())",
     )
-    yield memory("`hsic_test`, 10⁶ rows, default", setup.format(10**6), "mm.hsic_test(x, y)")

@@ -6,7 +6,8 @@ import io
 import math
 
 import numpy as np
-from sklearn.metrics.pairwise import rbf_kernel
+from scipy import special
+from sklearn.metrics.pairwise import pairwise_distances, rbf_kernel
 
 TILE = 512
 
@@ -113,3 +114,28 @@ def numpy_permutations(x, y, gamma, count):
         + (rows.sum() - 2 * touching + within) / (n * (n - 1))
         - 2 * (touching - within) / (m * n)
     )
+
+
+def numpy_fuse(x, y, count=2000):
+    """MMD-FUSE's p-value, with its published defaults, in float32 as its JAX code runs.
+
+    That code is not a package. Here one matrix product serves all the permutations of a kernel.
+    """
+    n, z = len(x), np.vstack([x, y]).astype(np.float32)
+    signs = np.tile(np.repeat(np.float32([1, -1]), n), (count + 1, 1))
+    np.random.default_rng(0).permuted(signs[1:], axis=1, out=signs[1:])
+    scaled = []
+    for metric, power in (("euclidean", 2), ("manhattan", 1)):
+        distances = pairwise_distances(z, metric=metric, n_jobs=2).astype(np.float32)
+        low, high = np.quantile(distances[np.triu_indices(2 * n, 1)], [0.05, 0.95])
+        distances **= power
+        for width in np.linspace(low / 2, 2 * high, 10):
+            k = np.exp(
+                distances * np.float32(-1 / (2 * width**2) if power == 2 else -(2**0.5) / width)
+            )
+            np.fill_diagonal(k, 0)
+            # With equal sizes, the unbiased MMD² rises with this form alone.
+            scaled.append(np.einsum("bi,bi->b", signs @ k, signs) / np.sqrt(np.vdot(k, k)))
+            scaled[-1] -= scaled[-1].mean()
+    fused = special.logsumexp(np.sqrt(n * (n - 1)) * np.array(scaled), axis=0)
+    return np.mean(fused >= fused[0])

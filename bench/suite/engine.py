@@ -34,6 +34,9 @@ class Consumers:
     def time_mmd_test(self):
         mm.mmd_test(self.x[:2000], self.y[:2000], kernel=self.kernel, rng=0)
 
+    def time_default_test(self):
+        mm.mmd_test(self.x[:2000], self.y[:2000], rng=0)
+
 
 class Memory:
     timeout = 300

@@ -76,10 +76,10 @@ def resample_features(
         return _resample_groups(blocks, count, whole, blocks_move, shuffles, control)
     parts, done, draws = [], 0, (shuffles.design.arrays, shuffles.count, shuffles.seed)
     for batch, widths in _in_batches(blocks):
-        own, other = (batch, widths), (whole, [whole.shape[1]])
-        fixed, moved = (other, own) if blocks_move else (own, other)
+        own, other = (batch, widths), (whole, [int(whole.shape[1])])
+        sides = other + own if blocks_move else own + other
         step = control.part(done, len(widths), count)
-        statistics, _, enumerated = core.hsic_feature_permutations(*fixed, *moved, *draws, step)
+        statistics, _, enumerated = core.hsic_feature_permutations(*sides, *draws, step)
         squares = np.add.reduceat(np.mean(batch**2, axis=0), np.cumsum(widths) - widths)
         rounding = core.TIE_ROUNDING * squares * np.sum(whole**2) / len(whole)
         parts.append(Resampled.of(statistics, rounding, enumerated))

@@ -1,6 +1,7 @@
 """Tests of whether two samples come from one distribution.
 
-`base` has the steps of every two-sample test. `mmd` sums `all_pairs` in `quadratic`, after any
-`rounding`, or takes the `near_linear` form, and adds the best of the single `columns`, which
-`screen` tests one by one. `features` are averaged over `bins`, which the `resampler` permutes.
+`base` has the steps of every two-sample test. `mmd` runs the `kernel_test`, which is `quadratic`
+(`all_pairs`, after any `rounding`) or `near_linear`. The `default` adds the `scores` of single
+rows. `screen` tests `columns` one by one. `features` are averaged over `bins`, which the
+`resampler` permutes.
 """
