@@ -243,6 +243,17 @@ def test_json_names_the_statistic(sh, tables):
     assert facts["statistic_name"] == f"−log of the least p-value of {facts['n_kernels']} kernels"
 
 
+def test_a_finding_counts_rows_as_the_file_does(sh, rng):
+    table = pd.DataFrame(rng.normal(size=(600, 3)), columns=list("abc"))
+    table["side"] = np.tile(["old", "new"], 300)
+    table.loc[:9, "a"] = np.nan
+    table.loc[101:131:2, "b"] = 9999
+    table.to_csv("t.csv", index=False)
+    finding = sh.json("compare t.csv --by side --missing drop --plot t.png")["finding"]
+    assert (finding["kind"], finding["columns"]) == ("gross values", ["b"])
+    assert table.b[finding["rows"][0]].tolist() == [9999] * 5
+
+
 def test_depend_screens_columns_given_others_in_groups(sh, rng):
     z, a, b, e = rng.normal(size=(4, 300))
     table = pd.DataFrame({"a": z + a / 3, "b": z + b, "y": z + b + e, "z": z})

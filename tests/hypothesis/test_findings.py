@@ -83,7 +83,7 @@ class TestTwoSample:
     def test_it_names_the_fault(self, rng, fault, method):
         result = mm.mmd_test(*fault(rng, 400), method=method, rank=32, rng=0)
         assert_found(result, fault)
-        assert " ".join(str(result).split()).count(result.finding.text) == 1
+        assert " ".join(str(result).split()).count(str(result.finding)) == 1
         assert mm.plot.witness(result).has_data()
 
     @EACH
@@ -127,7 +127,7 @@ class TestTwoSample:
         typical = result.typical_rows(PLANTED)[side]
         assert set(typical) == set(range(PLANTED))
         assert f" {'xy'[side]}" in result.finding.text
-        assert f"rows {typical[0]}, {typical[1]}," in result.finding.text
+        assert f"rows {typical[0]}, {typical[1]}," in str(result.finding)
 
     @pytest.mark.parametrize("where", [mm, mm.dask])
     def test_rare_rows_are_sought_among_all(self, rng, where):
@@ -142,6 +142,27 @@ class TestTwoSample:
         x, y = rng.normal(size=(2, 300, 400))
         y[:, [7, 350]] += 1
         assert set(mm.mmd_test(x, y, rng=0).finding.columns) == {7, 350}
+
+    @pytest.mark.parametrize("spread", [0, 1])
+    def test_a_small_batch_that_moved_is_not_called_spread(self, rng, spread):
+        x, y = (
+            pd.DataFrame(rng.normal(size=(n, 3)), columns=[2019, 2020, 2021]) for n in (400, 20)
+        )
+        y[2020] = 3 + spread * y[2020]
+        assert str(mm.mmd_test(x, y, rng=0).finding) == "Column 2020 is higher in y."
+
+    def test_the_side_is_that_within_strata(self, rng):
+        groups = [np.repeat(np.arange(60), rng.integers(1, 5, 60)) for _ in range(2)]
+        strata = groups[0] >= 45, groups[1] >= 15
+        x, y = (rng.normal(size=(len(own), 3)) + np.outer(own, [10, 0, 0]) for own in strata)
+        x[:, 0] += 2
+        result = mm.mmd_test(x, y, groups=(groups[0], groups[1] + 60), strata=strata, rng=0)
+        assert str(result.finding) == "Column 0 is higher in x."
+
+    def test_seven_gross_values_are_enough(self, rng):
+        x, y = rng.normal(size=(2, 300, 10))
+        y[:7, 3] = 9999
+        assert mm.mmd_test(x, y, rng=0).pvalue <= 0.05
 
     def test_a_column_of_labels(self, rng):
         x, y = orders(rng, 300), orders(rng, 300)

@@ -14,8 +14,6 @@ from .._samples.kinds import ColumnKinds
 from .._types import Floats
 from .pvalues import Verdict
 
-_NEARLY = 0.6  # of the evidence beyond what chance gives
-
 Kind: TypeAlias = Literal[
     "gross values", "column", "relation", "axis", "rare direction", "odd rows", "kernel"
 ]
@@ -27,7 +25,7 @@ RARE = "gross values", "rare direction", "odd rows"
 class Finding:
     """The strongest of a default test's statistics, or a simpler one that is nearly as strong.
 
-    It is only as sure as the test's p-value. It prints as its `text`.
+    It is only as sure as the test's p-value. It prints as its `text`, and then its `rows`.
 
     Attributes
     ----------
@@ -38,6 +36,8 @@ class Finding:
     columns : tuple
         The names or positions of the columns that it is about, the leading one first.
     text : str
+    rows : pair of tuple of int
+        If it is about a few rows: the positions of up to five, in `x` or else in `y`.
 
     Examples
     --------
@@ -52,31 +52,37 @@ class Finding:
     kind: Kind
     columns: tuple[Hashable, ...]
     text: str
+    rows: tuple[tuple[int, ...], tuple[int, ...]] = (), ()
 
     def __str__(self) -> str:
-        return self.text
+        rows = [str(row) for side in self.rows for row in side]
+        return self.text + f" See its row{'s' * (len(rows) > 1)} {listed(rows)}." * bool(rows)
 
 
 def finding_of(kind: Kind, rows: Sample, positions: Sequence[int], text: str) -> Finding:
     """`text` may hold ``{columns}``, for such words as "columns 'a' and 'b'"."""
-    titles = tuple(rows.title(int(j)) for j in positions)
-    words = "column" + "s" * (len(titles) > 1) + " " + listed(list(map(repr, titles)))
+    given = (rows.title(int(j)) for j in positions)
+    titles = tuple(title.item() if isinstance(title, np.number) else title for title in given)
+    names = [repr(title) if isinstance(title, str) else str(title) for title in titles]
+    words = "column" + "s" * (len(titles) > 1) + " " + listed(names)
     before, mark, after = text.partition("{columns}")
     text = before + words * bool(mark) + after
     return Finding(kind, titles, text[0].upper() + text[1:])
 
 
-def kernel_finding(kernel: Kernel, table: ColumnKinds, opening: str) -> Finding:
+def kernel_finding(kernel: Kernel, table: ColumnKinds) -> Finding:
     read = [j for j in table.rows.among(kernel._reads) if table.kinds[j] != "identifier"]
     if len(read) == 1:
-        return finding_of("column", table.rows, read, f"{opening} {{columns}}.")
-    return Finding("kernel", (), f"{opening} several columns at once.")
+        return finding_of("column", table.rows, read, "{columns} differs.")
+    return Finding("kernel", (), "A kernel on whole rows sees the difference best.")
 
 
 def simplest(evidence: Floats, verdict: Verdict) -> int | None:
     """The first of some statistics that is nearly as strong as the strongest of all."""
     floor = float(np.median(verdict.null_distribution))
-    strong = evidence - floor >= _NEARLY * (verdict.evidence.max() - floor)
+    # Evidence far beyond the resamples is extrapolated, and so compares only roughly.
+    most = verdict.evidence.max() - floor
+    strong = evidence - floor >= min(0.6 * most, 5 + 0.35 * most)
     return int(strong.argmax()) if strong.any() else None
 
 

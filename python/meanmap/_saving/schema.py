@@ -141,7 +141,14 @@ _TEST = {
     "finding": Added(Finding | None),
 }
 _RESULTS = (
-    Record("finding", Finding, kind=Kind, columns=tuple[Hashable, ...], text=str),
+    Record(
+        "finding",
+        Finding,
+        kind=Kind,
+        columns=tuple[Hashable, ...],
+        text=str,
+        rows=tuple[tuple[int, ...], tuple[int, ...]],
+    ),
     Record(
         "estimate",
         Estimate,

@@ -6,6 +6,7 @@ import json
 import secrets
 import warnings
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
@@ -73,6 +74,12 @@ def _compare(options: Namespace) -> Report:
                 "row can change sides: spell them alike"
             )
     result = mmd_test(x, y, method=options.method, **keywords)
+    if finding := result.finding:  # its rows, by their places in the files
+        of_x, of_y = (
+            tuple(side.row_numbers[list(own)].tolist())
+            for side, own in zip(rows.samples, finding.rows, strict=True)
+        )
+        result = replace(result, finding=replace(finding, rows=(of_x, of_y)))
     return Report(result, mmd_screen(x, y, **keywords), rows, options.level, options.seed)
 
 

@@ -34,9 +34,13 @@ def draw(report: Report, path: str) -> None:
     figure = Figure(figsize=(5.5 * panels, 4.4), layout="constrained")
     axes = figure.subplots(1, panels)
     plot.null_distribution(report.result, ax=axes[0])
+    result, names = report.result, [sample.name for sample in report.rows.samples]
     if report.screening:
         plot.screening(report.screening, level=report.level, ax=axes[1])
-        _draw_strongest(report, report.screening, axes[2])
+        if report.rejected and result.finding and result.finding.kind not in ("column", "kernel"):
+            plot.witness(result, labels=(names[0], names[1]), ax=axes[2])
+        else:
+            _draw_strongest(report, report.screening, axes[2])
     else:
         plot.witness(report.result, columns=(0, 0), ax=axes[1])
     figure.savefig(path, dpi=120)

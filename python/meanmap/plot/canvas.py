@@ -116,11 +116,16 @@ class Scale:
             if which == "x" and len(self.grid) > 4:
                 axis.set_tick_params(labelrotation=60)
         elif column.kind == "date":
-            unit: Any = "D" if np.ptp(self.grid) > 1e6 else "s"
-            axis.set_major_formatter(
-                lambda seconds, _: np.datetime_as_string(np.datetime64(int(seconds), "s"), unit)
-            )
-            axis.set_major_locator(MaxNLocator(4))
+            show_dates(axis, np.ptp(self.grid))
+
+
+def show_dates(axis: Any, seconds: float) -> None:
+    """On an axis that spans so many seconds."""
+    unit: Any = "D" if seconds > 1e6 else "s"
+    axis.set_major_formatter(
+        lambda value, _: np.datetime_as_string(np.datetime64(int(value), "s"), unit)
+    )
+    axis.set_major_locator(MaxNLocator(4))
 
 
 def pick_scales(rows: Sample, columns: Columns) -> list[Scale]:

@@ -12,7 +12,7 @@ from .._linalg import principal_axes, product
 from .._samples import Sample
 from .._samples.kinds import ColumnKinds
 from .._types import Floats
-from .canvas import BLUE, DRAWN_ROWS, RED, axes, draw_dots, legend
+from .canvas import BLUE, DRAWN_ROWS, RED, axes, draw_dots, legend, show_dates
 
 _COLOURS, _RINGED = (RED, BLUE), 10
 _VARIABLES = {
@@ -41,6 +41,9 @@ def draw_rows(result: TwoSampleResult, labels: tuple[str, str], ax: Axes | None)
     legend(ax, dots, shown)
     ax.set_xlabel(names[0], parse_math=False)
     ax.set_ylabel(names[1], parse_math=False)
+    for axis, j, own in zip((ax.xaxis, ax.yaxis), found_columns(result), places.T, strict=False):
+        if result._rows.column(j).kind == "date":
+            show_dates(axis, np.ptp(own))
     ax.set_title(f"Rows, p = {result.pvalue:.3g}")
     return ax
 
@@ -63,9 +66,17 @@ def _coordinates(result: TwoSampleResult) -> tuple[Floats, list[str]]:
     if len(names) < 2 and (reference := read_reference(ColumnKinds(rows, others), True, rng)):
         leading = principal_axes(reference.points, rng).axes[:, :2]
         parts = (reference.reader.read(rows.take(some)).points for some in rows.chunks(1024))
-        places += list(np.vstack([product(part, leading) for part in parts]).T)
-        names += ["first principal axis", "second principal axis"][: leading.shape[1]]
+        along = np.vstack([product(part, leading) for part in parts]).T
+        for own, name in zip(along, ("first", "second"), strict=False):
+            if not (places and kind in _VARIABLES and _are_alike(own, places[0])):
+                places.append(own)
+                names.append(f"{name} principal axis")
     return np.array(places).T, names
+
+
+def _are_alike(a: Floats, b: Floats) -> bool:
+    a, b = a - a.mean(), b - b.mean()
+    return bool(np.sum(a * b) ** 2 > 0.5 * np.sum(a * a) * np.sum(b * b))
 
 
 def _title(rows: Sample, j: int) -> str:

@@ -159,8 +159,8 @@ def _found_column(kernel: Kernel, rows: Sample) -> int | None:
 
 
 def _draw_dependence(result: IndependenceResult, columns: Columns, ax: Axes | None) -> Axes:
-    x, y = result._rows
-    found = _found_column(result.kernel, x), _found_column(result.kernel_y, y)
+    (x, y), operator = result._rows, result.witness.operator
+    found = _found_column(operator.kernel, x), _found_column(operator.kernel_y, y)
     pair = found if columns is None else _checks.columns(columns)
     if len(pair) != 2:
         raise ValueError("columns must be a pair: a column of x, and a column of y")
@@ -178,7 +178,7 @@ def _draw_dependence(result: IndependenceResult, columns: Columns, ax: Axes | No
     draw_surface(ax, across, up, np.nan_to_num(values), "joint less product of marginals")
     step = -(-len(x) // DRAWN_ROWS)
     draw_dots(ax, across.locate(x)[::step], up.locate(y)[::step], s=6, c="black")
-    kernels = (across, result.kernel), (up, result.kernel_y)
+    kernels = (across, operator.kernel), (up, operator.kernel_y)
     held = (not s.averaged and s.rows.among(k._reads) != [s.column] for s, k in kernels)
     ax.set_title("Witness" + _HELD * any(held))
     return ax

@@ -52,14 +52,14 @@ class DefaultTest(HsicTest):
         pairs = len(verdict.evidence) - len(statistics.columns)
         of_kernels, of_columns = np.split(verdict.evidence, [pairs])
         result = super().explain(study, statistics, verdict._replace(evidence=of_kernels))
-        names, order = [sample.name for sample in study.samples], np.argsort(-of_columns)
+        order = np.argsort(-of_columns)
         if (chosen := simplest(of_columns[order], verdict)) is None:
-            text = f"{names[0]} and {names[1]} depend on each other as wholes."
+            text = "Kernels on the whole of x and of y see the dependence best."
             return replace(result, finding=Finding("kernel", (), text))
 
         variable, j = statistics.columns[order[chosen]]
         table = study.choices[variable].table
-        text = f"{{columns}} of {names[variable]} depends on {names[1 - variable]}."
+        text = f"{{columns}} of {'xy'[variable]} depends on {'yx'[variable]}."
         column = on_columns(column_kernel(table, j, 0.5), table.rows, [j])
         of_x, of_y = [column, target_kernel(study, 1 - variable)][:: 1 - 2 * variable]
         return replace(

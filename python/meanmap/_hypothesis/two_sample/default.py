@@ -81,7 +81,7 @@ class DefaultTest(MmdTest):
         kernel = kernels[of_kernels.argmax() % len(kernels)]
         result = partial(self.result, study, statistics, verdict)
         if (chosen := simplest(others, verdict)) is None:
-            finding = kernel_finding(kernel, table, "The samples differ in")
+            finding = kernel_finding(kernel, table)
             return replace(result(kernel), finding=finding)
         if not isinstance(source := sources[chosen], Lead):
             finding = finding_of("column", table.rows, [source], "{columns} differs.")

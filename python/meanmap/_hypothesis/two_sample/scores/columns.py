@@ -47,6 +47,9 @@ class Columns(_OfColumns):
                 columns=columns, curves=curves, penalties=np.tile(penalties, len(curves.knots))
             )
 
+    def root_of(self, score: int) -> int | None:
+        return score - 1 if score % self.curves.each == 1 else None
+
     def by_column(self, strengths: Floats) -> dict[int, float]:
         best = strengths.reshape(-1, self.curves.each).max(axis=1)
         return dict(enumerate(best.tolist(), self.columns.start))

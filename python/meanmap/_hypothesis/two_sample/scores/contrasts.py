@@ -129,13 +129,12 @@ def _contrast(
     penalties = np.concatenate([family.penalties for family in families])
     draws = (splits.bins.strata, None), splits.count, splits.seed
     largest, z, enumerated = core.largest_contrasts(list(sums), penalties, *draws, Control())
-    for family, values, own in zip(
-        families, largest.reshape(len(widths), -1), spans(widths), strict=True
-    ):
+    each = families, sums, largest.reshape(len(widths), -1), spans(widths)
+    for family, of_bins, values, own in zip(*each, strict=True):
         if np.isfinite(values[0]):
             strengths = z[own] ** 2 / 2 - family.penalties
             score = int(np.where(z[own] == 0, -np.inf, strengths).argmax())
-            found = score, bool(z[own][score] > 0), family.by_column(strengths)
+            found = *_explained(family, score, of_bins, splits.bins), family.by_column(strengths)
             yield Lead(values, enumerated, reader, family, *found)
 
 
@@ -144,7 +143,6 @@ def _studentise(
 ) -> Iterator[Lead]:
     assert splits.bins.uneven is not None
     resampler, rows = Resampler(splits), reader.read(splits.bins.uneven[1])
-    in_x = splits.bins.counts[0] > 0
     for family, own in zip(families, sums, strict=True):
         of_bins = own / splits.bins.counts.sum(axis=0)[:, None]
         varies = np.abs(splits.bins.centred(of_bins - of_bins[0])).max(axis=0) > 1e-9
@@ -157,8 +155,27 @@ def _studentise(
             # A standard score of z² is (z² − 1) / √2.
             values = each.ranks_and_scores()[1] / np.sqrt(2) - family.penalties[tried, None]
             score = int(tried[values[:, 0].argmax()])
-            larger = of_bins[in_x, score].mean() > of_bins[~in_x, score].mean()
-            yield Lead(values.max(axis=0), each.enumerated, reader, family, score, bool(larger), {})
+            found = _explained(family, score, own, splits.bins)
+            yield Lead(values.max(axis=0), each.enumerated, reader, family, *found, {})
+
+
+def _explained(family: Family, score: int, sums: Floats, bins: Bins) -> tuple[int, bool]:
+    """The score to report, and whether it is larger in x.
+
+    A small sample that only moved has large squares too. Its shift is then the better account.
+    """
+
+    def means(j: int) -> Floats:
+        sizes = bins.counts.sum(axis=0)
+        centred = bins.centred(sums[:, [j]] / sizes[:, None])[:, 0]
+        return np.asarray(np.sum(bins.counts * centred, axis=1) / bins.counts.sum(axis=1))
+
+    x, y = means(score)
+    if (root := family.root_of(score)) is not None:
+        a, b = means(root)
+        if (a**2 - b**2) * np.sign(x - y) > abs(x - y) / 2:
+            return root, bool(a > b)
+    return score, bool(x > y)
 
 
 def _joined(a: Lead, b: Lead) -> Lead:

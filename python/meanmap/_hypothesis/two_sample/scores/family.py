@@ -36,6 +36,10 @@ class Family(ABC):
     def describe(self, score: int, side: str) -> tuple[Sequence[int], str]:
         """Its columns among the numbers, and what it means that `side` has the larger mean."""
 
+    def root_of(self, score: int) -> int | None:
+        """The score of which this is the square, if any."""
+        return None
+
     def by_column(self, strengths: Floats) -> dict[int, float]:
         """The strongest of each column's scores, if they are of single columns."""
         return {}

@@ -57,6 +57,9 @@ class Axes(Curved):
     def variables(self, rows: Numbers) -> Floats:
         return self.directions.project(rows.normal_scores if self.of_scores else rows.points)
 
+    def root_of(self, score: int) -> int | None:
+        return score - 1 if score % 2 else None
+
     def describe(self, score: int, side: str) -> tuple[Sequence[int], str]:
         axis, spread = divmod(score, 2)
         how = f"{side} is more spread" if spread else "they lie apart"

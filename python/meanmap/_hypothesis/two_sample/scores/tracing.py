@@ -11,7 +11,7 @@ import numpy as np
 
 from ...._samples import Block, Sample, gather, host_of, match, pool
 from ...._types import Floats, Integers
-from ...finding import RARE, Finding, finding_of, listed
+from ...finding import RARE, Finding, finding_of
 from ..base import KeptRows
 from .contrasts import Lead, in_chunks
 
@@ -40,9 +40,8 @@ def trace(lead: Lead, samples: Sequence[Sample], kept: KeptRows) -> Trace:
     if lead.family.kind in RARE:
         own = np.split(np.arange(len(score)), [kept.from_x])[side]
         best = own[_ascending(lead, score[own], variable[own])[::-1][:_NAMED]]
-        rows = kept.rows.row_numbers[best[score[best] > 0]].astype(str).tolist()
-        text = f" See its row{'s' * (len(rows) > 1)} {listed(rows)}." * bool(rows)
-        finding = replace(finding, text=finding.text + text)
+        rows = tuple(kept.rows.row_numbers[best[score[best] > 0]].tolist())
+        finding = replace(finding, rows=((), rows) if side else (rows, ()))
     return Trace(finding, columns, kept, np.column_stack([variable, ranks]))
 
 

@@ -5,8 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from ...._linalg import Spectrum
 from ...reference import Numbers
+from .columns import GrossValues
 from .family import Family
 from .relations import Pairs
 
@@ -26,13 +29,23 @@ def weigh(reference: Numbers, spectrum: Spectrum, families: Sequence[Family]) ->
     # Wide rows whose columns are related, as a network's are, seldom go wrong in one or two.
     distributed = not spectrum.whole and correlation * math.sqrt(n) > 1.5 * by_chance
     return {
-        "gross values": 2.0,
+        "gross values": 10.0 if any(_are_barely_enough(f, reference) for f in families) else 2.0,
         "column": COLUMN_WEIGHT / (3 if distributed else 1),
         "relation": 0.7 if correlated and not distributed else 0.15,
         "axis": 1.0 if _is_constrained(spectrum, len(reference)) else 0.15,
         "rare direction": 1.1 if d >= 8 else 0.4,
         "odd rows": 0.7,
     }
+
+
+def _are_barely_enough(family: Family, reference: Numbers) -> bool:
+    """Whether a column has a few values far off by themselves: too few for a very small p-value."""
+    if not isinstance(family, GrossValues):
+        return False
+    values, (lowest, low, high, highest) = family.variables(reference), family.curves.knots.T
+    far = np.sum((values < lowest) | (values > highest), axis=0)
+    gross = np.sum((values < low) | (values > high), axis=0)
+    return bool(np.any((far >= 6) & (gross <= 11) & (far >= 0.8 * gross)))
 
 
 def _is_constrained(spectrum: Spectrum, rows: int) -> bool:
