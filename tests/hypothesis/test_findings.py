@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from scipy import sparse
+from scipy import sparse, stats
 
 import meanmap as mm
 from helpers.partitions import assert_same_test, chunked
@@ -91,13 +91,23 @@ class TestTwoSample:
     def test_under_a_design(self, rng, fault, design):
         n = 600
         x, y = fault(rng, n)
-        codes = {"strata": np.arange(n) % 3, "groups": np.arange(n) % 200}.get(design)
-        codes = np.arange(n) % 250 if codes is None else codes
+        rows = np.arange(n)
+        unequal = np.minimum(rows, 200 + rows // 2)
+        codes = {"strata": rows % 3, "groups": rows % 200, "unequal groups": unequal}[design]
         labels = {design.split()[-1]: (codes, codes + n * (design != "strata"))}
         result = mm.mmd_test(x, y, **labels, n_resamples=499, rng=0)
-        if design != "unequal groups":
-            assert_found(result, fault)
-        assert result.pvalue <= 0.05
+        assert_found(result, fault)
+
+    def test_wide_rows_in_unequal_groups_keep_the_level(self):
+        """Learnt from all rows, the axes would be those of the large groups, which are all in x."""
+        groups, rejected = np.r_[np.arange(200) // 10, 20 + np.arange(20)], 0
+        for seed in range(40):
+            rng = np.random.default_rng(seed)
+            z = 2 * rng.normal(size=(40, 60))[groups] + rng.normal(size=(220, 60))
+            labels = groups[:200], groups[200:]
+            result = mm.mmd_test(z[:200], z[200:], groups=labels, n_resamples=99, rng=rng)
+            rejected += result.pvalue <= 0.05
+        assert rejected <= stats.binom(40, 0.05).ppf(0.999)
 
     @EACH
     @pytest.mark.parametrize("method", ["permutation", "lowrank"])

@@ -52,6 +52,12 @@ class Resampled(NamedTuple):
         deviations[deviations == 0] = 1
         return counts, (tied - tied.mean(axis=1, keepdims=True)) / deviations
 
+    def studentised(self) -> Floats:
+        """Each value's standard score among the others in its row, which can pass √arrangements."""
+        scores = self.ranks_and_scores()[1]
+        rest = 1 - scores**2 / max(self.arrangements - 1, 1)
+        return np.asarray(scores / np.sqrt(np.maximum(rest, 1e-6)))
+
 
 class Verdict(NamedTuple):
     statistic: float
@@ -115,11 +121,8 @@ def _beyond_ranks(scores: Floats) -> Floats:
 
 def best_of(resampled: Resampled) -> tuple[Resampled, int]:
     """The largest standard score of several statistics as one more, and whose is the observed."""
-    scores = resampled.ranks_and_scores()[1]
-    top, count = scores.max(axis=0, keepdims=True), resampled.arrangements
-    # A standard score cannot pass √count. Studentised externally, it can, and keeps its rank.
-    top /= np.sqrt(np.maximum(1 - top**2 / max(count - 1, 1), 1e-6))
-    best = Resampled(top, np.zeros(1), resampled.enumerated)
+    scores = resampled.studentised()
+    best = Resampled(scores.max(axis=0, keepdims=True), np.zeros(1), resampled.enumerated)
     return best, int(scores[:, 0].argmax())
 
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import partial, reduce
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
-from ...._linalg import Spectrum, principal_axes, spans
+from ...._linalg import principal_axes, spans
 from ...._native import core
 from ...._runtime import CHUNK_VALUES, Control
 from ...._samples import Block, host_of
@@ -55,38 +57,65 @@ class Lead(NamedTuple):
 
 
 def resample_scores(study: Study[Splits], splits: RandomSplits, control: Control) -> list[Lead]:
-    """One for each kind of score that varies."""
-    rng = np.random.default_rng([splits.seed, 1])
-    reference = read_reference(study.choices[0].table, study.options.standardize, rng)
-    if reference is None:
+    """One for each kind of score that varies, the simplest explanations first."""
+    rng, table = np.random.default_rng([splits.seed, 1]), study.choices[0].table
+    read = partial(read_reference, standardize=study.options.standardize, rng=rng)
+    if (reference := read(table)) is None:
         return []
-    reader, sizes = reference.reader, splits.bins.counts.sum(axis=0)
-    spectrum = principal_axes(reference.points, rng)
-    learnt = list(_learn(reference, spectrum, rng))
-    passes = _in_passes(learnt, 3 * CHUNK_VALUES // len(sizes))
-    contrast = _contrast if splits.bins.uneven is None else _studentise
-    leads: dict[str, Lead] = {}
-    for families, step in control.each(passes):
-        all_sums = host_of(study.samples).accumulate(
-            partial(_add_block, reader, families, splits.bins),
-            study.samples,
-            [(len(sizes), len(family.penalties)) for family in families],
-            step,
+    of_columns = [*GrossValues.learn(reference), *Columns.learn(reference)]
+    if splits.bins.uneven is None:
+        joint, weights = _learn_jointly(reference, of_columns, rng)
+        leads = list(_on_all_rows(reference.reader, of_columns + joint, study, splits, control))
+    else:
+        # What is learnt from many columns fits the large groups better than the small ones. One
+        # random row of each unit is exchangeable.
+        units, rows = splits.bins.uneven
+        singles = rows.take(units.singles)
+        alone = read(replace(table, rows=singles))
+        assert alone is not None
+        joint, weights = _learn_jointly(alone, [], rng)
+        numbers, bins = (
+            alone.reader.read(singles),
+            replace(splits.bins, counts=np.sign(splits.bins.counts)),
         )
-        for lead in contrast(reader, families, all_sums, splits):
-            leads[lead.family.kind] = _joined(leads.get(lead.family.kind, lead), lead)
-    weights = weigh(reference, spectrum, learnt)
-    return [lead._replace(weight=weights[kind]) for kind, lead in leads.items()]
+        leads = [
+            *_on_all_rows(reference.reader, of_columns, study, splits, control),
+            *_contrast(alone.reader, joint, [own.at(numbers) for own in joint], bins, splits),
+        ]
+    kinds = groupby(leads, lambda lead: lead.family.kind)
+    return [reduce(_joined, parts)._replace(weight=weights[kind]) for kind, parts in kinds]
 
 
-def _learn(reference: Numbers, spectrum: Spectrum, rng: np.random.Generator) -> Iterator[Family]:
-    """The simplest explanations come first."""
-    yield from GrossValues.learn(reference)
-    yield from Columns.learn(reference)
-    yield from Pairs.learn(reference, spectrum)
-    yield from Axes.learn(reference, spectrum, rng)
-    yield from RareDirections.learn(reference, spectrum, rng)
-    yield from OddRows.learn(reference)
+def _learn_jointly(
+    reference: Numbers, of_columns: Sequence[Family], rng: np.random.Generator
+) -> tuple[list[Family], dict[str, float]]:
+    """The families that read several columns, and the weights of all kinds."""
+    spectrum = principal_axes(reference.points, rng)
+    joint = [
+        *Pairs.learn(reference, spectrum),
+        *Axes.learn(reference, spectrum, rng),
+        *RareDirections.learn(reference, spectrum, rng),
+        *OddRows.learn(reference),
+    ]
+    return joint, weigh(reference, spectrum, [*of_columns, *joint])
+
+
+def _on_all_rows(
+    reader: Reader,
+    families: Sequence[Family],
+    study: Study[Splits],
+    splits: RandomSplits,
+    control: Control,
+) -> Iterator[Lead]:
+    bins, count = splits.bins, splits.bins.counts.shape[1]
+    for some, step in control.each(_in_passes(families, 3 * CHUNK_VALUES // count)):
+        shapes = [(count, len(family.penalties)) for family in some]
+        add = partial(_add_block, reader, some, bins)
+        sums = host_of(study.samples).accumulate(add, study.samples, shapes, step)
+        if bins.uneven is None:
+            yield from _contrast(reader, some, sums, bins, splits)
+        else:
+            yield from _studentise(reader, some, sums, splits)
 
 
 def _in_passes(families: Sequence[Family], most_scores: int) -> list[list[Family]]:
@@ -123,18 +152,24 @@ def _add_block(
 
 
 def _contrast(
-    reader: Reader, families: Sequence[Family], sums: Sequence[Floats], splits: RandomSplits
+    reader: Reader,
+    families: Sequence[Family],
+    sums: Sequence[Floats],
+    bins: Bins,
+    splits: RandomSplits,
 ) -> Iterator[Lead]:
+    if not families:
+        return
     widths = [len(family.penalties) for family in families]
     penalties = np.concatenate([family.penalties for family in families])
-    draws = (splits.bins.strata, None), splits.count, splits.seed
+    draws = (bins.strata, None), splits.count, splits.seed
     largest, z, enumerated = core.largest_contrasts(list(sums), penalties, *draws, Control())
     each = families, sums, largest.reshape(len(widths), -1), spans(widths)
     for family, of_bins, values, own in zip(*each, strict=True):
         if np.isfinite(values[0]):
             strengths = z[own] ** 2 / 2 - family.penalties
             score = int(np.where(z[own] == 0, -np.inf, strengths).argmax())
-            found = *_explained(family, score, of_bins, splits.bins), family.by_column(strengths)
+            found = *_explained(family, score, of_bins, bins), family.by_column(strengths)
             yield Lead(values, enumerated, reader, family, *found)
 
 
@@ -153,7 +188,7 @@ def _studentise(
                 [resampler.studentise(of_bins[:, [j]], at_rows[:, [j]]) for j in tried]
             )
             # A standard score of z² is (z² − 1) / √2.
-            values = each.ranks_and_scores()[1] / np.sqrt(2) - family.penalties[tried, None]
+            values = each.studentised() / np.sqrt(2) - family.penalties[tried, None]
             score = int(tried[values[:, 0].argmax()])
             found = _explained(family, score, own, splits.bins)
             yield Lead(values.max(axis=0), each.enumerated, reader, family, *found, {})
