@@ -22,7 +22,8 @@ CPU_ISAS = $(shell $(BIN)/python -c 'from meanmap._native import cpu; print(*cpu
 TEST_ISAS = $(if $(filter all,$(ISA)),$(CPU_ISAS),$(ISA:native=$(firstword $(CPU_ISAS))))
 # The best instruction set runs every test. The others run those that reach the vector code.
 VECTOR_TESTS := $(addprefix tests/,bags kernels lowrank torch statistics/test_mmd.py \
-	hypothesis/test_independence.py hypothesis/test_two_sample.py \
+	statistics/test_shortcuts.py hypothesis/test_independence.py hypothesis/test_two_sample.py \
+	hypothesis/test_rounding.py \
 	bp/test_field.py::test_delta_kernels_give_discrete_loopy_bp bp/test_tree.py::test_published_messages)
 
 SLOW := test-sanitizers test-clang test-oldest test-old-cpus test-aarch64 test-huge

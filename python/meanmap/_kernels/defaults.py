@@ -21,7 +21,7 @@ from .supplied import warn_of_distances
 from .text import BagOfWords, Spectrum
 
 #: On a log scale, from half the 1% distance to twice the 95% one. Other widths add no power.
-_GAUSSIAN_PLACES, _LAPLACE_PLACES = (0, 0.2, 0.6), (0, 0.6)
+_GAUSSIAN_PLACES, _LAPLACE_PLACES = (0, 0.2, 0.9), (0, 0.6)
 _WIDEST = 30  # median distances
 _WIDE = 256  # columns, among which distances vary little
 _TEXT_KERNELS = (Spectrum(5), BagOfWords())

@@ -16,7 +16,7 @@ from .relations import Pairs
 #: Of each kernel. They mostly agree, so together they take less than their sum.
 KERNEL_WEIGHT = 2.2
 #: Of the best single column, of numbers or of labels.
-COLUMN_WEIGHT = 1.5
+COLUMN_WEIGHT = 2.0
 
 
 def weigh(reference: Numbers, spectrum: Spectrum, families: Sequence[Family]) -> dict[str, float]:
@@ -30,7 +30,7 @@ def weigh(reference: Numbers, spectrum: Spectrum, families: Sequence[Family]) ->
     distributed = not spectrum.whole and correlation * math.sqrt(n) > 1.5 * by_chance
     return {
         "gross values": 10.0 if any(_are_barely_enough(f, reference) for f in families) else 2.0,
-        "column": COLUMN_WEIGHT / (3 if distributed else 1),
+        "column": 0.5 if distributed else COLUMN_WEIGHT,
         "relation": 0.7 if correlated and not distributed else 0.15,
         "axis": 1.0 if _is_constrained(spectrum, len(reference)) else 0.15,
         "rare direction": 1.1 if d >= 8 else 0.4,
