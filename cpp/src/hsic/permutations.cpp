@@ -171,8 +171,8 @@ std::vector<double> sum_strip(Band<T> k, Band<T> l, const Sources<Small>& source
     std::array<double, Width * Width> below{};
     gather_products<Width>(k_row, l_row, sources[b], i, below.data());
     for (Index pair = 0; pair < Width * Width; ++pair) {
-      sums[b * Width * Width + pair] +=
-          2 * below[pair] + k_row[i * Width + pair / Width] * l_row[source * Width + pair % Width];
+      const auto diagonal = k_row[i * Width + pair / Width] * l_row[source * Width + pair % Width];
+      sums[b * Width * Width + pair] += 2 * below[pair] + diagonal;
     }
     if (at % 1024 == 0) {
       job.poll();

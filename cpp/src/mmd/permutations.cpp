@@ -78,7 +78,7 @@ public:
     }
   }
 
-  template <class T> double of(const Tile<T>& tile) const {
+  template <class T> [[nodiscard]] double of(const Tile<T>& tile) const {
     std::array<double, Rounder::kRows> sums{};
     for (Index i = 0, end = 0; i < tile.rows; i = end) { // runs of rows from one side
       const bool side = region_.labels.is_marked(0, tile.row + i);

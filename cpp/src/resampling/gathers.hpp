@@ -106,7 +106,8 @@ template <Index Width, class Small>
   }
   for (Index j = whole; j < count; ++j) {
     unroll<Width * Width>([&](Index pair) {
-      out[pair] += k[j * Width + pair / Width] * l[Index{index[j]} * Width + pair % Width];
+      const int product = k[j * Width + pair / Width] * l[Index{index[j]} * Width + pair % Width];
+      out[pair] += product;
     });
   }
 }
