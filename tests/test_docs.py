@@ -9,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
@@ -138,7 +139,11 @@ def test_sentences(example, data, tmp_path, monkeypatch):
     model = SimpleNamespace(encode=lambda texts: counts.transform(texts).toarray())
     module = SimpleNamespace(SentenceTransformer=lambda name: model)
     monkeypatch.setitem(sys.modules, "sentence_transformers", module)
-    assert "More rows of y stand apart" in example("sentences.py", data, tmp_path)
+    printed = example("sentences.py", data, tmp_path)
+    assert "The samples differ" in printed
+    table = pd.read_csv(data / "europarl/segments.tsv", sep="\t", quoting=3, keep_default_na=False)
+    for line in printed.splitlines()[-5:]:
+        assert table.de.str.startswith(line[5:]).any()
     assert (tmp_path / "sentences.png").exists()
 
 
