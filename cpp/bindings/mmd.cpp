@@ -99,12 +99,13 @@ void bind_mmd(py::module_& module) {
       WithoutGil());
   module.def(
       "mmd2_rounded_share",
-      [](const std::vector<Kernel>& kernels, const std::vector<std::pair<double, double>>& pairs,
+      [](const std::vector<Kernel>& kernels,
+         const std::vector<std::tuple<double, double, Index>>& fields,
          const std::vector<LabelledFields>& blocks, Span<const Index> marked, Index total,
          bool single, const Control& control) {
-        std::vector<Grid> grids(pairs.size());
-        std::ranges::transform(pairs, grids.begin(),
-                               [](const auto& pair) { return Grid{pair.first, pair.second}; });
+        std::vector<Grid> grids(fields.size());
+        std::ranges::transform(fields, grids.begin(),
+                               [](const auto& own) { return std::make_from_tuple<Grid>(own); });
         const LabelledBlock last = block_of(last_of(blocks));
         RoundedShare share = mmd2_rounded_share(kernels, grids, block_of(blocks[0]),
                                                 blocks.size() > 1 ? &last : nullptr, marked, total,

@@ -30,23 +30,30 @@ def unbiased(k, flags):
     return within[0] / (m * (m - 1)) + within[1] / (n * (n - 1)) - 2 * between / (m * n)
 
 
-def rounded_share(z, kernel, bits, marked):
+def rounded_share(z, kernel, bits, marked, fineness=1):
     specs, (tables,), single = encode([kernel], Sample(z, "z"))
-    blocks = [(tables, bits)]
-    return core.mmd2_rounded_share(specs, [(0.5, STEP)], blocks, marked, len(z), single, Control())
+    grid, blocks = (0.5, STEP / fineness, core.ROUNDED_STEPS * fineness), [(tables, bits)]
+    return core.mmd2_rounded_share(specs, [grid], blocks, marked, len(z), single, Control())
 
 
 class TestCore:
     @pytest.mark.parametrize(("m", "n"), [(2, 3), (37, 33), (700, 95), (1200, 1301)])
-    def test_mmd_is_that_of_the_rounded_matrix(self, rng, m, n):
-        z = rng.normal(size=(m + n, 5))
+    @pytest.mark.parametrize("fineness", [1, 2])
+    def test_mmd_is_that_of_the_rounded_matrix(self, rng, m, n, fineness):
+        z, step = rng.normal(size=(m + n, 5)), STEP / fineness
         bits, marked, _ = core.draw_labels(([(m + n, m)], None), m + n, 0, m + n, 9, 0, Control())
-        statistics, squares, observed = rounded_share(z, mm.Gaussian(2.0), bits, marked)
+        statistics, squares, observed = rounded_share(z, mm.Gaussian(2.0), bits, marked, fineness)
         k, flags = np.exp(-cdist(z, z, "sqeuclidean") / 8), flags_of(bits, len(marked), m + n)
-        rounded = np.rint(np.float32((k - 0.5) / STEP)).astype(float) * STEP + 0.5
-        assert_allclose(statistics, unbiased(rounded, flags), atol=2 * STEP / (m * n))
+        rounded = np.rint(np.float32((k - 0.5) / step)).astype(float) * step + 0.5
+        assert_allclose(statistics, unbiased(rounded, flags), atol=2 * step / (m * n))
         assert_allclose(observed, unbiased(k, flags[:1]), atol=1e-13)
         assert_allclose(squares, np.sum(np.triu(k - rounded, 1) ** 2), rtol=1e-3)
+
+    @pytest.mark.parametrize("fineness", [1, 2])
+    def test_the_largest_sums_do_not_overflow(self, fineness):
+        bits, marked, _ = core.draw_labels(([(5000, 4998)], None), 5000, 0, 5000, 9, 0, Control())
+        statistics, *_ = rounded_share(np.ones((5000, 2)), mm.Gaussian(1.0), bits, marked, fineness)
+        assert_allclose(statistics, 0, atol=1e-6)
 
     @pytest.mark.parametrize("width", [3, 40, 300])
     @pytest.mark.parametrize("offset", [0, 5, 100])
@@ -159,6 +166,11 @@ class TestYourKernel:
                 assert (
                     found.pvalue == (1 + np.sum(found.null_distribution >= found.statistic)) / 1000
                 )
+
+    def test_a_crowd_takes_in_its_chain_of_neighbours(self, rng):
+        values = np.r_[np.linspace(0, 0.9, 6), -0.8, -1.6, 1.7, np.linspace(3, 3.9, 5), 10:1982:2]
+        order = rng.permutation(1000)
+        assert_array_equal(rounding._in_a_crowd(values[order], 1), order < 9)
 
     @pytest.mark.parametrize("options", [{"n_resamples": 99}, {"kernel": [mm.Gaussian()] * 2}])
     def test_floats_are_kept_where_rounding_could_show(self, rng, options, monkeypatch):

@@ -81,10 +81,11 @@ PermutationShare mmd2_permutation_share(std::span<const Kernel> kernels,
                                         const LabelledBlock* b, std::span<const Index> marked,
                                         Index total, const Control& control = {});
 
-/// The values to which a kernel is rounded: `centre`, and up to kRoundedSteps steps either way.
+/// The values to which a kernel is rounded: `centre`, and up to `steps` steps either way.
 struct Grid {
   double centre = 0;
   double step = 1;
+  Index steps = kRoundedSteps; ///< or up to twice that, which takes a little longer
 };
 
 struct RoundedShare {

@@ -109,9 +109,9 @@ Sums sum_rounded(const Block& block, Tiler<T>& tiler, const Region& region,
     for (Index k = 0; k < std::ssize(grids); ++k) {
       const Tile<T> tile = tiler.evaluate(k);
       sums.unrounded[k] += unrounded.of(tile);
-      marked.add(rounder.round(tile, grids[k].step, sums.rows_of(tile, k, block),
+      marked.add(rounder.round(tile, grids[k].step, grids[k].steps, sums.rows_of(tile, k, block),
                                sums.columns_of(tile, k, block)),
-                 k);
+                 k, grids[k].steps > kRoundedSteps);
       sums.squares[k] += rounder.squared_error();
     }
     job.poll();
@@ -191,6 +191,7 @@ RoundedShare mmd2_rounded_share(std::span<const Kernel> kernels, std::span<const
   std::vector<double> centres;
   for (const Grid& grid : grids) {
     require(std::isnormal(grid.step) && grid.step > 0, "a grid's step must be positive");
+    require(grid.steps > 0 && grid.steps <= 2 * kRoundedSteps, "a grid's steps must fit 16 bits");
     centres.push_back(grid.centre);
   }
   Sums sums = with_precision(precision, [&]<class T>(T) {

@@ -24,9 +24,9 @@ Floats in_steps(const double* values, double scale) {
 } // namespace
 
 template <class T>
-[[gnu::flatten]] Tile<Short> Rounder::round(const Tile<T>& tile, double step, double* rows,
-                                            double* cols) {
-  constexpr float kLimit = kRoundedSteps;
+[[gnu::flatten]] Tile<Short> Rounder::round(const Tile<T>& tile, double step, Index steps,
+                                            double* rows, double* cols) {
+  const Floats limit = splat(static_cast<float>(steps));
   constexpr float kRounder = 0x3p22F; // adding it leaves the nearest whole number in the low bits
   const double scale = 1 / step;
   std::array<Floats, kRows> row_sums{};
@@ -41,8 +41,7 @@ template <class T>
         unroll<2>([&](Index half) {
           const Index at = j + 16 * half;
           const Floats exact = at < tile.stride ? in_steps(tile[i] + at, scale) : Floats{};
-          const Floats shifted =
-              simd::min(simd::max(exact, splat(-kLimit)), splat(kLimit)) + kRounder;
+          const Floats shifted = simd::min(simd::max(exact, -limit), limit) + kRounder;
           const Floats rounded = shifted - kRounder;
           errors[half] += (exact - rounded) * (exact - rounded);
           sums[half] += rounded;
@@ -66,7 +65,7 @@ template <class T>
   return {tile.row, tile.col, tile.rows, tile.cols, kCols, values_.data()};
 }
 
-template Tile<Short> Rounder::round(const Tile<float>&, double, double*, double*);
-template Tile<Short> Rounder::round(const Tile<double>&, double, double*, double*);
+template Tile<Short> Rounder::round(const Tile<float>&, double, Index, double*, double*);
+template Tile<Short> Rounder::round(const Tile<double>&, double, Index, double*, double*);
 
 } // namespace meanmap

@@ -29,10 +29,10 @@ public:
   static constexpr Index kRows = 36;
   static constexpr Index kCols = 64;
 
-  /// The nearest multiples of `step`, up to kRoundedSteps of them. Of each 32 columns, numbers j
+  /// The nearest multiples of `step`, up to `steps` of them. Of each 32 columns, numbers j
   /// and j + 16 lie side by side. Their sums are added to `rows` and `cols`.
   template <class T>
-  Tile<Short> round(const Tile<T>& tile, double step, double* rows, double* cols);
+  Tile<Short> round(const Tile<T>& tile, double step, Index steps, double* rows, double* cols);
 
   /// Σ (what rounding changed)² of the last tile, in steps.
   [[nodiscard]] double squared_error() const { return squared_error_; }

@@ -14,6 +14,7 @@ using simd::Vec;
 static_assert(SubsetTables<Short>::kRows * kRoundedSteps <= std::numeric_limits<Short>::max());
 
 /// Adds each labelling's marked columns to its vector of `sums`.
+template <Index>
 void add_marked(const SubsetTables<double>& tables, const std::uint8_t* strips, double* sums) {
   constexpr Index kVectors = SubsetTables<double>::kVectors;
   std::array<simd::Bits<double>, kVectors> lane_bits{};
@@ -31,6 +32,7 @@ void add_marked(const SubsetTables<double>& tables, const std::uint8_t* strips, 
 }
 
 /// Word j of a rounded strip holds columns j and j + 16, whose labels are as far apart.
+template <Index Parts>
 void add_marked(const SubsetTables<Short>& tables, const std::uint32_t* strips,
                 std::int32_t* sums) {
   constexpr Index kVectors = SubsetTables<Short>::kVectors;
@@ -39,11 +41,12 @@ void add_marked(const SubsetTables<Short>& tables, const std::uint32_t* strips,
   for (Index j = 0; j < SubsetTables<Short>::kStrip; ++j) {
     lane_bits[j / kLanes<Short>][j % kLanes<Short>] = static_cast<Short>(1 << (j / 2));
   }
-  tables.look_up([=](Index b, const auto& columns) {
+  tables.look_up<Parts>([=](Index b, const auto&... columns) {
     Vec<std::int32_t> sum{};
     const auto labels = std::bit_cast<Vec<Short>>(simd::splat(strips[b]));
-    unroll<kVectors>([&](Index v) { // a true comparison is -1
-      sum += simd::pair_products(columns[v], Vec<Short>((labels & lane_bits[v]) == lane_bits[v]));
+    unroll<kVectors>([&](Index v) {
+      const auto marks = Vec<Short>((labels & lane_bits[v]) == lane_bits[v]); // true is -1
+      sum += (simd::pair_products(columns[v], marks) + ...);
     });
     Four total;
     std::memcpy(&total, sums + 4 * b, sizeof total);
@@ -71,20 +74,25 @@ SubsetSums<T>::SubsetSums(const Labels& labels, const Labels& column_labels, con
   }
 }
 
-template <class T> void SubsetSums<T>::add(const Tile<T>& tile, Index kernel) {
+template <class T> void SubsetSums<T>::add(const Tile<T>& tile, Index kernel, bool fine) {
   for (Index col = 0; col < tile.cols; col += kStrip) {
     tables_.build(tile.row, [&](Index i, Index v) {
       const Index j = col + v * kLanes<T>;
       return i < tile.rows && j < tile.stride ? load(tile[i] + j) : Vec<T>{};
     });
-    add_marked(tables_, strips_.data() + (tile.col + col - first_column_) / kStrip * count_,
-               sums_.data() + kernel * count_ * kSums);
+    const StripLabels* strips = strips_.data() + (tile.col + col - first_column_) / kStrip * count_;
+    Sum* sums = sums_.data() + kernel * count_ * kSums;
+    if (kRounded && fine) {
+      add_marked<2>(tables_, strips, sums);
+    } else {
+      add_marked<1>(tables_, strips, sums);
+    }
   }
 }
 
 template <class T> std::vector<double> SubsetSums<T>::totals() const {
-  static_assert(kLargestEdge * kLargestEdge * kRoundedSteps <=
-                std::numeric_limits<std::int32_t>::max());
+  static_assert(!kRounded || kLargestEdge * kLargestEdge / kSums * 2 * kRoundedSteps <=
+                                 std::numeric_limits<std::int32_t>::max());
   std::vector<double> totals(kernels_ * count_);
   for (Index i = 0; i < std::ssize(totals); ++i) {
     totals[i] = std::accumulate(sums_.data() + i * kSums, sums_.data() + (i + 1) * kSums, 0.0);

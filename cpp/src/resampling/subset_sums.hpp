@@ -14,7 +14,8 @@ public:
   /// `labels` are those of the block's rows, and `column_labels` those of its columns.
   SubsetSums(const Labels& labels, const Labels& column_labels, const Block& block, Index kernels);
 
-  void add(const Tile<T>& tile, Index kernel);
+  /// Rounded values beyond kRoundedSteps are `fine`: only half as many add in 16 bits.
+  void add(const Tile<T>& tile, Index kernel, bool fine = false);
 
   /// A row per kernel and a column per labelling.
   [[nodiscard]] std::vector<double> totals() const;

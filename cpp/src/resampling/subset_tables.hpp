@@ -8,6 +8,8 @@
 #include "resampling/labels.hpp"
 #include "tiles/simd.hpp"
 
+#include <tuple>
+
 namespace meanmap {
 
 template <class T> class SubsetTables {
@@ -39,20 +41,22 @@ public:
     }
   }
 
-  /// Calls use(labelling, the sums of its marked rows) for each.
-  template <class Use> [[gnu::flatten, gnu::noinline]] void look_up(const Use use) const {
+  /// Calls use(labelling, the sums of its marked rows) for each, with the rows in `Parts` parts.
+  template <Index Parts = 1, class Use>
+  [[gnu::flatten, gnu::noinline]] void look_up(const Use use) const {
     const auto* tables = reinterpret_cast<const std::byte*>(tables_.data());
     const std::uint16_t* entries = selected_;
     for (Index b = 0, count = labels_.count(); b < count; ++b, entries += kGroups) {
-      Entry sums;
+      std::array<Entry, Parts> sums;
       simd::unroll<kGroups>([&](Index g) {
         const auto* entry = reinterpret_cast<const T*>(tables + entries[g]);
         simd::unroll<kVectors>([&](Index v) {
           const V part = simd::load(entry + v * simd::kLanes<T>);
-          sums[v] = g == 0 ? part : sums[v] + part;
+          V& sum = sums[g % Parts][v];
+          sum = g < Parts ? part : sum + part;
         });
       });
-      use(b, sums);
+      std::apply([&](const auto&... parts) { use(b, parts...); }, sums);
     }
   }
 

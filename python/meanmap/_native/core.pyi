@@ -112,7 +112,7 @@ def mmd2_permutation_share(
 ) -> tuple[Floats, Floats]: ...
 def mmd2_rounded_share(
     kernels: Sequence[Spec],
-    grids: Sequence[tuple[float, float]],
+    grids: Sequence[tuple[float, float, int]],
     blocks: Sequence[tuple[Tables, NDArray[Any]]],
     marked: Integers,
     total: int,

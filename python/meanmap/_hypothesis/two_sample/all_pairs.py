@@ -24,6 +24,7 @@ class Grid(NamedTuple):
 
     centre: float
     step: float
+    steps: int
 
 
 class Rounded(NamedTuple):
@@ -68,7 +69,7 @@ class AllPairs:
     def rounded(self, grids: Sequence[Grid], single: bool, control: Control) -> Rounded:
         share = partial(_rounded_share, self.kernels, grids, self.total, single)
         statistics, squares, observed, enumerated = self._sum(share, control)
-        rounding = core.TIE_ROUNDING * core.ROUNDED_STEPS * np.array([grid.step for grid in grids])
+        rounding = core.TIE_ROUNDING * np.array([grid.steps * grid.step for grid in grids])
         resampled = Resampled.of(statistics, rounding, bool(enumerated))
         return Rounded(resampled, np.sqrt(2 * squares) / self.total, observed)
 

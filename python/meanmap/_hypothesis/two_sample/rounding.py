@@ -38,7 +38,9 @@ def resample_all_pairs(study: Study[Splits], pairs: AllPairs, control: Control) 
     grams = [GramMatrix(kernel, probe, double=True).store(Control()) for kernel in pairs.kernels]
     if not all(np.abs(gram).max() < 1e100 for gram in grams):
         return pairs.in_floats(control)
-    grids = list(map(_grid, pairs.kernels, grams))
+    # Finer steps cost a little, and spare most of the user's tests a second pass.
+    steps = core.ROUNDED_STEPS * (1 if default else 2)
+    grids = [_grid(kernel, gram, steps) for kernel, gram in zip(pairs.kernels, grams, strict=True)]
     if default:
         found = pairs.rounded(grids, _is_single(pairs.rows), control)
         # Columns of wildly different sizes can overflow float32.
@@ -71,16 +73,16 @@ def _is_single(rows: Sample) -> bool:
     return not rows.sparse and rows.values.dtype == np.float32
 
 
-def _grid(kernel: Kernel, gram: Floats) -> Grid:
+def _grid(kernel: Kernel, gram: Floats, steps: int) -> Grid:
     """From the values among a few pooled rows, with room for the others'."""
     low, high = 2 * min(gram.min(), 0), (1 if kernel._stationary else 2) * max(gram.max(), 0)
     apart = gram[np.triu_indices(len(gram), 1)]
     if (reach := _REACH * apart.std()) > 1e-9 * (high - low):
         low, high = max(low, apart.mean() - reach), min(high, apart.mean() + reach)
     # No simple fraction of these steps lies halfway between two, where last bits would decide.
-    step = (high - low) / (2 * core.ROUNDED_STEPS - 1 / np.pi)
+    step = (high - low) / (2 * steps - 1 / np.pi)
     step = float(step) if step > 1e-100 else 1.0
-    return Grid(float(low + core.ROUNDED_STEPS * step), step)
+    return Grid(float(low + steps * step), step, steps)
 
 
 def _is_fine_enough(grid: Grid, gram: Floats) -> bool:
@@ -116,8 +118,12 @@ def _near_to_floats(pairs: AllPairs, grid: Grid, control: Control) -> Resampled:
 
 
 def _in_a_crowd(values: Floats, reach: float) -> Array:
-    """Whether too many others lie within reach, above or below."""
+    """Whether a chain of neighbours within reach leads to a stretch that holds too many values.
+
+    A chain goes whole: to rank floats against rounded neighbours would add errors of its own.
+    """
     ordered = np.sort(values)
-    above = ordered.searchsorted(values + reach, "right") - ordered.searchsorted(values)
-    below = ordered.searchsorted(values, "right") - ordered.searchsorted(values - reach)
-    return np.asarray(np.maximum(above, below) > _MOST_REORDERED * len(values))
+    chains = np.cumsum(np.diff(ordered, prepend=ordered[0]) > reach)
+    above = ordered.searchsorted(ordered + reach, "right") - np.arange(len(values))
+    crowds = chains[above > _MOST_REORDERED * len(values)]
+    return np.isin(chains[ordered.searchsorted(values)], crowds)
