@@ -139,6 +139,7 @@ def growth():
 
     rows = []
     for name, (prepare, n, *powers) in CALLS.items():
+        prepare(n // 20)()  # imports
         small = cost(prepare(n // 10))
         pairs = zip(cost(prepare(n)) / small, powers, strict=True)
         rows.append([name, f"{n // 10:,}", *(f"{got:,.0f}× ({10**p:,}×)" for got, p in pairs)])

@@ -15,6 +15,7 @@ from ..suite.common import normal
 from ..timing import Row, best_times, memory, race, seconds
 from . import peers
 from .engine import gamma, same_test
+from .lowrank import memory_on_maps
 
 ALIBI = Path(__file__).parents[2] / "build" / "alibi" / "bin" / "python"
 
@@ -113,3 +114,7 @@ def race_memory():
     call = "mm.mmd_test(x[:25_000], y[:25_000], kernel=mm.Gaussian(), method='permutation')"
     yield memory("`mmd_test`, one kernel, all pairs of 50,000 rows", setup.format(10), call)
     yield memory("`hsic_test`, no options, 10⁶ rows, d = 4", setup.format(4), "mm.hsic_test(x, y)")
+
+
+def race_memory_maps():
+    yield memory_on_maps(10**7, "no options", None)

@@ -131,16 +131,18 @@ def race_near_linear():
     )
 
 
-def race_memory_maps():
+def memory_on_maps(n, name, kernel):
     with tempfile.TemporaryDirectory() as folder:
-        for n in (10**6, 10**7):
-            paths = [str(Path(folder, f"{name}{n}.npy")) for name in "xy"]
-            for seed, path in enumerate(paths):
-                np.save(path, np.random.default_rng(seed).normal(size=(n, 10)))
-            setup = f"x, y = (np.load(path, mmap_mode='r') for path in {paths})"
-            for name, kernel in (("one kernel", "mm.Gaussian()"), ("default", None)):
-                yield memory(
-                    f"`mmd_test`, {n:,} mapped rows a side, {name}",
-                    setup,
-                    f"mm.mmd_test(x, y, kernel={kernel})",
-                )
+        paths = [str(Path(folder, f"{side}.npy")) for side in "xy"]
+        for seed, path in enumerate(paths):
+            np.save(path, np.random.default_rng(seed).normal(size=(n, 10)))
+        return memory(
+            f"`mmd_test`, {n:,} mapped rows a side, {name}",
+            f"x, y = (np.load(path, mmap_mode='r') for path in {paths})",
+            f"mm.mmd_test(x, y, kernel={kernel})",
+        )
+
+
+def race_memory_maps():
+    for n in (10**6, 10**7):
+        yield memory_on_maps(n, "one kernel", "mm.Gaussian()")

@@ -27,10 +27,12 @@ template <class T> bool is_small_and_finite(const py::array& array, Index rows, 
          all_finite<T>(values, {1, {}});
 }
 
-bool are_small_and_finite(const py::array& x, const py::array& y, Index rows, Index most_cols) {
+bool are_small_and_finite(const py::array& x, const py::array& y, Index most_rows,
+                          Index most_values) {
   const Index cols = x.ndim() == 2 ? x.shape(1) : 0;
   const auto check = x.itemsize() == 4 ? is_small_and_finite<float> : is_small_and_finite<double>;
-  return cols > 0 && cols <= most_cols && check(x, rows, cols) && check(y, rows, cols);
+  const Index rows = cols > 0 ? std::min(most_rows, most_values / cols) : 0;
+  return check(x, rows, cols) && check(y, rows, cols);
 }
 
 } // namespace

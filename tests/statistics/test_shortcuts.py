@@ -55,8 +55,9 @@ class TestSmallArrays:
 
     @pytest.mark.parametrize("kernel", KERNELS, ids=repr)
     @pytest.mark.parametrize("dtype", ["f4", "f8"])
-    def test_the_same_bits_as_other_layouts(self, rng, kernel, dtype):
-        x, y = rng.normal(size=(2, 20, 3)).astype(dtype)
+    @pytest.mark.parametrize("width", [3, 768])
+    def test_the_same_bits_as_other_layouts(self, rng, kernel, dtype, width):
+        x, y = rng.normal(size=(2, 20, width)).astype(dtype)
         a, b = np.asfortranarray(x), np.asfortranarray(y)
         assert mm.mmd2(x, y, kernel=kernel) == mm.mmd2(a, b, kernel=kernel)
         assert mm.mmd2(x, y) == mm.mmd2(a, b)

@@ -17,7 +17,7 @@ from .encoding import Spec, Tables, encode
 SERIAL = Control()
 SERIAL.threads = 1
 
-_MOST_ROWS, _MOST_COLUMNS = 64, 256
+_MOST_ROWS, _MOST_VALUES = 64, 2**14
 
 
 def encode_small(
@@ -28,7 +28,7 @@ def encode_small(
         return None
     if x.ndim == y.ndim == 1:
         x, y = x[:, None], y[:, None]
-    if not core.are_small_and_finite(x, y, _MOST_ROWS, _MOST_COLUMNS) or kernel._supplied:
+    if not core.are_small_and_finite(x, y, _MOST_ROWS, _MOST_VALUES) or kernel._supplied:
         return None
     if resolve and not kernel.resolved:
         kernel = kernel._resolve(Sample(np.concatenate([x, y]), "x"))
