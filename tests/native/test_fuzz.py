@@ -87,7 +87,7 @@ CALLS = {
     "mmd2_estimate": (K, X, Y, False),
     "mmd2_feature_permutations": (values(6, 3), [1, 2], SPLITS, 3, 0),
     "mmd2_permutations": ([K], X, SPLITS, 3, 0),
-    "mmd2_rounded_share": ([K], [(0.5, 1e-3)], [(X, np.uint64([[7, 0]]))], ints(3), 6, True),
+    "mmd2_rounded_share": ([K], [(0.5, 1e-3, 1820)], [(X, np.uint64([[7, 0]]))], ints(3), 6, True),
     "nearest_rows": (K, X, Y, 2),
     "pivot_features": (K, PIVOTS, np.eye(3), X, True, values(6, 3)),
     "positive_quantiles": (K, X, True, [0.5]),
