@@ -103,9 +103,11 @@ void bind_mmd(py::module_& module) {
          const std::vector<std::tuple<double, double, Index>>& fields,
          const std::vector<LabelledFields>& blocks, Span<const Index> marked, Index total,
          bool single, const Control& control) {
-        std::vector<Grid> grids(fields.size());
-        std::ranges::transform(fields, grids.begin(),
-                               [](const auto& own) { return std::make_from_tuple<Grid>(own); });
+        std::vector<Grid> grids;
+        grids.reserve(fields.size());
+        for (const auto& [centre, step, steps] : fields) {
+          grids.push_back({centre, step, steps});
+        }
         const LabelledBlock last = block_of(last_of(blocks));
         RoundedShare share = mmd2_rounded_share(kernels, grids, block_of(blocks[0]),
                                                 blocks.size() > 1 ? &last : nullptr, marked, total,
