@@ -15,12 +15,16 @@ using Short = std::int16_t;
 /// where last bits would decide.
 constexpr double kUnevenSteps = kRoundedSteps - std::numbers::inv_pi;
 
+/// By value: in an `omp simd` loop, Clang's lanes can share the temporary that std::max refers to.
+inline double larger(double a, double b) { return a < b ? b : a; }
+
 /// The nearest whole number, up to kRoundedSteps either way.
 inline Short nearest_step(double steps) {
   constexpr double kLimit = kRoundedSteps;
   constexpr double kRounder = 0x3p51; // adding it leaves the nearest whole number in the low bits
+  const double above = larger(steps, -kLimit);
   return static_cast<Short>(
-      std::bit_cast<std::uint64_t>(std::min(std::max(steps, -kLimit), kLimit) + kRounder));
+      std::bit_cast<std::uint64_t>((kLimit < above ? kLimit : above) + kRounder));
 }
 
 /// Rounds tiles of at most 36 × 64 values, one at a time.

@@ -95,9 +95,9 @@ private:
     for (Row& row : rows) {
 #pragma omp simd
       for (Index j = 0; j < kStrip; ++j) {
-        before[j] = std::max(before[j], std::abs(row[j]));
+        before[j] = larger(before[j], std::abs(row[j]));
         row[j] -= sums[j] * share;
-        after[j] = std::max(after[j], std::abs(row[j]));
+        after[j] = larger(after[j], std::abs(row[j]));
       }
     }
     size = before;
