@@ -22,6 +22,7 @@ struct Region {
         labels(a.bits, marked, pairs.a.count),
         column_labels((b != nullptr ? *b : a).bits, marked, pairs.b.count), total(rows) {
     labels.require_marked(2);
+    require(total >= pairs.a.count, "a block has more rows than the total");
   }
 };
 
