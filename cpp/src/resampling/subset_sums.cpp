@@ -14,7 +14,6 @@ using simd::Vec;
 static_assert(SubsetTables<Short>::kRows * kRoundedSteps <= std::numeric_limits<Short>::max());
 
 /// Adds each labelling's marked columns to its vector of `sums`.
-template <Index>
 void add_marked(const SubsetTables<double>& tables, const std::uint8_t* strips, double* sums) {
   constexpr Index kVectors = SubsetTables<double>::kVectors;
   std::array<simd::Bits<double>, kVectors> lane_bits{};
@@ -82,7 +81,9 @@ template <class T> void SubsetSums<T>::add(const Tile<T>& tile, Index kernel, bo
     });
     const StripLabels* strips = strips_.data() + (tile.col + col - first_column_) / kStrip * count_;
     Sum* sums = sums_.data() + kernel * count_ * kSums;
-    if (kRounded && fine) {
+    if constexpr (!kRounded) {
+      add_marked(tables_, strips, sums);
+    } else if (fine) {
       add_marked<2>(tables_, strips, sums);
     } else {
       add_marked<1>(tables_, strips, sums);
