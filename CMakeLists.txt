@@ -64,7 +64,9 @@ foreach(isa IN LISTS instruction_sets)
     cpp/src/bp/ratio.cpp
     cpp/src/bp/tree.cpp
     cpp/src/build.cpp
+    cpp/src/conditional/blocks.cpp
     cpp/src/conditional/covariance.cpp
+    cpp/src/conditional/neighbours.cpp
     cpp/src/conditional/ridge.cpp
     cpp/src/embedding/cumulative.cpp
     cpp/src/embedding/herding.cpp

@@ -26,6 +26,29 @@ void bind_conditional(py::module_& module) {
       },
       WithoutGil());
   module.def(
+      "inverse_diagonal",
+      [](Values lower, Index size, const Control& control) {
+        return Array{inverse_diagonal(lower, size, control)};
+      },
+      WithoutGil());
+  module.def(
+      "block_errors",
+      [](const std::vector<Kernel>& kernels, const Sample& x, Span<const Index> ends,
+         Values targets, double ridge, Span<double> errors, bool differentiate,
+         Span<double> by_rows, const Control& control) {
+        BlockSlopes slopes =
+            block_errors(kernels, x, ends, targets, ridge, errors, differentiate, by_rows, control);
+        return std::pair(slopes.by_ridge, Array{std::move(slopes.by_distances)});
+      },
+      WithoutGil());
+  module.def(
+      "feature_neighbours",
+      [](const Kernel& kernel, const Sample& queries, const Sample& x, Index count,
+         Span<Index> numbers, Span<double> distances, const Control& control) {
+        feature_neighbours(kernel, queries, x, count, numbers, distances, control);
+      },
+      WithoutGil());
+  module.def(
       "herd",
       [](const Kernel& kernel, const Sample& candidates, Values target, Index count,
          const Control& control) {

@@ -12,7 +12,9 @@ from ._types import Data
 
 def prepare(kernel: Kernel, sample: Data) -> object:
     """The kernel, resolved on `sample`, in a form that the core can read without the GIL."""
-    if check_kernel(kernel)._supplied or kernel._counts:
-        raise TypeError(f"nogil functions need a kernel on rows of numbers, not {kernel!r:.60}")
+    if check_kernel(kernel)._supplied or kernel._maps:
+        raise TypeError(
+            f"nogil functions need a kernel on rows of numbers as they are, not {kernel!r:.60}"
+        )
     rows = read(np.asarray(sample, float), "sample")
     return core.prepare(encode([kernel._resolve_on([rows])], rows).specs[0], rows.width)

@@ -23,4 +23,31 @@ std::vector<double> leave_one_out(std::span<const double> features, std::span<co
                                   std::span<const double> targets, std::span<const double> ridges,
                                   const Control& control = {});
 
+/// The diagonal of (L Lᵀ)⁻¹ for the lower triangle L of `lower`, in n³/3 operations.
+std::vector<double> inverse_diagonal(std::span<const double> lower, Index size,
+                                     const Control& control = {});
+
+/// Derivatives of the sum of squared errors.
+struct BlockSlopes {
+  double by_ridge = 0;
+  std::vector<double> by_distances;
+};
+
+/// The leave-one-out `errors` of separate regressions on runs of rows, which stop at `ends`.
+/// Blocks of b rows take O(n b (b + d)) time, and O(b²) memory for each thread.
+///
+/// The regression's kernel comes first. Each of the others is a distance d for which it has a
+/// factor exp(−w d), and gets a slope by w. Slopes need a kernel with a constant diagonal. Those by
+/// the first table, which must then be dense, are added to `by_rows` unless that is empty.
+BlockSlopes block_errors(std::span<const Kernel> kernels, const Sample& x,
+                         std::span<const Index> ends, std::span<const double> targets, double ridge,
+                         std::span<double> errors, bool differentiate, std::span<double> by_rows,
+                         const Control& control = {});
+
+/// For each query q, the `count` rows of `x` with the least k(x, x) − 2 k(q, x), which is their
+/// squared distance in feature space less a constant. They ascend, and ties go by row number.
+void feature_neighbours(const Kernel& kernel, const Sample& queries, const Sample& x, Index count,
+                        std::span<Index> numbers, std::span<double> distances,
+                        const Control& control = {});
+
 } // namespace meanmap

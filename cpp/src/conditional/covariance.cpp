@@ -41,11 +41,7 @@ void feature_covariance(const Kernel& kernel, const Sample& pivots, std::span<co
       },
       [&](Index, const std::vector<double>& sums) { add(sums, out.data()); },
       std::clamp<Index>((Index{1} << 21) / (rank * rank + 1), 2, 32));
-  for (Index i = 0; i < rank; ++i) {
-    for (Index j = 0; j < i; ++j) {
-      out[j * rank + i] = out[i * rank + j];
-    }
-  }
+  mirror_lower({out.data(), rank, rank, rank});
 }
 
 } // namespace meanmap

@@ -2,6 +2,9 @@
 #include "linalg/threaded.hpp"
 #include "meanmap/conditional.hpp"
 #include "meanmap/dense.hpp"
+#include "runtime/shapes.hpp"
+
+#include <numeric>
 
 namespace meanmap {
 
@@ -21,6 +24,27 @@ bool factor_gram(const Kernel& kernel, const Sample& x, double ridge, std::span<
     matrix(i, i) = diagonal[i] + ridge;
   }
   return blocked_cholesky(matrix, engine.job());
+}
+
+std::vector<double> inverse_diagonal(std::span<const double> lower, Index size,
+                                     const Control& control) {
+  require(size > 0 && has_shape(lower, size, size), "the factor must be square");
+  constexpr Index kStrip = 96;
+  std::vector<double> diagonal(size);
+  const double work = std::pow(real(size), 3) / 3;
+  Job job(control, work);
+  job.for_each(ceil_div(size, kStrip), 0.05 * work, [&](Index strip, int) {
+    const Index first = strip * kStrip;
+    const Matrix solved =
+        inverse_columns({lower.data(), size, size, size}, first, std::min(kStrip, size - first));
+    const In columns = solved.view();
+    for (Index j = 0; j < columns.rows; ++j) {
+      const double* column = &columns(j, 0);
+      diagonal[first + j] = std::transform_reduce(column, column + columns.cols, column, 0.0);
+    }
+    job.advance(real(columns.rows * columns.cols * columns.cols));
+  });
+  return diagonal;
 }
 
 // With orthogonal features the hat matrix is F diag(1 / (norms + ridge)) Fᵀ, and leaving row i out

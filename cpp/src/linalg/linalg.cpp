@@ -78,4 +78,39 @@ bool cholesky(Out a) {
   return info == Eigen::Success && matrix.diagonal().allFinite(); // Eigen lets NaN through
 }
 
+Matrix inverse_columns(In t, Index first, Index count) {
+  const Index rest = t.rows - first;
+  Matrix columns(count, rest);
+  for (Index j = 0; j < count; ++j) {
+    columns(j, j) = 1;
+  }
+  solve_lower(t.block(first, first, rest, rest), columns.view().transposed());
+  return columns;
+}
+
+// Both steps skip the zeros of the triangle, in strips, and so take n³/3 operations each.
+void invert_factored(Out a) {
+  constexpr Index kStrip = 48;
+  const Index n = a.rows;
+  Matrix upper(n, n);
+  for (Index j = 0; j < n; j += kStrip) {
+    const Index count = std::min(kStrip, n - j);
+    copy(inverse_columns(a, j, count).view(), upper.view().block(j, j, count, n - j));
+  }
+  stored<Columns>(a).setZero();
+  for (Index j = 0; j < n; j += kStrip) {
+    const Index end = std::min(j + kStrip, n);
+    add_square(a.block(0, 0, end, end), upper.view().block(0, j, end, end - j));
+  }
+  mirror_lower(a);
+}
+
+void mirror_lower(Out a) {
+  for (Index i = 0; i < a.rows; ++i) {
+    for (Index j = 0; j < i; ++j) {
+      a(j, i) = a(i, j);
+    }
+  }
+}
+
 } // namespace meanmap

@@ -57,6 +57,12 @@ void solve_upper(In t, Out b);
 /// Overwrites the lower triangle of `a` with its Cholesky factor. False if there is none.
 bool cholesky(Out a);
 
+/// From such a factor L in a row-major matrix to the whole of (L Lᵀ)⁻¹, on one thread.
+void invert_factored(Out a);
+
+/// Copies the lower triangle of a square matrix onto the upper.
+void mirror_lower(Out a);
+
 /// Numbers with their shape, row-major.
 class Matrix {
 public:
@@ -72,5 +78,8 @@ private:
   Index rows_;
   Index cols_;
 };
+
+/// Some columns of L⁻¹ as rows, from the diagonal down, for the lower triangle L of `t`.
+Matrix inverse_columns(In t, Index first, Index count);
 
 } // namespace meanmap

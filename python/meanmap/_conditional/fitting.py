@@ -9,7 +9,9 @@ from typing import Literal
 import numpy as np
 
 from .. import _checks
-from .._kernels import Kernel, reads_of
+from .._kernels import Kernel, check_kernel, reads_of
+from .._kernels.base import Sum
+from .._kernels.defaults import Scalable, beside_flags
 from .._kernels.dot import Linear
 from .._lowrank.basis import require_positive_definite
 from .._notes import warn
@@ -17,11 +19,13 @@ from .._regression.smoother import Smoother, require_exact_memory
 from .._regression.tuning import check_ridge, tuning_rows
 from .._regression.variable import Variable
 from .._runtime import Control, draw_seed, require_memory
-from .._samples import Cluster, Sample, host_of, read_paired, require_rows, subsample
-from .._types import Data, NanPolicy, Seed
+from .._samples import Cluster, Sample, host_of, require_rows, subsample
+from .._samples.gaps import with_flags
+from .._samples.reading import check_policy, read_side_by_side, screened
+from .._types import Data, GapPolicy, Seed
 from .compressed import Auxiliaries, Compressed
 from .model import ConditionalEmbedding
-from .problem import Problem
+from .problem import EXACT_ROWS, Problem
 
 
 def conditional_embedding(
@@ -33,7 +37,7 @@ def conditional_embedding(
     ridge: float | Literal["auto"] = "auto",
     rank: int | Literal["auto"] | None = "auto",
     rng: Seed = None,
-    nan_policy: NanPolicy = "raise",
+    nan_policy: GapPolicy = "raise",
     progress: bool | None = None,
 ) -> ConditionalEmbedding:
     """The distribution of Y given X, as the operator C_YX (C_XX + λI)⁻¹.
@@ -75,8 +79,9 @@ def conditional_embedding(
     >>> c.mean([1.5, 4.7]).round(1)
     array([ 1., -1.])
     """
-    a, b = read_paired(nan_policy, "conditioning", (reads_of(kernel), None), x=x, y=y)
-    require_rows([a], 2, "conditioning")
+    a, b = _read(x, y, kernel, nan_policy)
+    if kernel is None and len(a) <= EXACT_ROWS:
+        a, b = (host_of([side]).gather([side]) for side in (a, b))
     if rank is None:
         require_exact_memory(len(a))
     elif rank != "auto":
@@ -84,21 +89,46 @@ def conditional_embedding(
         require_memory(8 * rank * (4 * rank + min(len(a), 10 * rank)), f"rank={rank}", "lower it")
     rng = np.random.default_rng(rng)
     problem = Problem(
-        Variable.of(a, kernel, "kernel", rng),
+        _input(a, kernel, rng),
         Variable.of(b, kernel_y, "kernel_y", rng),
         check_ridge(ridge),
         rank,
         draw_seed(rng),
+        learns=True,
+        keeps_gaps=nan_policy == "keep",
     )
     require_positive_definite(problem.x.kernel)
     if problem.x.kernel == Linear() and not a.sparse:
         _warn_unless_centred(a)
     with Control("conditional_embedding", progress) as control:
-        model = ConditionalEmbedding._fit(problem, control)
+        metric = problem.metric(control.part(0, 2, 3))
+        model = ConditionalEmbedding._fit(
+            problem, metric, control.part(2, 1, 3) if metric else control
+        )
     if not isinstance(host := host_of([a]), Cluster):
         return model
     with Control("compression", progress) as control:
         return _compressed(model, host, control)
+
+
+def _read(x: Data, y: Data, kernel: Kernel | None, nan_policy: GapPolicy) -> tuple[Sample, Sample]:
+    check_policy(nan_policy, "keep")
+    a, b = read_side_by_side("conditioning", {"x": x, "y": y})
+    if nan_policy == "keep":
+        (b,) = screened([b], "raise", (), "; nan_policy='keep' keeps only the gaps in x")
+    a, b = screened([a, b], nan_policy, (reads_of(kernel), None))
+    require_rows([a], 2, "conditioning")
+    return with_flags(a, reads_of(kernel)) if nan_policy == "keep" else a, b
+
+
+def _input(x: Sample, kernel: Kernel | None, rng: np.random.Generator) -> Variable:
+    variable = Variable.of(
+        x, None if kernel is None else beside_flags(check_kernel(kernel), x), "kernel", rng
+    )
+    if kernel is None and isinstance(texts := variable.family, Kernel) and texts._counts:
+        parts = texts.parts if isinstance(texts, Sum) else (texts,)
+        return replace(variable, family=Scalable(None, 1.0, parts))
+    return variable
 
 
 def _compressed(

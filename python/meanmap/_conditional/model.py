@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar, cast
@@ -18,59 +18,28 @@ from .._kernels import Kernel
 from .._lowrank.basis import require_positive_definite
 from .._notes import warn
 from .._printing import brief, labelled
+from .._regression.evidence import says_nothing
+from .._regression.metric import Metric
+from .._regression.prediction import Regression
 from .._regression.smoother import Smoother
 from .._regression.support import Support
 from .._regression.tuning import Ridge
-from .._runtime import CHUNK_VALUES, Control
+from .._runtime import CHUNK_VALUES, Control, require_memory
 from .._samples import Sample, match, read_query
-from .._types import Array, Columns, Data, Floats
+from .._types import Array, Columns, Data, Floats, Seed
 from .compressed import Compressed
+from .law import QUANTILE_CELLS, Law
+from .pooling import pool_of
 from .problem import Problem
+from .relevance import relevance
+from .sharpening import Sharpener, sharp_shares
 
 Form = Literal["weighted", "original"]
 
 T = TypeVar("T")
 
-_QUANTILE_CELLS = 2048
-
-
-@dataclass(frozen=True, eq=False)
-class _Regression:
-    """Targets predicted around their means."""
-
-    smoother: Smoother
-    coefficients: Floats
-    means: Floats
-
-    @classmethod
-    def of(cls, smoother: Smoother, targets: Floats) -> _Regression:
-        means = np.einsum("i,ij->j", smoother.masses, targets)
-        return cls(smoother, smoother.coefficients(targets - means), means)
-
-    @classmethod
-    def of_cells(cls, smoother: Smoother, cells: Cells, *, cumulative: bool) -> _Regression:
-        means = cells.totals(smoother.masses)
-        coefficients = smoother.cell_coefficients(cells.of_row, len(means))
-        coefficients -= np.outer(coefficients.sum(axis=1), means)
-        if cumulative:
-            return cls(smoother, np.cumsum(coefficients, axis=1), np.cumsum(means))
-        return cls(smoother, coefficients, means)
-
-    def __call__(
-        self,
-        queries: Sample,
-        progress: bool | None,
-        finish: Callable[[Floats], Floats] = np.asarray,
-    ) -> Floats:
-        parts = []
-        with Control("prediction", progress) as control:
-            for rows in queries.chunks(CHUNK_VALUES // (len(self.means) + queries.width)):
-                step = control.part(rows[0], len(rows), len(queries))
-                centred = self.smoother.predict(self.coefficients, queries.take(rows), step)
-                parts.append(finish(centred + self.means))
-        values = np.concatenate(parts)
-        _checks.no_overflow(values, self.smoother.kernel)
-        return values
+_LAW_QUERIES = 2048
+_Regression = Regression  # the name that released pickles know
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,18 +83,56 @@ class ConditionalEmbedding:
     _problem: Problem
     _smoother: Smoother
     _power: int
-    #: Regressions that were made on first use.
+    #: What was made on first use.
     _kept: dict[Any, Any] = field(default_factory=dict)
+    _optimism: float = 1.0
+    #: For a `Sharpener`, if they are known already.
+    _shares: tuple[float, ...] | None = None
 
     @classmethod
     def _fit(
-        cls, problem: Problem, control: Control, kernel_y: Kernel | None = None
+        cls,
+        problem: Problem,
+        metric: Metric | None,
+        control: Control,
+        kernel_y: Kernel | None = None,
     ) -> ConditionalEmbedding:
-        smoother, trial = problem.for_means(control)
-        rank = None if smoother.basis is None else smoother.basis.rank
-        error, power = (float(trial.error), trial.power) if trial else (None, 0)
-        kernel_y = kernel_y or problem.y.kernel
-        return cls(smoother.kernel, kernel_y, smoother.ridge, rank, error, problem, smoother, power)
+        smoother, error, power = found = problem.for_means(metric, control)
+        return cls(
+            problem.learnt_kernel(found, metric),
+            kernel_y or problem.y.kernel,
+            smoother.ridge,
+            None if smoother.basis is None else smoother.basis.rank,
+            error,
+            problem,
+            smoother,
+            power,
+            _optimism=metric.optimism if metric else 1.0,
+        )
+
+    @property
+    def relevance(self) -> dict[Hashable, float]:
+        """A weight for each column of x: how far shuffling it moves the conditional embedding.
+
+        The largest is 1, or all are 0 if x says nothing about y. Columns that repeat one another
+        share their weight. It is found on first use, from at most 512 rows.
+
+        Examples
+        --------
+        >>> x = np.random.default_rng(0).normal(size=(300, 3))
+        >>> c = mm.conditional_embedding(x, np.sin(x[:, 1]), rng=0)
+        >>> {column: round(weight, 1) for column, weight in c.relevance.items()}
+        {0: 0.0, 1: 1.0, 2: 0.0}
+        """
+
+        def make() -> dict[Hashable, float]:
+            regression = None
+            if not says_nothing(self.held_out_error, len(self._x)):
+                regression = Regression.of(self._smoother, self._problem.targets())
+            with Control("relevance", None) as control:
+                return relevance(regression, self._x, control)
+
+        return dict(self._once("relevance", make))
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -148,35 +155,38 @@ class ConditionalEmbedding:
 
         A 1-D `y` gives a 1-D result.
         """
-        means = self._means(columns)(self._read(xs, "xs"), progress)
+        means = _predict(self._means(columns), self._read(xs, "xs"), progress)
         return means[:, 0] if self._y.flat else means
 
-    def _means(self, columns: Columns) -> _Regression:
+    def _means(self, columns: Columns) -> Regression:
         wanted = self._y.find(columns)
         y = self._y if columns is None else self._y.select(wanted)
         distribution.require_numbers(y, "a mean")
         if isinstance(self._smoother, Compressed) and self._smoother.column_means.size:
-            return _Regression(
+            return Regression(
                 self._smoother,
                 self._smoother.column_coefficients[:, list(wanted)],
                 self._smoother.column_means[list(wanted)],
             )
-        return self._once(("mean", *wanted), lambda: _Regression.of(self._smoother, y.dense()))
+        return self._once(("mean", *wanted), lambda: Regression.of(self._smoother, y.dense()))
 
     def expect(self, f: Callable[[Any], Any], xs: Data, *, progress: bool | None = None) -> Floats:
         """E[f(Y) | X = x] for each row of `xs`. `f` is called once, on all of `y` as an array."""
         queries, values = self._read(xs, "xs"), values_of(f, self._y)
-        regression = _Regression.of(self._smoother, values.reshape(len(values), -1))
-        return regression(queries, progress).reshape(len(queries), *values.shape[1:])
+        regression = Regression.of(self._smoother, values.reshape(len(values), -1))
+        return _predict(regression, queries, progress).reshape(len(queries), *values.shape[1:])
 
     def quantile(
         self, q: Any, xs: Data, *, column: int | str | None = None, progress: bool | None = None
     ) -> Floats:
         """Quantiles of one column of Y: a row for each row of `xs`, with a value for each `q`.
 
-        The first call tunes a model of its own, on the conditional distribution function, since
-        settings that suit a mean make intervals far too wide. The quantiles never cross. They are
-        values of `y`, from at most 2,048 spread evenly by rank.
+        They are the mean, plus a spread times the held-out residuals of like rows; or those rows'
+        own values, where that predicts better. The first call fits the spread, and calibrates the
+        levels on held-out rows. Quantiles never cross, and stay within the range of `y`. A query
+        costs O(n d), for n up to 10,000.
+
+        If nothing was tuned, they invert the regression of the distribution function instead.
 
         Examples
         --------
@@ -192,20 +202,70 @@ class ConditionalEmbedding:
     def _quantiles(
         self, levels: Floats, queries: Sample, column: int | str | None, progress: bool | None
     ) -> Floats:
-        def make() -> tuple[Floats, _Regression]:
-            cells = Cells.ordered(self._y, column, _QUANTILE_CELLS)
+        if not self._problem.learns or self.held_out_error is None:
+            return self._regressed_quantiles(levels, queries, column, progress)
+        law = self._law((distribution.ordered_column(self._y, column),), progress)
+        with Control("quantile", progress) as control:
+            chunks = control.each(list(queries.chunks(_LAW_QUERIES)))
+            return np.concatenate([law.quantiles(levels, queries.take(rows)) for rows, _ in chunks])
+
+    def _regressed_quantiles(
+        self, levels: Floats, queries: Sample, column: int | str | None, progress: bool | None
+    ) -> Floats:
+        def make() -> tuple[Floats, Regression]:
+            cells = Cells.ordered(self._y, column, QUANTILE_CELLS)
             smoother = self._smoother
             if self.held_out_error is not None:
                 with Control("quantile", progress) as control:
                     smoother = self._problem.for_quantiles(cells.of_row, control)
-            return cells.values, _Regression.of_cells(smoother, cells, cumulative=True)
+            return cells.values, Regression.of_cells(smoother, cells, cumulative=True)
 
         values, regression = self._once(("quantile", column), make)
 
         def invert(signed: Floats) -> Floats:
             return distribution.quantiles(distribution.nearest_cumulative(signed), values, levels)
 
-        return regression(queries, progress, invert)
+        return _predict(regression, queries, progress, invert)
+
+    def sample(self, n: int, xs: Data, rng: Seed = None, *, progress: bool | None = None) -> Array:
+        """`n` new values of Y for each row of `xs`, from the law that `quantile` describes.
+
+        All columns are drawn together. Numbers stay within the range of the training values, and
+        are whole if those are. Labels and text are those of training rows.
+
+        Returns
+        -------
+        ndarray of shape (len(xs), n) or (len(xs), n, columns)
+            The first for a 1-D `y`, or a lone column of labels.
+
+        Examples
+        --------
+        >>> rng = np.random.default_rng(0)
+        >>> x = rng.uniform(1, 9, 2000)
+        >>> c = mm.conditional_embedding(x, rng.poisson(x), rng=rng)
+        >>> draws = c.sample(1000, [2, 7], rng=rng)
+        >>> draws.shape, draws.dtype.kind, draws.mean(axis=1).round()
+        ((2, 1000), 'i', array([2., 7.]))
+        """
+        n, queries, rng = _checks.count(n, "n"), self._read(xs, "xs"), np.random.default_rng(rng)
+        size = 16 * (len(queries) + 8) * n * self._y.width
+        require_memory(size, f"{n:,} draws for each of {len(queries):,} rows", "ask for fewer")
+        law, parts = self._law(tuple(range(self._y.width)), progress), []
+        with Control("sample", progress) as control:
+            for rows, _ in control.each(list(queries.chunks(min(_LAW_QUERIES, CHUNK_VALUES // n)))):
+                draws = law.draw(n, queries.take(rows), rng)
+                parts.append(draws.dense() if draws.sparse else draws.as_given())
+        return np.concatenate(parts).reshape(len(queries), n, *parts[0].shape[1:])
+
+    def _law(self, columns: tuple[int, ...], progress: bool | None) -> Law:
+        def make() -> Law:
+            problem, rng = self._problem, np.random.default_rng(self._problem.seed)
+            with Control("calibration", progress) as control:
+                parts = problem, self._smoother, columns, self._means, self._optimism, rng
+                pool = pool_of(*parts, control.part(0, 2, 3))
+                return Law.of(pool, self.kernel_y, rng, control.part(2, 1, 3))
+
+        return self._once(("law", *columns), make)
 
     def classes(self, *, column: int | str | None = None) -> Array:
         """The distinct values of one column of Y, in the order that `probabilities` uses."""
@@ -225,11 +285,11 @@ class ConditionalEmbedding:
         """
         regression = self._once(
             ("classes", column),
-            lambda: _Regression.of_cells(
+            lambda: Regression.of_cells(
                 self._smoother, Cells.classes(self._y, column), cumulative=False
             ),
         )
-        return regression(self._read(xs, "xs"), progress, distribution.onto_simplex)
+        return _predict(regression, self._read(xs, "xs"), progress, distribution.onto_simplex)
 
     def outside(self, xs: Data) -> Array:
         """Whether each row is far from every training row, or has a label that was never seen.
@@ -304,7 +364,11 @@ class ConditionalEmbedding:
         require_positive_definite(self.kernel_y)
         problem = self._problem.reversed(weights / weights.mean(), ridge, form == "original")
         with Control("Bayes' rule", None) as control:
-            return self._fit(problem, control, self.kernel)
+            metric, shares = self._once(
+                ("reverse", problem.ridge), lambda: _prepare(problem, control.part(0, 3, 4))
+            )
+            model = self._fit(problem, metric, control.part(3, 1, 4), self.kernel)
+        return replace(model, _shares=shares)
 
     @property
     def _x(self) -> Sample:
@@ -326,7 +390,7 @@ class ConditionalEmbedding:
     def _query(self, data: Data, name: str) -> Sample:
         family = self._problem.x.family
         reads = family._reads if isinstance(family, Kernel) else None
-        return read_query(data, name, self._x, reads)
+        return read_query(data, name, self._x, reads, keep=self._problem.keeps_gaps)
 
     def _read(self, data: Data, name: str) -> Sample:
         queries = self._query(data, name)
@@ -339,8 +403,16 @@ class ConditionalEmbedding:
     def _at_row(self, data: Data, name: str) -> Embedding:
         if (rows := len(match([self._x, self._query(data, name)])[1])) != 1:
             raise ValueError(f"{name} must be one row of {self._x.width} columns, not {rows} rows")
-        weights = _completed(self._smoother, self._read(data, name), np.ones(1))
-        return Embedding(self._y, weights, self.kernel_y)
+        query = self._read(data, name)
+        weights, sharpener = _completed(self._smoother, query, np.ones(1)), self._sharpener
+        return Embedding(self._y, weights, self.kernel_y, _sharp=sharpener and sharpener(query))
+
+    @cached_property
+    def _sharpener(self) -> Sharpener | None:
+        shares = self._shares
+        if shares is None and self._problem.learns_metric:
+            shares = sharp_shares(self._problem, self._smoother)
+        return Sharpener.of(self._problem, self._smoother, shares) if shares else None
 
     def _for_prior(self, prior: Embedding) -> tuple[Smoother, Sample]:
         """The smoother that carries a prior onto the training rows, and its checked points."""
@@ -350,6 +422,7 @@ class ConditionalEmbedding:
                 f"{type(prior).__name__}"
             )
         points = replace(prior._sample, name="the prior")
+        points = self._query(points, points.name) if self._problem.keeps_gaps else points
         sizes = np.abs(prior.weights)
         far = sizes[self._support.outside(points)].sum() / (sizes.sum() or 1)
         if far > 0.5:
@@ -371,6 +444,24 @@ class ConditionalEmbedding:
             f"ridge={self.ridge:.3g}, rank={self.rank}{error})"
         )
         return "\n".join([heading, *labelled(("note", note) for note in self.notes)])
+
+
+def _prepare(problem: Problem, control: Control) -> tuple[Metric | None, tuple[float, ...]]:
+    """What Bayes' rule needs under any prior, from the training pairs as they are."""
+    problem = replace(problem, importance=None, squared=False)
+    if (metric := problem.metric(control.part(0, 3, 4))) is None:
+        return None, ()
+    return metric, sharp_shares(problem, problem.for_means(metric, control.part(3, 1, 4)).smoother)
+
+
+def _predict(
+    regression: Regression,
+    queries: Sample,
+    progress: bool | None,
+    finish: Callable[[Floats], Floats] = np.asarray,
+) -> Floats:
+    with Control("prediction", progress) as control:
+        return regression(queries, control, finish)
 
 
 def _completed(smoother: Smoother, points: Sample, masses: Floats) -> Floats:

@@ -36,9 +36,7 @@ class Cells:
     @classmethod
     def ordered(cls, sample: Sample, column: int | str | None, most: int | None = None) -> Cells:
         """Ascending. Beyond `most` values, a cell also takes the rows just below its own."""
-        j = one_column(sample, column, "a quantile needs an order, which vectors lack")
-        require_numbers(sample.select([j]), "a quantile")
-        numbers = sample.dense_column(j)
+        numbers = sample.dense_column(ordered_column(sample, column))
         values = np.unique(numbers)
         if most is not None and len(values) > most:
             values = np.unique(np.sort(numbers)[np.linspace(0, len(numbers) - 1, most).astype(int)])
@@ -72,6 +70,12 @@ def one_column(
             f"{reason}: the rows have {sample.width} columns, so name one with {keyword}="
         )
     return sample.positions([0 if column is None else column])[0]
+
+
+def ordered_column(sample: Sample, column: int | str | None) -> int:
+    j = one_column(sample, column, "a quantile needs an order, which vectors lack")
+    require_numbers(sample.select([j]), "a quantile")
+    return j
 
 
 def require_numbers(

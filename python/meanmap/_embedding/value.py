@@ -19,6 +19,7 @@ from .._samples import Sample, match, pool, read, read_query
 from .._types import Array, Columns, Data, Floats, Seed
 from . import distribution
 from .distribution import Cells
+from .draws import Limits, jittered, numbers_of, with_numbers
 
 _MODE_CANDIDATES = 2000
 
@@ -31,7 +32,8 @@ class Embedding:
     Embeddings with one kernel add, subtract and scale, and none of that renormalises.
 
     Weights can be negative. `mean` and `expect` use them as they are. `quantile`, `probabilities`,
-    `sample` and `mode` use the nearest true distribution on the same points.
+    `sample` and `mode` use the nearest true distribution on the same points; or, given a row of a
+    `ConditionalEmbedding`, the rows nearest to it if those predicted held-out rows better.
 
     Attributes
     ----------
@@ -54,6 +56,8 @@ class Embedding:
     kernel: Kernel
     #: Whether it is a plain average of independent rows, for which a confidence radius holds.
     _empirical: bool = False
+    #: Probabilities for the points, where better ones are known than those nearest to the weights.
+    _sharp: Floats | None = None
 
     def __post_init__(self) -> None:
         self.weights.flags.writeable = False
@@ -191,7 +195,7 @@ class Embedding:
         array([1., 3.])
         """
         cells = Cells.ordered(self._sample, column)
-        totals = cells.totals(self._normalised("a quantile"))
+        totals = cells.totals(self._masses("a quantile"))
         cumulative = distribution.nearest_cumulative(np.cumsum(totals))
         return plain(distribution.quantiles(cumulative, cells.values, distribution.check_levels(q)))
 
@@ -203,19 +207,29 @@ class Embedding:
         >>> mm.embed(["b", "a", "b", "b"], kernel=mm.Delta()).probabilities()
         {'a': 0.25, 'b': 0.75}
         """
-        return Cells.classes(self._sample, column).table(self._normalised("a probability"))
+        return Cells.classes(self._sample, column).table(self._masses("a probability"))
 
-    def sample(self, size: int, *, rng: Seed = None) -> Any:
+    def sample(self, size: int, *, rng: Seed = None, new: bool = False) -> Any:
         """Draw `size` of the points at random, with replacement.
+
+        With `new`, each then moves part of the way to or from a near point, so that numbers seldom
+        repeat. They stay within the range of the points, and are whole if those are.
 
         Examples
         --------
         >>> mm.embed([1, 2], kernel=mm.Delta(), weights=[0, 1]).sample(3)
         array([2, 2, 2])
+        >>> len(set(mm.embed(np.arange(20) / 3, kernel=mm.Gaussian()).sample(99, new=True)))
+        99
         """
         chances, size = self._chances("sampling"), _checks.count(size, "size")
-        picks = np.random.default_rng(rng).choice(len(chances), size, p=chances)
-        return self._sample.take(picks).as_given()
+        rng, rows = np.random.default_rng(rng), self._sample
+        picks = rng.choice(len(chances), size, p=chances)
+        if not new:
+            return rows.take(picks).as_given()
+        numbers = numbers_of(rows)
+        moved = Limits(numbers).impose(jittered(numbers, picks, rng))
+        return with_numbers(rows.take(picks), moved).as_given()
 
     def herd(self, m: int, *, candidates: Data = None, progress: bool | None = None) -> Any:
         """Pick `m` rows, one by one, whose plain average is nearest to this embedding, normalised.
@@ -272,8 +286,11 @@ class Embedding:
             raise ValueError(f"{what} needs a distribution, but these weights sum to zero")
         return self.weights / float(self.weights.sum())
 
+    def _masses(self, what: str) -> Floats:
+        return self._normalised(what) if self._sharp is None else self._sharp
+
     def _chances(self, what: str) -> Floats:
-        return distribution.nearest_weights(self.kernel, self._sample, self._normalised(what))
+        return distribution.nearest_weights(self.kernel, self._sample, self._masses(what))
 
     def __repr__(self) -> str:
         return f"Embedding({len(self._sample):,} points, kernel={self.kernel!r})"

@@ -13,7 +13,7 @@ from .._native import core
 from .._notes import note, warn
 from .._runtime import CHUNK_VALUES, Control, draw_seed
 from .._samples import Block, Reads, Sample, gather, host_of
-from .._samples.gaps import GAP, flagged
+from .._samples.gaps import GAP, flagged, gappy_columns, known_median
 from .._types import Array, Floats, Integers
 from .order import leading_ranks
 from .pvalues import normal_tail
@@ -35,7 +35,7 @@ def fill_gaps(
     This hot-deck imputation ignores the sides, so a test keeps its level. Unlike a median, it
     leaves the column's distribution as it was, so that only the flag shows where the gaps are.
     """
-    if not (gappy := _gappy_columns(samples, reads)):
+    if not (gappy := gappy_columns(samples, reads)):
         return list(samples)
     ends = np.cumsum([len(sample) for sample in samples])
     count = min(max(CHUNK_VALUES // samples[0].width, 2000), ends[-1])
@@ -59,31 +59,15 @@ def fill_gaps(
 def flag_gaps(sample: Sample, reads: Reads) -> Sample:
     """For what is given: medians in the gaps, since a random value would only blur a regression."""
     fills: dict[int, Floats | float] = {}
-    for j in _gappy_columns([sample], reads):
+    for j in gappy_columns([sample], reads):
         values = sample.dense_column(j)
-        fills[j] = 0.0 if np.isnan(values).all() else float(np.nanmedian(values))
+        fills[j] = known_median(values)
         warn(
             f"The level is in doubt: column {sample.title(j)!r} of {sample.name} has "
             f"{np.isnan(values).sum():,} gaps. What their missing values explain passes for "
             "dependence: nan_policy='omit' leaves those rows out."
         )
     return flagged(sample, fills) if fills else sample
-
-
-def _gappy_columns(samples: Sequence[Sample], reads: Reads) -> list[int]:
-    first = samples[0]
-    (counts,) = host_of(samples).accumulate(_count_gaps, samples, [(first.width,)], Control())
-    return [j for j in first.among(reads) if counts[j]]
-
-
-def _count_gaps(block: Block, sums: list[Floats], control: Control) -> None:
-    values = block.rows.values
-    if block.rows.sparse:
-        np.add.at(sums[0], values.indices[np.isnan(values.data)], 1)
-        return
-    step = max(CHUNK_VALUES // block.rows.width, 1)
-    for first in range(0, len(values), step):
-        sums[0] += np.isnan(values[first : first + step]).sum(axis=0)
 
 
 def _is_constant_within(values: Floats, groups: Integers) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -10,8 +9,7 @@ import numpy as np
 
 from .._kernels import Kernel, check_kernel
 from .._kernels.base import resolve_together
-from .._kernels.defaults import column_kernel
-from .._kernels.radial import Gaussian
+from .._kernels.defaults import column_kernel, flag_kernels, without_flags
 from .._kernels.supplied import warn_of_distances
 from .._notes import note
 from .._samples import Sample
@@ -58,18 +56,6 @@ def choose(
 def choose_for_columns(table: ColumnKinds, kernel: Kernel | None, scale: float = 1.0) -> Choice:
     kernels = [column_kernel(table, j, scale, chosen=kernel) for j in table.tested]
     return Choice(table, kernels, kernel is None)
-
-
-def without_flags(kernel: Kernel, sample: Sample) -> Kernel:
-    """A user's kernel, kept to the columns that the sample was given with."""
-    flags = gap_flags(sample)
-    return kernel.on(range(sample.width - len(flags))) if flags else kernel
-
-
-def flag_kernels(sample: Sample) -> list[Kernel]:
-    """A kernel on the flags, if there are any, to be tested beside the user's own."""
-    flags = list(gap_flags(sample).values())
-    return [Gaussian(math.sqrt(len(flags))).on(flags)] if flags else []
 
 
 def _note_blind_spots(kernels: Sequence[Kernel], rows: Sample) -> None:

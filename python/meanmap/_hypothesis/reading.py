@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels import Kernel, check_kernel, reads_of
+from .._kernels.defaults import without_flags
 from .._samples import Sample, require_rows
 from .._samples.matching import screened_and_matched
 from .._samples.reading import check_policy, read_side_by_side, screened
@@ -20,7 +21,6 @@ from .gaps import (
     warn_of_selective_losses,
     warn_of_unequal_losses,
 )
-from .kernels import without_flags
 from .options import Options
 from .order import note_alike_neighbours, warn_of_time_columns
 from .study import Study

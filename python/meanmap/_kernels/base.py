@@ -127,7 +127,16 @@ class Kernel(ABC):
     def _differentiable(self) -> bool:
         """Whether it has a derivative by the rows that is known, and not zero everywhere."""
         varies = any(part._differentiable for part in self._parts) or not self._parts
-        return varies and not (self._supplied or self._counts or self._discrete)
+        return varies and not (self._supplied or self._maps or self._discrete)
+
+    @property
+    def _maps(self) -> bool:
+        """Whether some of it reads a table that is made from the rows, and not their own values."""
+        return self._counts or any(part._maps for part in self._parts)
+
+    def _has_seen(self, sample: Sample) -> bool:
+        """Whether some of it was learnt from some of these rows."""
+        return any(part._has_seen(sample) for part in self._parts)
 
     @property
     def _counts(self) -> bool:
@@ -335,6 +344,9 @@ class On(_Wrapper):
 
     def _about(self, rows: Sample) -> Kernel:
         return replace(self, kernel=self.kernel._about(rows.select(rows.positions(self.columns))))
+
+    def _has_seen(self, sample: Sample) -> bool:
+        return self.kernel._has_seen(sample.select(sample.positions(self.columns)))
 
     def _describe(self, encoder: Encoder, columns: Positions = ()) -> Spec:
         return self.kernel._describe(encoder, encoder.samples[0].positions(self.columns, columns))

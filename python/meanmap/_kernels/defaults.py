@@ -12,7 +12,7 @@ import numpy as np
 
 from .._linalg import deviations
 from .._samples import Sample, subsample
-from .._samples.gaps import is_flag
+from .._samples.gaps import gap_flags, is_flag
 from .._samples.kinds import NUMERIC, ColumnKinds
 from .._types import Array, Floats, Seed
 from .base import BANDWIDTH_ROWS, Kernel, Product, Sum, check_kernel
@@ -94,6 +94,27 @@ def on_columns(kernel: Kernel, rows: Sample, positions: Sequence[int]) -> Kernel
     if all(isinstance(label, str) for label in labels):
         return kernel.on(map(str, labels))
     return kernel if len(positions) == rows.width else kernel.on(positions)
+
+
+def without_flags(kernel: Kernel, sample: Sample) -> Kernel:
+    """A user's kernel, kept to the columns that the sample was given with."""
+    flags = gap_flags(sample)
+    return kernel.on(range(sample.width - len(flags))) if flags else kernel
+
+
+def flag_kernels(sample: Sample) -> list[Kernel]:
+    """A kernel on the flags, if there are any, to be tested beside the user's own."""
+    flags = list(gap_flags(sample).values())
+    return [Gaussian(math.sqrt(len(flags))).on(flags)] if flags else []
+
+
+def beside_flags(kernel: Kernel, sample: Sample) -> Kernel:
+    """A user's kernel for a regression, plus one on any flags."""
+    return (
+        Sum.of(without_flags(kernel, sample), *flag_kernels(sample))
+        if gap_flags(sample)
+        else kernel
+    )
 
 
 def _text_kernels(table: ColumnKinds, others: Kernel | None) -> list[Kernel]:

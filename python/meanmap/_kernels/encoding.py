@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from copy import copy
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -78,17 +79,25 @@ class Encoder:
         #: Whether float32 tiles will do. A kernel whose values need more turns it off.
         self.single = all(sample.values.dtype.char == "f" for sample in samples)
         self._tables: dict[Hashable, tuple[int, Sequence[Any]]] = {}
+        self._path: tuple[Hashable, ...] = ()
 
     @property
     def tables(self) -> list[Tables]:
         """For each sample, what the kernels described so far will read."""
         return list(zip(*[tables for _, tables in self._tables.values()], strict=True))
 
+    def derived(self, key: Hashable, make: Callable[[Sample], Sample]) -> Encoder:
+        """An encoder of other columns for the same rows, whose tables join these."""
+        own = copy(self)
+        own.samples, own._path = list(map(make, self.samples)), (*self._path, key)
+        return own
+
     def width(self, columns: Positions) -> int:
         return len(columns) or self.samples[0].width
 
     def table(self, key: Hashable, make: Callable[[], Sequence[Any]]) -> int:
         """The number of the table called `key`. `make` gives one matrix for each sample."""
+        key = self._path, key
         if key not in self._tables:
             number = self._first_table + len(self._tables)
             self._tables[key] = number, [_plain(matrix) for matrix in make()]
@@ -103,6 +112,10 @@ class Encoder:
 
     def numbers(self, kind: int, columns: Positions, kernel: object) -> Metric:
         """A metric on columns that must be numeric."""
+        self.require_numbers(columns, kernel)
+        return self.values(kind, columns)
+
+    def require_numbers(self, columns: Positions, kernel: object) -> None:
         sample = self.samples[0]
         for j in columns or range(len(sample.columns)):
             if (column := sample.column(j)).levels is not None:
@@ -112,7 +125,6 @@ class Encoder:
                     f"{names} holds text or categories, such as {column.example()!r:.40}; "
                     "Delta() compares labels, and kernel.on(columns) picks columns"
                 )
-        return self.values(kind, columns)
 
     def labels(self, columns: Positions) -> Metric:
         """The metric that asks only whether values are equal."""

@@ -38,7 +38,7 @@ def encode_small(
 
 @lru_cache(maxsize=64)
 def _describe(kernel: Kernel, width: int, itemsize: int) -> tuple[Spec, bool] | None:
-    if not kernel.resolved or kernel._counts or kernel._linear:
+    if not kernel.resolved or kernel._maps or kernel._linear:
         return None
     rows = Sample(np.zeros((1, width), f"f{itemsize}"), "x")
     (spec,), _, single = encode([kernel], rows)

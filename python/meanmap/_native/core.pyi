@@ -313,6 +313,29 @@ def feature_covariance(
 def leave_one_out(
     features: Floats, norms: Floats, targets: Floats, ridges: Floats, control: Control, /
 ) -> Floats: ...
+def inverse_diagonal(lower: Floats, size: int, control: Control, /) -> Floats: ...
+def block_errors(
+    kernels: Sequence[Spec],
+    x: Tables,
+    ends: Integers,
+    targets: Floats,
+    ridge: float,
+    errors: Floats,
+    differentiate: bool,
+    by_rows: Floats | None,
+    control: Control,
+    /,
+) -> tuple[float, Floats]: ...
+def feature_neighbours(
+    kernel: Spec,
+    queries: Tables,
+    x: Tables,
+    count: int,
+    numbers: Integers,
+    distances: Floats,
+    control: Control,
+    /,
+) -> None: ...
 def herd(
     kernel: Spec, candidates: Tables, target: Floats, count: int, control: Control, /
 ) -> Integers: ...

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from .._samples import Block, Sample, host_of
 from .._types import Array, Floats, Integers
 
 _NEWTON_STEPS = 12
+_LEVERAGE_ROWS = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +139,25 @@ class Smoother:
                 break
             smoother = Smoother.low_rank(self.basis, self.x, self.ridge, Control(), active)
         return np.maximum(weights, 0)
+
+    def leverages(self, rows: Integers) -> Floats:
+        """The weight of each of some rows in its own prediction."""
+        if self.basis is None:
+            own = 1 - len(self.x) * self.ridge * self._inverse_diagonal[rows]
+        else:
+            own = np.zeros(len(rows))
+            for some in np.array_split(np.arange(len(rows)), len(rows) // _LEVERAGE_ROWS + 1):
+                features = self.basis.features(self.x.take(rows[some]))
+                if self.inverted:
+                    own[some] = np.sum(features * product(features, self.system), axis=1)
+                else:
+                    own[some] = np.sum(solve_rows(self.system, features) ** 2, axis=1)
+            own *= 1 if self.importance is None else self.importance[rows]
+        return np.clip(own, 0, 1 - 1e-9)
+
+    @cached_property
+    def _inverse_diagonal(self) -> Floats:
+        return core.inverse_diagonal(self.system, len(self.system), Control())
 
     def _gram(self, rows: Sample) -> GramMatrix:
         return GramMatrix(self.kernel, self.centres, rows, double=True)

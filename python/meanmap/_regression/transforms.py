@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._kernels.learnt import Curve
 from .._samples import Sample
 from .._types import Floats
 
-_FENCE = 1e4  # interquartile ranges, beyond which a value is an outlier
 _WARPED_FENCE = 8.0
 _QUANTILES = np.linspace(0.01, 0.99, 50)
 _KNEES = np.geomspace(3e-5, 3, 11)
@@ -18,17 +18,25 @@ _KNEES = np.geomspace(3e-5, 3, 11)
 
 def raw(values: Floats) -> Floats:
     """About the median, in units of a robust spread, with outliers clipped."""
-    centred = values / 2 - np.quantile(values, 0.5, method="lower") / 2  # lest it overflow
-    gaps = np.abs(centred[centred != 0])
-    if not len(gaps):
-        return centred
-    spread = 1.5 * np.quantile(gaps, 0.5, method="lower")
-    with np.errstate(over="ignore"):
-        return np.asarray(np.clip(centred / spread, -_FENCE, _FENCE))
+    return linear_curve(values)(values)
+
+
+def linear_curve(values: Floats) -> Curve:
+    """The curve that gives `raw`."""
+    centre = float(np.quantile(values, 0.5, method="lower"))
+    gaps = np.abs(values / 2 - centre / 2)  # halves, lest it overflow
+    gaps = gaps[gaps != 0]
+    return Curve(centre, 1.5 * float(np.quantile(gaps, 0.5, method="lower")) if len(gaps) else 1.0)
 
 
 def warped(scaled: Floats) -> Floats:
-    """A `raw` column under the curve that brings it nearest to a normal law, if it is far off.
+    """A `raw` column under its `normalising_curve`, if it has one."""
+    curve = normalising_curve(scaled)
+    return _clipped(scaled if curve is None else curve(scaled))
+
+
+def normalising_curve(scaled: Floats) -> Curve | None:
+    """The curve that brings a `raw` column nearest to a normal law, if it is far off.
 
     An arcsinh about either end is a logarithm, for skew, and one about the centre compresses heavy
     tails. The sum of those about both ends is a logit, for values that saturate. Unlike ranks these
@@ -38,22 +46,19 @@ def warped(scaled: Floats) -> Floats:
 
     quantiles, normal = np.quantile(scaled, _QUANTILES), ndtri(_QUANTILES)
     if len(np.unique(quantiles)) < 5:
-        return _clipped(scaled)
+        return None
     low, high = np.quantile(scaled, [0.002, 0.998], method="nearest")
     ends = np.array([[0, 0], [low, low], [high, high], [scaled.min(), scaled.max()]])
-    centres, knees = np.repeat(ends, len(_KNEES), axis=0), np.tile(_KNEES, len(ends))
-
-    def curves(values: Floats, which: slice) -> Floats:
-        steps = (values - centres[which, :, None]) / knees[which, None, None]
-        return np.asarray(np.arcsinh(steps).sum(axis=1))
-
-    tried = curves(quantiles, slice(None))
+    bends, knees = np.repeat(ends, len(_KNEES), axis=0), np.tile(_KNEES, len(ends))
+    tried = np.arcsinh((quantiles - bends[:, :, None]) / knees[:, None, None]).sum(axis=1)
     plain, *misfits = 1 - np.corrcoef(normal, np.vstack([quantiles, tried]))[0, 1:] ** 2
     best = int(np.argmin(misfits))
     if plain < 0.015 + 2 * misfits[best]:
-        return _clipped(scaled)
-    curve = curves(scaled, slice(best, best + 1))[0]
-    return _clipped((curve - tried[best].mean()) / tried[best].std())
+        return None
+    bent = 1 / float(tried[best].std())
+    first, second = bends[best].tolist()
+    offset = -bent * float(tried[best].mean())
+    return Curve(0.0, 0.5, 0.0, bent, first, second, float(knees[best]), offset)
 
 
 def _clipped(values: Floats) -> Floats:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from .. import _checks
 from .._kernels import Kernel
-from .._kernels.defaults import Scalable
 from .._linalg import contiguous, eigh, in_own_units, product
 from .._lowrank.basis import Basis, factorise, sampled_basis
 from .._native import core
@@ -22,26 +21,32 @@ from .smoother import Smoother
 Ridge = float | Literal["auto"]
 
 TRACE_TOL = 1e-9
-_FIRST_RANK, _MOST_RANK = 128, 2048
+_FIRST_RANK, MOST_RANK = 128, 2048
 _NARROWEST, _WIDEST = -7, 3  # powers of two, over the median distance
 _TUNED_ROWS = 4000, 20_000  # at least, and at most
 _TARGET_RANK = 16
+
+
+class Family(Protocol):
+    """A kernel whose width is free."""
+
+    def at(self, scale: float) -> Kernel: ...
 
 
 @dataclass(frozen=True)
 class Choices:
     """What the user fixed for one regression. The rest is tuned."""
 
-    kernel: Kernel | Scalable
+    kernel: Kernel | Family
     ridge: Ridge
     rank: int | Literal["auto"] | None
 
     @property
     def open(self) -> bool:
-        return isinstance(self.kernel, Scalable) or "auto" in (self.ridge, self.rank)
+        return not isinstance(self.kernel, Kernel) or "auto" in (self.ridge, self.rank)
 
     def kernel_at(self, power: int) -> Kernel:
-        return self.kernel.at(2.0**power) if isinstance(self.kernel, Scalable) else self.kernel
+        return self.kernel if isinstance(self.kernel, Kernel) else self.kernel.at(2.0**power)
 
 
 class Trial(NamedTuple):
@@ -54,25 +59,30 @@ class Trial(NamedTuple):
     rank_limited: bool
 
 
-def tuning_rows(n: int, importance: Floats | None, rng: np.random.Generator) -> Integers:
-    size = int(np.clip(n // 16, *_TUNED_ROWS))
+def tuning_rows(
+    n: int, importance: Floats | None, rng: np.random.Generator, most: float = math.inf
+) -> Integers:
+    size = int(min(np.clip(n // 16, *_TUNED_ROWS), most))
     if importance is None:
         return np.arange(n) if n <= size else np.sort(rng.choice(n, size, replace=False))
     rows = np.flatnonzero(importance > 0)
     return rows if len(rows) <= size else np.sort(rng.choice(rows, size, replace=False))
 
 
-def embedding_targets(kernel: Kernel, y: Sample, rng: np.random.Generator) -> Floats:
-    """Leading features of y, and y itself so that its mean counts, with equal variance."""
+def embedding_targets(
+    kernel: Kernel, y: Sample, rng: np.random.Generator, feature_weight: float = 1.0
+) -> Floats:
+    """Y itself with unit variance, and its leading features with a variance of `feature_weight`."""
     blocks = []
     if kernel.positive_definite:
-        blocks.append(factorise(kernel, y, rank=_TARGET_RANK, tol=1e-3, rng=rng).factor)
+        factor = factorise(kernel, y, rank=_TARGET_RANK, tol=1e-3, rng=rng).factor
+        blocks.append((factor, feature_weight))
     if not y.sparse and y.width <= _TARGET_RANK and not y.has_labels:
         values = in_own_units(y.dense())[0]
-        blocks.append(values / np.where((spread := values.std(axis=0)) > 0, spread, 1))
+        blocks.append((values / np.where((spread := values.std(axis=0)) > 0, spread, 1), 1.0))
     varying = [
-        block / math.sqrt(total)
-        for block in blocks
+        block / math.sqrt(total / weight)
+        for block, weight in blocks
         if (total := block.var(axis=0).sum()) > 1e-20 * np.sum(block[0] ** 2)
     ]
     return np.hstack(varying) if varying else np.zeros((len(y), 1))
@@ -101,13 +111,15 @@ class Tuner:
         centred = targets - np.average(targets, axis=0, weights=importance)
         self._targets = contiguous(self._roots * centred)
 
-    def best(self, most_rank: int = _MOST_RANK) -> Trial:
+    def best(self, most_rank: int = MOST_RANK, control: Control | None = None) -> Trial:
+        control = control or Control()
         fixed = self._choices.rank if isinstance(self._choices.rank, int) else None
         rank = fixed or _FIRST_RANK
         best = self.attempt(0, rank)
         best = self._walk(best, -1, rank)
         best = self._walk(best, 1, rank) if best.power == 0 else best
         while not fixed and best.rank_limited and rank < min(most_rank, len(self._rows)):
+            control.poll(rank / most_rank)
             rank *= 2
             richer = self._walk(self.attempt(best.power, rank), -1, rank, patient=False)
             if richer.error > 0.995 * best.error:
@@ -118,7 +130,7 @@ class Tuner:
     def _walk(self, best: Trial, step: int, rank: int, *, patient: bool = True) -> Trial:
         """Halve or double the bandwidth until the error rises. While nothing is learnt, go on."""
         power = best.power + step
-        while isinstance(self._choices.kernel, Scalable) and _NARROWEST <= power <= _WIDEST:
+        while not isinstance(self._choices.kernel, Kernel) and _NARROWEST <= power <= _WIDEST:
             trial = self.attempt(power, rank)
             if trial.error < best.error * (0.9995 if step < 0 else 1):
                 best = trial
@@ -160,14 +172,14 @@ def fit(
     ridge = tuned if choices.ridge == "auto" else choices.ridge
     if choices.rank is None and importance is None:
         return Smoother.exact(kernel, x, ridge, control)
-    nothing_to_tune = choices.rank == "auto" and choices.ridge != "auto" and len(x) <= _MOST_RANK
+    nothing_to_tune = choices.rank == "auto" and choices.ridge != "auto" and len(x) <= MOST_RANK
     if choices.rank is None or nothing_to_tune:  # exact to rounding
         rows = host_of([x]).gather([x])
         basis = factorise(kernel, rows, rank=len(x), tol=0.0, rng=rng, greedy=True).basis
     elif trial is not None:
         basis = trial.basis
     else:
-        rank = _MOST_RANK if choices.rank == "auto" else choices.rank
+        rank = MOST_RANK if choices.rank == "auto" else choices.rank
         basis = sampled_basis(kernel, x, rank, 1e-12, rng)
     return Smoother.low_rank(basis, x, ridge, control, importance, squared=squared)
 

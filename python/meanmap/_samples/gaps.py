@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from .._runtime import require_memory
+from .._runtime import CHUNK_VALUES, Control, require_memory
 from .._types import Floats
-from .sample import Column, Sample
+from .hosts import Block, host_of, subsample
+from .sample import Column, Reads, Sample
 
 GAP = "(missing)"
+_MEDIAN_ROWS = 100_000
 
 
 def label_gaps(sample: Sample) -> Sample:
@@ -67,6 +70,39 @@ def flagged(sample: Sample, fills: dict[int, Floats | float]) -> Sample:
     return replace(sample, values=values, columns=tuple(columns), flat=False)
 
 
+def gappy_columns(samples: Sequence[Sample], reads: Reads) -> list[int]:
+    first = samples[0]
+    (counts,) = host_of(samples).accumulate(_count_gaps, samples, [(first.width,)], Control())
+    return [j for j in first.among(reads) if counts[j]]
+
+
+def _count_gaps(block: Block, sums: list[Floats], control: Control) -> None:
+    values = block.rows.values
+    if block.rows.sparse:
+        np.add.at(sums[0], values.indices[np.isnan(values.data)], 1)
+        return
+    step = max(CHUNK_VALUES // block.rows.width, 1)
+    for first in range(0, len(values), step):
+        sums[0] += np.isnan(values[first : first + step]).sum(axis=0)
+
+
+def with_flags(sample: Sample, reads: Reads) -> Sample:
+    """`flagged`, with medians in the gaps, on any host."""
+    if not (gappy := gappy_columns([sample], reads)):
+        return sample
+    rows = subsample([sample], _MEDIAN_ROWS, 0)
+    fills: dict[int, Floats | float] = {j: known_median(rows.dense_column(j)) for j in gappy}
+    return host_of([sample]).map(partial(_flagged_block, fills), [sample])[0]
+
+
+def _flagged_block(fills: dict[int, Floats | float], block: Block) -> Sample:
+    return flagged(block.rows, fills)
+
+
+def known_median(values: Floats) -> float:
+    return 0.0 if np.isnan(values).all() else float(np.nanmedian(values))
+
+
 def gap_flags(sample: Sample) -> dict[int, int]:
     """For each column that is `flagged`, the position of its flag."""
     flags = {
@@ -87,6 +123,16 @@ def with_flags_of(model: Sample, rows: Sample) -> Sample:
     medians = {j: np.median(model.values[:, j]) if len(model) else 0.0 for j in gap_flags(model)}
     made = flagged(rows, medians)
     return replace(made, columns=(*made.columns[: rows.width], *model.columns[rows.width :]))
+
+
+def with_medians_of(model: Sample, rows: Sample) -> Sample:
+    """Rows whose gaps have no flags to go with them."""
+    if not (gappy := gappy_columns([rows], None)):
+        return rows
+    values = rows.dense().copy()
+    for j in gappy:
+        values[np.isnan(values[:, j]), j] = known_median(model.dense_column(j))
+    return replace(rows, values=values)
 
 
 def flag_title(title: Hashable, taken: Collection[Hashable] = ()) -> str:

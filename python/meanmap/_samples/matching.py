@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Data, GapPolicy, Integers, NanPolicy
-from .gaps import adopt_kinds, gap_flags, with_flags_of
+from .gaps import adopt_kinds, gap_flags, with_flags_of, with_medians_of
 from .reading import check_policy, read_companion, read_unchecked, read_whole, screened
 from .sample import Column, Reads, Sample, pool
 
@@ -47,14 +47,21 @@ def read_labels(
     return codes, [row if len(row) > 1 else _as_typed(row[0]) for row in labels]
 
 
-def read_query(data: Data, name: str, model: Sample, reads: Reads = None) -> Sample:
-    """Read rows to be matched to `model`. One row may come without its outer brackets."""
-    if flags := gap_flags(model):
+def read_query(
+    data: Data, name: str, model: Sample, reads: Reads = None, *, keep: bool = False
+) -> Sample:
+    """Read rows to be matched to `model`. One row may come without its outer brackets.
+
+    They may have gaps where the model has flags for them, and with `keep` anywhere.
+    """
+    if (flags := gap_flags(model)) or keep:
         own = model.select([j for j in range(model.width) if j not in flags.values()])
         rows = read_unchecked(_as_rows(data, name, own), name)
         if rows.width == own.width:
-            (rows,) = screened([rows], "keep")
-            data = with_flags_of(model, match([own, rows], blanks=True)[1])
+            (rows,) = screened([rows], "keep", [reads] if keep and not flags else ())
+            data = match([own, rows], blanks=True)[1]
+            data = with_flags_of(model, data) if flags else data
+            data = with_medians_of(model, data) if keep else data
     rows = read_unchecked(_as_rows(data, name, model), name)
     if reads is None:
         return read_whole(rows, name)

@@ -29,13 +29,16 @@ from .._hypothesis.two_sample.result import TwoSampleResult
 from .._kernels import Kernel
 from .._kernels.base import On, Product, Scaled, Sum
 from .._kernels.defaults import Scalable, _Space
+from .._kernels.learnt import Curve, Learnt, Mapped, TextGaussian
 from .._kernels.supplied import Custom, Precomputed
+from .._kernels.text import BagOfWords, Spectrum
 from .._lowrank.basis import Basis
 from .._lowrank.factorisations import IncompleteCholesky, IncompleteQR
 from .._regression.smoother import Smoother
 from .._regression.support import Support
 from .._regression.variable import Variable
 from .._samples import Column, Sample
+from .._samples.fingerprint import Fingerprint
 from .._statistics.mmd import Estimate
 from ..bp.links import End
 from ..bp.states import CellStates, PivotStates, States
@@ -68,6 +71,45 @@ _KERNELS = (
     Record("product", Product, lambda k: k.parts, parts=tuple[Kernel, ...]),
     Record("scaled", Scaled, lambda k: 0 < k.factor < np.inf, kernel=Kernel, factor=float),
     Record("on", On, lambda k: k.columns, kernel=Kernel, columns=tuple[int | str, ...]),
+    Record(
+        "curve",
+        Curve,
+        lambda c: c.half_spread > 0 and c.knee > 0,
+        **{field.name: float for field in fields(Curve)},
+    ),
+    Record(
+        "mapped",
+        Mapped,
+        lambda k: k.curves and {len(k.matrix), *map(len, k.matrix)} in ({0}, {len(k.curves)}),
+        kernel=Kernel,
+        curves=tuple[Curve, ...],
+        matrix=tuple[tuple[float, ...], ...],
+    ),
+    Record(
+        "text_gaussian",
+        TextGaussian,
+        lambda k: isinstance(k.kernel, (Spectrum, BagOfWords)) and 0 < k.bandwidth < np.inf,
+        kernel=Kernel,
+        bandwidth=float,
+    ),
+    Record(
+        "fingerprint",
+        Fingerprint,
+        lambda f: f.width > 0 and f.chance >= 0,
+        width=int,
+        names=tuple[str, ...],
+        marks=tuple[int, ...],
+        chance=float,
+        total=int,
+    ),
+    Record(
+        "learnt",
+        Learnt,
+        kernel=Kernel,
+        fingerprint=Fingerprint,
+        plain=Kernel,
+        flags=tuple[int | str, ...],
+    ),
 )
 
 _FACTORS = {
@@ -110,6 +152,7 @@ _EMBEDDINGS = (
         weights=_VECTOR,
         kernel=Kernel,
         _empirical=bool,
+        _sharp=Added(_VECTOR | None),
     ),
     Record(
         "covariance_operator",
@@ -239,6 +282,8 @@ _CONDITIONALS = (
         importance=_VECTOR | None,
         squared=bool,
         kept_from=int | None,
+        learns=Added(bool),
+        keeps_gaps=Added(bool),
     ),
     Record("smoother", Smoother, shapes.smoother, **_SMOOTHER),
     Record(
@@ -264,6 +309,8 @@ _CONDITIONALS = (
         _problem=Problem,
         _smoother=Smoother,
         _power=int,
+        _optimism=Added(float),
+        _shares=Added(tuple[float, ...] | None),
     ),
 )
 

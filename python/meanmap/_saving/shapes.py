@@ -73,7 +73,11 @@ def factors(f: _Factors) -> bool:
 
 
 def embedding(e: Embedding) -> bool:
-    return len(e.weights) == len(e._sample) and _reads(e.kernel, e._sample)
+    return (
+        len(e.weights) == len(e._sample)
+        and lacks_or_has(e._sharp, len(e.weights))
+        and _reads(e.kernel, e._sample)
+    )
 
 
 def operator(c: CovarianceOperator) -> bool:

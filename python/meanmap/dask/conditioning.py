@@ -49,5 +49,5 @@ def conditional_embedding(x: Data, y: Data, **options: Any) -> ConditionalEmbedd
             "number, or use meanmap.conditional_embedding"
         )
     reads = [reads_of(options["kernel"]), None]
-    x, y = read(x, y, options, reads, paired_for="conditioning")
+    x, y = read(x, y, options, reads, paired_for="conditioning", keeps=True)
     return local.conditional_embedding(x, y, **options)

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from .._conditional.model import ConditionalEmbedding
 from .._embedding import Embedding
 from .._embedding.distribution import check_levels, one_column
+from .._runtime import Control
 from .._types import Columns
 from .canvas import (
     BLUE,
@@ -91,7 +92,7 @@ def conditional(
         )
         for i in range(len(widths))
     ]
-    means = model._means([j_y])(queries, None)
+    means = model._means([j_y])(queries, Control())
     curve = ax.plot(across.places, means, "o" if across.discrete else "-", color=RED)
     legend(ax, [*handles, *curve], [*(f"central {w:.0%}" for w in widths), "mean"])
     across.label(ax, "x")

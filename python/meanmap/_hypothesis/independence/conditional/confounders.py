@@ -10,14 +10,14 @@ import numpy as np
 
 from ...._kernels import Kernel
 from ...._kernels.base import Product, Sum, columns_read
-from ...._kernels.defaults import Scalable, column_kernel
+from ...._kernels.defaults import Scalable, beside_flags, column_kernel
 from ...._kernels.dot import Linear
 from ...._kernels.radial import Delta, Gaussian, Hamming, Matern
 from ...._linalg import spans
 from ...._lowrank.basis import factorise
 from ...._regression import transforms
-from ...._regression.metric import stretched
 from ...._regression.residuals import GroupedModel, Model, Residuals, Term, regress
+from ...._regression.stretching import stretched
 from ...._regression.tuning import tuning_rows
 from ...._regression.variable import Variable
 from ...._runtime import Control, require_memory
@@ -25,7 +25,6 @@ from ...._samples import Column, Sample
 from ...._samples.kinds import NUMERIC, infer_kinds
 from ...._types import Floats, Integers
 from ...designs import Shuffles
-from ...kernels import flag_kernels, without_flags
 from ...study import Study
 from .flips import Flips
 
@@ -104,7 +103,7 @@ class Conditioning:
             sizes, groups = np.diff(design.unit_starts), np.empty(len(z), np.int64)
             groups[design.rows] = np.repeat(rng.permutation(len(sizes)), sizes)
         if kernel is not None:
-            kernel = Sum.of(without_flags(kernel, z), *flag_kernels(z))
+            kernel = beside_flags(kernel, z)
         return cls(z, kernel, groups, rank, rng)
 
     def flips(self, count: int) -> Flips:

@@ -1,0 +1,190 @@
+"""The kernels that a regression learns: on transformed columns, and with a memory of its rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._linalg import product
+from .._runtime import CHUNK_VALUES
+from .._samples import Column, Reads, Sample, beside
+from .._samples.fingerprint import Fingerprint
+from .._types import Floats
+from .base import Kernel, _Wrapper
+from .encoding import SQUARED_EUCLIDEAN, Encoder, Positions, Spec, leaf
+
+_FENCE = 1e4  # spreads, beyond which a value is an outlier
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The rising function slope · u + bent · Σ arcsinh((u − bend) / knee) + offset, over two bends.
+
+    Here u = (value − centre) / (2 half_spread), and stops at a fence.
+    """
+
+    centre: float
+    half_spread: float
+    slope: float = 1.0
+    bent: float = 0.0
+    first_bend: float = 0.0
+    second_bend: float = 0.0
+    knee: float = 1.0
+    offset: float = 0.0
+
+    def __call__(self, values: Floats) -> Floats:
+        u = self._scaled(values)
+        if not self.bent:
+            return self.slope * u
+        return self.slope * u + self.bent * np.arcsinh(self._steps(u)).sum(axis=0) + self.offset
+
+    def derivative(self, values: Floats) -> Floats:
+        u = self._scaled(values)
+        by_u = self.slope + self.bent / self.knee * np.sum(1 / np.hypot(1, self._steps(u)), axis=0)
+        return np.where(np.abs(u) < _FENCE, by_u / self.half_spread / 2, 0)
+
+    def _scaled(self, values: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.clip((values / 2 - self.centre / 2) / self.half_spread, -_FENCE, _FENCE)
+
+    def _steps(self, u: Floats) -> Floats:
+        return np.array([u - self.first_bend, u - self.second_bend]) / self.knee
+
+
+@dataclass(frozen=True, repr=False)
+class Mapped(_Wrapper):
+    """A kernel on rows whose columns each pass through a curve, and then all through a matrix."""
+
+    curves: tuple[Curve, ...]
+    #: A row for each column. Empty for the identity.
+    matrix: tuple[tuple[float, ...], ...] = ()
+
+    @property
+    def characteristic(self) -> bool:
+        return False
+
+    @property
+    def _stationary(self) -> bool:
+        return False
+
+    @property
+    def _bound(self) -> float:
+        return self.kernel._bound
+
+    @property
+    def _maps(self) -> bool:
+        return True
+
+    def coordinates(self, rows: Sample) -> Floats:
+        out = np.empty((len(rows), rows.width))
+        for some in rows.chunks(CHUNK_VALUES // rows.width):
+            columns = zip(self.curves, rows.take(some).dense().T, strict=True)
+            curved = np.array([curve(column) for curve, column in columns]).T
+            out[some] = product(curved, np.array(self.matrix)) if self.matrix else curved
+        return out
+
+    def pull_back(self, values: Floats, by_coordinates: Floats) -> Floats:
+        """From a gradient by the `coordinates` of some rows to that by their values."""
+        slopes = [curve.derivative(v) for curve, v in zip(self.curves, values.T, strict=True)]
+        if self.matrix:
+            by_coordinates = product(by_coordinates, np.array(self.matrix).T)
+        return by_coordinates * np.array(slopes).T
+
+    def _describe(self, encoder: Encoder, columns: Positions = ()) -> Spec:
+        if encoder.width(columns) != len(self.curves):
+            raise ValueError(
+                f"the kernel was learnt on {len(self.curves)} columns, but reads "
+                f"{encoder.width(columns)}"
+            )
+        encoder.require_numbers(columns, self)
+
+        def make(sample: Sample) -> Sample:
+            return Sample(self.coordinates(sample.select(columns) if columns else sample), "")
+
+        return self.kernel._describe(encoder.derived((self, columns), make))
+
+    def __repr__(self) -> str:
+        curved = sum(curve.bent != 0 for curve in self.curves)
+        mixed = ", mixed=True" if self.matrix else ""
+        return f"Mapped({self.kernel!r}, columns={len(self.curves)}, curved={curved}{mixed})"
+
+
+@dataclass(frozen=True, repr=False)
+class TextGaussian(_Wrapper):
+    """A Gaussian of the distance between two texts in the feature space of a kernel on text."""
+
+    bandwidth: float
+
+    @property
+    def _bound(self) -> float:
+        return 1.0
+
+    def _describe(self, encoder: Encoder, columns: Positions = ()) -> Spec:
+        metric = self.kernel._describe(encoder, columns).metric
+        assert metric is not None
+        return leaf(metric._replace(kind=SQUARED_EUCLIDEAN), "gaussian", (), (self.bandwidth,))
+
+    def __repr__(self) -> str:
+        return f"TextGaussian({self.kernel!r}, bandwidth={self.bandwidth!r})"
+
+
+@dataclass(frozen=True, repr=False)
+class Learnt(_Wrapper):
+    """A kernel that was fitted to some rows' targets, and so cannot test those rows fairly."""
+
+    fingerprint: Fingerprint
+    #: The default Gaussian that suited the rows best.
+    plain: Kernel
+    #: The columns that flagged gaps, which came last. Rows that lack them have no gaps.
+    flags: tuple[int | str, ...] = ()
+
+    @property
+    def bandwidth(self) -> Any:
+        """That of the plain Gaussian, on columns that are all numbers."""
+        return self.plain.bandwidth  # type: ignore[attr-defined]
+
+    @property
+    def _bound(self) -> float:
+        return self.kernel._bound
+
+    @property
+    def _maps(self) -> bool:
+        return bool(self.flags) or self.kernel._maps
+
+    @property
+    def _reads(self) -> Reads:
+        reads = self.kernel._reads
+        return reads and (reads - set(self.flags) or None)
+
+    def _has_seen(self, sample: Sample) -> bool:
+        return self.fingerprint.found_in(sample)
+
+    def _describe(self, encoder: Encoder, columns: Positions = ()) -> Spec:
+        names, width, first = self.fingerprint.names, self.fingerprint.width, encoder.samples[0]
+        if names and first.names:
+            flagged = set(self.flags) <= set(first.names)
+        elif encoder.width(columns) in (width, width + len(self.flags)):
+            flagged = encoder.width(columns) > width or not self.flags
+        else:
+            raise ValueError(
+                f"the kernel was learnt on {width} columns, but {first.name} has "
+                f"{encoder.width(columns)}"
+            )
+        if flagged:
+            return self.kernel._describe(encoder, columns)
+        flags = tuple(Column("boolean", flag if names else None) for flag in self.flags)
+
+        def without_gaps(sample: Sample) -> Sample:
+            zeros = Sample(np.zeros((len(sample), len(flags))), "", flags)
+            return replace(beside(sample.select(columns) if columns else sample, zeros), name="x")
+
+        return self.kernel._describe(encoder.derived((self, columns), without_gaps))
+
+    def __repr__(self) -> str:
+        return f"Learnt({self.kernel!r})"
+
+
+def is_learnt(kernel: Kernel) -> bool:
+    return isinstance(kernel, Learnt) or any(map(is_learnt, kernel._parts))
