@@ -15,41 +15,24 @@ import numpy as np
 
 from .._embedding import distribution
 from .._embedding.distribution import Cells
-from .._embedding.draws import Limits, jittered, numbers_of, with_numbers
+from .._embedding.draws import jittered, numbers_of, with_numbers
 from .._kernels import Kernel
 from .._kernels.radial import Gaussian
-from .._linalg import deviations
 from .._regression.evidence import gain
 from .._runtime import Control
 from .._samples import Sample
 from .._types import Array, Floats
-from .features import law_features
 from .neighbourhoods import SMALLEST_IN_X, Mixture, Nearest, Space
-from .placement import Placement, Places
+from .placement import Places
+from .pooling import Pool
+from .scores import SCORED_LEVELS, energy_scores, law_features, pinball_losses
 
 QUANTILE_CELLS = 2048
 _PROBES, _SCORED_DRAWS = 3000, 32
 _SMALLEST_IN_PLACES = 32
 #: Among several columns, one is not shifted if a single value has this share of its rows.
 _LUMP = 0.25
-
-
-@dataclass(frozen=True, eq=False)
-class Pool:
-    """Training rows in random order, with what the regressions say of each."""
-
-    kernel: Kernel
-    x: Sample
-    y: Sample
-    masses: Floats
-    #: Of y's `number_columns`, among all the rows.
-    limits: Limits
-    #: By which new rows' residuals are larger than held-out ones, which the metric was fitted to.
-    optimism: float
-    #: None if y has no numbers.
-    placement: Placement | None = None
-    places: Places | None = None
-    keys: Places | None = None
+_MOST_COVERED, _TOLERATED_LOSS = 0.915, 1.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,15 +44,17 @@ class Law:
     mixture: Mixture
     #: For one column: where held-out rows fell in their laws, ascending, and the shares below them.
     calibration: tuple[Floats, Floats] | None = None
+    #: A shifted law that predicts nearly as well, if bands here end on atoms and so hold too much.
+    for_bands: Law | None = None
 
     @classmethod
     def of(cls, pool: Pool, kernel_y: Kernel, rng: np.random.Generator, control: Control) -> Law:
         probes = np.arange(min(len(pool.x), _PROBES))
-        spaces = [Space.of(pool.kernel, pool.x, SMALLEST_IN_X)]
-        if pool.keys is not None:
-            index = _index(pool.keys, pool.keys)
-            spaces.append(Space.of(Gaussian(100.0), index, _SMALLEST_IN_PLACES))
-        found = [space.nearest(space.rows.take(probes), probes) for space in spaces]
+        spaces, read = [Space.of(pool.kernel, pool.x, SMALLEST_IN_X)], [pool.x]
+        if pool.keys is not None and pool.places is not None:
+            spaces.append(Space.of(Gaussian(100.0), pool.index(pool.keys), _SMALLEST_IN_PLACES))
+            read.append(pool.index(pool.places))
+        found = [s.nearest(rows.take(probes), probes) for s, rows in zip(spaces, read, strict=True)]
         values = numbers_of(pool.y)
         shiftable = np.array([values.shape[1] == 1 or not _has_lump(v) for v in values.T], bool)
         choices = [shiftable, np.zeros_like(shiftable)] if shiftable.any() else [shiftable]
@@ -78,13 +63,16 @@ class Law:
             for shifted, _ in control.each(choices)
         ]
         weights = [law.mixture.local_weights(found, len(probes)) for law in laws]
-        best = 0
-        if len(laws) > 1:
-            scores = (law._scores(own, rng) for law, own in zip(laws, weights, strict=True))
-            best = int(gain(*scores) > 1)
         if values.shape[1] == pool.y.width == 1:
-            return laws[best]._calibrated(weights[best], rng)
-        return laws[best]
+            laws = [law._calibrated(own, rng) for law, own in zip(laws, weights, strict=True)]
+        if len(laws) == 1:
+            return laws[0]
+        shifted, unshifted = (law._scores(own, rng) for law, own in zip(laws, weights, strict=True))
+        if gain(shifted, unshifted) < 1:
+            return laws[0]
+        if shifted.sum() < _TOLERATED_LOSS * unshifted.sum() and laws[1]._overcovers(weights[1]):
+            return replace(laws[1], for_bands=laws[0])
+        return laws[1]
 
     @classmethod
     def _stacked(
@@ -106,13 +94,16 @@ class Law:
 
     def quantiles(self, levels: Floats, queries: Sample) -> Floats:
         """A row for each query. The level that is looked up rises with the one that is asked."""
-        assert self.calibration is not None
-        places, local = self._locate(queries)
-        seen, shares = self.calibration
-        looked_up = np.interp(levels.ravel(), shares, seen)
-        errors = distribution.quantiles(self._cumulative(local), self._cells.values, looked_up)
-        values = self.pool.limits.clip(self._placed(errors[:, :, None], places))
+        law = self.for_bands or self
+        values = law._quantiles(levels.ravel(), *law._locate(queries))
         return values.reshape(len(queries), *levels.shape)
+
+    def _quantiles(self, levels: Floats, places: Places | None, local: Any) -> Floats:
+        assert self.calibration is not None
+        seen, shares = self.calibration
+        looked_up = np.interp(levels, shares, seen)
+        errors = distribution.quantiles(self._cumulative(local), self._cells.values, looked_up)
+        return self.pool.limits.clip(self._placed(errors[:, :, None], places))[:, :, 0]
 
     def draw(self, count: int, queries: Sample, rng: np.random.Generator) -> Sample:
         """`count` rows for the first query, then for the second, and so on."""
@@ -124,9 +115,9 @@ class Law:
 
     def _locate(self, queries: Sample) -> tuple[Places | None, Any]:
         places, read = None, [queries]
-        if self.pool.placement is not None and self.pool.keys is not None:
+        if self.pool.placement is not None:
             places = self.pool.placement(queries)
-            read.append(_index(places, self.pool.keys))
+            read.append(self.pool.index(places))
         return places, self.mixture.local_weights(self.mixture.nearest(read), len(queries))
 
     def _placed(self, errors: Floats, places: Places | None) -> Floats:
@@ -137,19 +128,32 @@ class Law:
         return np.where(self.shifted, places.means[:, None] + spreads[:, None] * errors, errors)
 
     def _scores(self, local: Any, rng: np.random.Generator) -> Floats:
-        """Each probe's energy score. Its exponent of ½ rewards narrow peaks more than 1 would."""
+        """Each probe's pinball loss for one column, and otherwise its energy score."""
         assert self.pool.places is not None
         count, values = local.shape[0], numbers_of(self.pool.y)
-        places = Places(*(part[:count] for part in self.pool.places))
+        places, masses = (
+            Places(*(part[:count] for part in self.pool.places)),
+            self.pool.masses[:count],
+        )
+        if self.calibration is not None:
+            return masses * pinball_losses(
+                self._quantiles(SCORED_LEVELS, places, local), values[:count]
+            )
         draws = self.errors[self.mixture.draw(local, _SCORED_DRAWS, rng)]
-        draws = self.pool.limits.clip(self._placed(draws, places))
-        units = np.where((spreads := deviations(values)) > 0, spreads, 1)
+        return masses * energy_scores(
+            self.pool.limits.clip(self._placed(draws, places)), values[:count]
+        )
 
-        def mean_distance(gaps: Floats) -> Floats:
-            return np.asarray(np.mean(np.sum((gaps / units) ** 2, axis=2) ** 0.25, axis=1))
-
-        apart = mean_distance(draws - np.roll(draws, 1, axis=1))
-        return self.pool.masses[:count] * (mean_distance(draws - values[:count, None]) - apart / 2)
+    def _overcovers(self, local: Any) -> bool:
+        if self.calibration is None:
+            return False
+        count = local.shape[0]
+        (low, high), values = (
+            self._quantiles(np.array([0.05, 0.95]), None, local).T,
+            self.errors[:count, 0],
+        )
+        covered = np.average((low <= values) & (values <= high), weights=self.pool.masses[:count])
+        return bool(covered > _MOST_COVERED)
 
     def _calibrated(self, local: Any, rng: np.random.Generator) -> Law:
         """By the probes' probability integral transforms, which are randomised within an atom."""
@@ -160,6 +164,8 @@ class Law:
         order = np.argsort(seen)
         masses = self.pool.masses[order]
         shares = (np.cumsum(masses) - masses / 2) / masses.sum()
+        # Of n values, the k-th has k / (n + 1) of new ones below it: so bands reach a row further.
+        shares = 0.5 + (shares - 0.5) / (1 + 2 * np.sum(masses**2) / masses.sum() ** 2)
         return replace(self, calibration=(np.r_[0, seen[order], 1], np.r_[0, shares, 1]))
 
     @cached_property
@@ -178,10 +184,3 @@ class Law:
 
 def _has_lump(values: Floats) -> bool:
     return bool(np.unique(values, return_counts=True)[1].max() > _LUMP * len(values))
-
-
-def _index(places: Places, like: Places) -> Sample:
-    """Means and logarithms of spreads, standardised as those of the rows are."""
-    values, rows = (np.hstack([p.means, np.log(p.spreads)]) for p in (places, like))
-    spreads = deviations(rows)
-    return Sample(((values - rows[0]) / np.where(spreads > 0, spreads, np.inf)).clip(-50, 50), "")

@@ -22,10 +22,11 @@ from .._regression.evidence import says_nothing
 from .._regression.metric import Metric
 from .._regression.prediction import Regression
 from .._regression.smoother import Smoother
-from .._regression.support import Support
+from .._regression.support import Ranges, Support
 from .._regression.tuning import Ridge
 from .._runtime import CHUNK_VALUES, Control, require_memory
 from .._samples import Sample, match, read_query
+from .._samples.gaps import gap_flags
 from .._types import Array, Columns, Data, Floats, Seed
 from .compressed import Compressed
 from .law import QUANTILE_CELLS, Law
@@ -128,7 +129,9 @@ class ConditionalEmbedding:
         def make() -> dict[Hashable, float]:
             regression = None
             if not says_nothing(self.held_out_error, len(self._x)):
-                regression = Regression.of(self._smoother, self._problem.targets())
+                rows, rng = np.arange(len(self._x)), np.random.default_rng(0)
+                targets = self._problem.targets(self.held_out_error, rows, rng)
+                regression = Regression.of(self._smoother, targets)
             with Control("relevance", None) as control:
                 return relevance(regression, self._x, control)
 
@@ -186,7 +189,8 @@ class ConditionalEmbedding:
         levels on held-out rows. Quantiles never cross, and stay within the range of `y`. A query
         costs O(n d), for n up to 10,000.
 
-        If nothing was tuned, they invert the regression of the distribution function instead.
+        With a `kernel` and a `ridge` of your own, they invert the regression of the distribution
+        function instead.
 
         Examples
         --------
@@ -202,7 +206,7 @@ class ConditionalEmbedding:
     def _quantiles(
         self, levels: Floats, queries: Sample, column: int | str | None, progress: bool | None
     ) -> Floats:
-        if not self._problem.learns or self.held_out_error is None:
+        if not self._problem.calibrates:
             return self._regressed_quantiles(levels, queries, column, progress)
         law = self._law((distribution.ordered_column(self._y, column),), progress)
         with Control("quantile", progress) as control:
@@ -295,8 +299,9 @@ class ConditionalEmbedding:
         """Whether each row is far from every training row, or has a label that was never seen.
 
         Far is about 2.4 times the median distance, or the bandwidth of a kernel that you gave.
+        Under a learnt metric, so is a number beyond its column's range by that range's length.
         """
-        return self._support.outside(self._query(xs, "xs"))
+        return self._outside(self._query(xs, "xs"))
 
     def marginal(self, prior: Embedding) -> Embedding:
         """The sum rule: the embedding of Y when X follows `prior`, in O((n + m) · rank · d) time.
@@ -382,6 +387,13 @@ class ConditionalEmbedding:
     def _support(self) -> Support:
         return self._problem.x.support()
 
+    def _outside(self, queries: Sample) -> Array:
+        far = self._support.outside(queries)
+        if self._problem.learns_metric:
+            ranges = self._once("ranges", lambda: Ranges.of(self._x, self.kernel))
+            far |= ranges.outside(match([self._x, queries])[1])
+        return far
+
     def _once(self, key: Any, make: Callable[[], T]) -> T:
         if key not in self._kept:
             self._kept[key] = make()
@@ -389,12 +401,12 @@ class ConditionalEmbedding:
 
     def _query(self, data: Data, name: str) -> Sample:
         family = self._problem.x.family
-        reads = family._reads if isinstance(family, Kernel) else None
+        reads = family._reads if isinstance(family, Kernel) and not gap_flags(self._x) else None
         return read_query(data, name, self._x, reads, keep=self._problem.keeps_gaps)
 
     def _read(self, data: Data, name: str) -> Sample:
         queries = self._query(data, name)
-        if (far := self._support.outside(queries)).any():
+        if (far := self._outside(queries)).any():
             if len(far) > 1:
                 name += f", in {far.sum()} of its rows (the first is {far.argmax()}),"
             warn(f"{name} lies far outside the training data, which say little about it")
@@ -424,7 +436,7 @@ class ConditionalEmbedding:
         points = replace(prior._sample, name="the prior")
         points = self._query(points, points.name) if self._problem.keeps_gaps else points
         sizes = np.abs(prior.weights)
-        far = sizes[self._support.outside(points)].sum() / (sizes.sum() or 1)
+        far = sizes[self._outside(points)].sum() / (sizes.sum() or 1)
         if far > 0.5:
             raise ValueError(
                 f"the prior lies outside the data: {far:.0%} of its weight is far from every "

@@ -13,8 +13,7 @@ from .._runtime import Control
 from .._samples import Sample
 from .._types import Floats
 
-#: Rows that tie in x have leverages below this if they are enough to fill a neighbourhood.
-_SHARED_LEVERAGE = 1 / 16
+_BLUR, _LARGEST_BLURRED_LEVERAGE = 6, 0.05
 _LEAST_ROOT = 0.2  # of its mean
 
 
@@ -30,14 +29,16 @@ class HeldOut(NamedTuple):
 
     #: Each without its own row.
     predictions: Floats
-    #: For finding rows that are alike. Among rows that tie in x, leave-one-out predictions differ
-    #: only by their own targets, which must not sort them. So those keep their common fit.
+    #: For finding rows that are alike. Where rows tie in x, or all are equally far apart, the
+    #: predictions differ only by the rows' own targets times their leverages. So that is blurred.
     keys: Floats
 
     @classmethod
-    def of(cls, fits: Floats, targets: Floats, leverages: Floats) -> HeldOut:
-        predictions = targets - (targets - fits) / (1 - leverages[:, None])
-        return cls(predictions, np.where(leverages[:, None] < _SHARED_LEVERAGE, fits, predictions))
+    def of(
+        cls, targets: Floats, errors: Floats, leverages: Floats, rng: np.random.Generator
+    ) -> HeldOut:
+        blurs = _BLUR * np.minimum(leverages, _LARGEST_BLURRED_LEVERAGE)[:, None]
+        return cls(targets - errors, targets - errors + blurs * rng.permutation(errors))
 
 
 #: Regresses a column of targets at some of the rows, unless x says nothing about it.

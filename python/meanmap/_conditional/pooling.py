@@ -3,24 +3,57 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from .._embedding.draws import Limits, number_columns, numbers_of
+from .._kernels import Kernel
+from .._linalg import deviations
 from .._regression.prediction import Regression
 from .._regression.smoother import Smoother
 from .._runtime import Control
 from .._samples import Sample
 from .._types import Floats, Integers
-from .law import Pool
-from .placement import HeldOut, Placement
+from .placement import HeldOut, Placement, Places
 from .problem import Problem
 
 _POOL_ROWS, _SPREAD_ROWS = 10_000, 3000
 #: With so many rows for each pivot, leverages are too small to count.
 _ROWS_PER_PIVOT = 50
+_RESOLUTION = 0.3  # of the residuals
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Training rows in random order, with what the regressions say of each."""
+
+    kernel: Kernel
+    x: Sample
+    y: Sample
+    masses: Floats
+    #: Of y's `number_columns`, among all the rows.
+    limits: Limits
+    #: By which new rows' residuals are larger than held-out ones, which the metric was fitted to.
+    optimism: float
+    #: None if y has no numbers.
+    placement: Placement | None = None
+    places: Places | None = None
+    keys: Places | None = None
+
+    def index(self, places: Places) -> Sample:
+        """Means and logarithms of spreads, as points. One that hardly varies hardly counts."""
+        centres, units = self._index_scales
+        return Sample(((_coordinates(places) - centres) / units).clip(-50, 50), "")
+
+    @cached_property
+    def _index_scales(self) -> tuple[Floats, Floats]:
+        assert self.places is not None
+        values = _coordinates(self.places)
+        noises = np.append(deviations(numbers_of(self.y) - self.places.means), 1)
+        units = np.hypot(deviations(values), _RESOLUTION * noises)
+        return values[0], np.where(units > 0, units, np.inf)
 
 
 def pool_of(
@@ -40,7 +73,10 @@ def pool_of(
     if not numbers:
         return pool
     mean = means([columns[j] for j in numbers])
-    held = HeldOut.of(mean(x, Control()), values[rows], leverages_of(problem, smoother, rows))
+    leverages = leverages_of(problem, smoother, rows)
+    held = HeldOut.of(
+        values[rows], mean.held_out_errors(rows, values[rows], leverages), leverages, rng
+    )
     fit_spread = partial(_fit_spread, problem, x, masses, rng, control)
     placement, places, keys = Placement.of(mean, held, values[rows], fit_spread)
     return replace(pool, placement=placement, places=places, keys=keys)
@@ -82,6 +118,12 @@ def _fit_spread(
     smoother = problem.for_spreads(x.take(rows), roots[rows], control)
     if smoother is None:
         return None
-    regression, leverages = Regression.of(smoother, roots[rows]), np.zeros(len(x))
-    leverages[rows] = smoother.leverages(np.arange(count))
-    return regression, HeldOut.of(regression(x, Control()), roots, leverages)
+    regression, own = Regression.of(smoother, roots[rows]), np.arange(count)
+    errors, leverages = roots - regression(x, Control()), np.zeros(len(x))
+    leverages[rows] = smoother.leverages(own)
+    errors[rows] = regression.held_out_errors(own, roots[rows], leverages[rows])
+    return regression, HeldOut.of(roots, errors, leverages, rng)
+
+
+def _coordinates(places: Places) -> Floats:
+    return np.hstack([places.means, np.log(places.spreads)])

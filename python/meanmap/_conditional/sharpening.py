@@ -17,11 +17,10 @@ from .._regression.smoother import Smoother
 from .._runtime import Control
 from .._samples import Sample
 from .._types import Floats, Integers
-from .features import law_features
 from .neighbourhoods import SMALLEST_IN_X, Mixture, Space
-from .placement import HeldOut
 from .pooling import leverages_of, pooled_rows
 from .problem import Problem
+from .scores import law_features
 
 _PROBES = 1500
 _EVIDENCE = 3.0  # standard errors
@@ -45,9 +44,11 @@ def sharp_shares(problem: Problem, smoother: Smoother) -> tuple[float, ...]:
             return ()
         ridge = smoother.ridge * len(smoother.x) / len(x)
         smoother, rows = Smoother.low_rank(smoother.basis, x, ridge, Control()), np.arange(len(x))
-    fits = Regression.of(smoother, features[np.argsort(rows)])(at, Control())
-    held = HeldOut.of(fits, features[probes], leverages_of(problem, smoother, rows[probes]))
-    before, after = (np.sum((p - features[probes]) ** 2, axis=1) for p in (held.predictions, near))
+    regression, own = Regression.of(smoother, features[np.argsort(rows)]), features[probes]
+    errors = regression.held_out_errors(
+        rows[probes], own, leverages_of(problem, smoother, rows[probes])
+    )
+    before, after = np.sum(errors**2, axis=1), np.sum((near - own) ** 2, axis=1)
     return tuple(mixture.shares[0].tolist()) if gain(before, after) > _EVIDENCE else ()
 
 

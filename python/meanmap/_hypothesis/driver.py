@@ -26,13 +26,27 @@ def run(test: Test[T], options: Options, *data: Data) -> T:
     with collect_notes() as notes:
         study = test.read(data, options, np.random.default_rng(options.rng))
         study = replace(study, options=_checked(options, test.bytes_per_resample(study)))
-        study = test.choose_kernels(study)
+        study = test.choose_kernels(_with_circularity(study))
         resamples = test.draw_resamples(study)
         with Control(test.name, options.progress) as control:
             statistics = test.statistics(study, resamples, control)
             result = test.explain(study, statistics, test.combine(statistics))
         study.design.report(statistics.resampled)
     return replace(result, notes=tuple(dict.fromkeys(notes)))
+
+
+def _with_circularity(study: Study[Any]) -> Study[Any]:
+    """A kernel that was fitted to these rows' targets favours the observed arrangement."""
+    paired = len(study.requested) > 1
+    for i, kernels in enumerate(study.requested):
+        samples = [study.samples[i]] if paired else study.samples
+        if any(kernel._has_seen(sample) for kernel in kernels or () for sample in samples):
+            warn(
+                "The level is in doubt: the kernel was learnt from some of these rows, so it may "
+                "find again what it was fitted to. Learn it on other rows than those tested."
+            )
+            return replace(study, circular=True)
+    return study
 
 
 def _checked(options: Options, bytes_per_resample: float) -> Options:

@@ -119,7 +119,7 @@ def common_fields(study: Study[Any], statistics: Statistics, verdict: Verdict) -
         "method": statistics.method,
         "estimator": statistics.estimator,
         "design": study.design.description,
-        "exact": study.design.exact and statistics.exact,
+        "exact": study.design.exact and statistics.exact and not study.circular,
         "enumerated": statistics.resampled.enumerated,
         "columns": study.choices[0].table.by_label(),
         "notes": (),

@@ -35,6 +35,8 @@ class Study(Generic[D]):
     given: Sample | None = None
     #: For each variable, once kernels are chosen.
     choices: Sequence[Choice] = ()
+    #: Whether one of the user's kernels was learnt from these rows.
+    circular: bool = False
 
     def centred_kernels(self, variable: int = 0) -> list[Kernel]:
         """Those to compute with: they give the chosen ones' statistics, without cancellation."""

@@ -4,19 +4,27 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
 
 from .. import _checks
 from .._samples import Reads, Sample, read_matched, subsample
-from .._types import Data, NanPolicy, Seed
+from .._types import Data, Floats, NanPolicy, Seed
 from .encoding import PRODUCT, SUM, Encoder, Positions, Spec, encode
 
 #: The most rows that a bandwidth is chosen from.
 BANDWIDTH_ROWS = 1000
 _ORIGIN_ROWS = 15
+
+
+class Pullback(NamedTuple):
+    #: Of the table.
+    width: int
+    to_rows: Callable[[Floats], Floats]
 
 
 class Kernel(ABC):
@@ -133,6 +141,10 @@ class Kernel(ABC):
     def _maps(self) -> bool:
         """Whether some of it reads a table that is made from the rows, and not their own values."""
         return self._counts or any(part._maps for part in self._parts)
+
+    def _pullback(self, sample: Sample) -> Pullback | None:
+        """How a gradient by the table that it reads becomes one by the rows, if that is known."""
+        return Pullback(sample.width, np.asarray) if self._differentiable else None
 
     def _has_seen(self, sample: Sample) -> bool:
         """Whether some of it was learnt from some of these rows."""
@@ -344,6 +356,20 @@ class On(_Wrapper):
 
     def _about(self, rows: Sample) -> Kernel:
         return replace(self, kernel=self.kernel._about(rows.select(rows.positions(self.columns))))
+
+    def _pullback(self, sample: Sample) -> Pullback | None:
+        if not self._maps:
+            return super()._pullback(sample)
+        positions = list(sample.positions(self.columns))
+        if (inner := self.kernel._pullback(sample.select(positions))) is None:
+            return None
+
+        def to_rows(gradient: Floats) -> Floats:
+            whole = np.zeros(sample.values.shape)
+            np.add.at(whole, (slice(None), positions), inner.to_rows(gradient))
+            return whole
+
+        return Pullback(inner.width, to_rows)
 
     def _has_seen(self, sample: Sample) -> bool:
         return self.kernel._has_seen(sample.select(sample.positions(self.columns)))

@@ -12,7 +12,7 @@ from .._runtime import CHUNK_VALUES
 from .._samples import Column, Reads, Sample, beside
 from .._samples.fingerprint import Fingerprint
 from .._types import Floats
-from .base import Kernel, _Wrapper
+from .base import Kernel, Pullback, _Wrapper
 from .encoding import SQUARED_EUCLIDEAN, Encoder, Positions, Spec, leaf
 
 _FENCE = 1e4  # spreads, beyond which a value is an outlier
@@ -85,12 +85,16 @@ class Mapped(_Wrapper):
             out[some] = product(curved, np.array(self.matrix)) if self.matrix else curved
         return out
 
-    def pull_back(self, values: Floats, by_coordinates: Floats) -> Floats:
-        """From a gradient by the `coordinates` of some rows to that by their values."""
-        slopes = [curve.derivative(v) for curve, v in zip(self.curves, values.T, strict=True)]
-        if self.matrix:
-            by_coordinates = product(by_coordinates, np.array(self.matrix).T)
-        return by_coordinates * np.array(slopes).T
+    def _pullback(self, sample: Sample) -> Pullback:
+        columns = zip(self.curves, sample.dense().T, strict=True)
+        slopes = np.array([curve.derivative(column) for curve, column in columns]).T
+
+        def to_rows(gradient: Floats) -> Floats:
+            return slopes * (
+                product(gradient, np.array(self.matrix).T) if self.matrix else gradient
+            )
+
+        return Pullback(len(self.curves), to_rows)
 
     def _describe(self, encoder: Encoder, columns: Positions = ()) -> Spec:
         if encoder.width(columns) != len(self.curves):
@@ -158,6 +162,9 @@ class Learnt(_Wrapper):
         reads = self.kernel._reads
         return reads and (reads - set(self.flags) or None)
 
+    def _pullback(self, sample: Sample) -> Pullback | None:
+        return None if self.flags else self.kernel._pullback(sample)
+
     def _has_seen(self, sample: Sample) -> bool:
         return self.fingerprint.found_in(sample)
 
@@ -184,7 +191,3 @@ class Learnt(_Wrapper):
 
     def __repr__(self) -> str:
         return f"Learnt({self.kernel!r})"
-
-
-def is_learnt(kernel: Kernel) -> bool:
-    return isinstance(kernel, Learnt) or any(map(is_learnt, kernel._parts))

@@ -97,11 +97,16 @@ def factorise(
 
 
 def sampled_basis(
-    kernel: Kernel, sample: Sample, rank: int, tol: float, rng: np.random.Generator
+    kernel: Kernel,
+    sample: Sample,
+    rank: int,
+    tol: float,
+    rng: np.random.Generator,
+    control: Control | None = None,
 ) -> Basis:
     """A basis from a subsample, for rows that will be streamed through it."""
     candidates = subsample([sample], 6 * rank + 2000, rng)
-    return factorise(kernel, candidates, rank=rank, tol=tol, rng=rng).basis
+    return factorise(kernel, candidates, rank=rank, tol=tol, rng=rng, control=control).basis
 
 
 def centred(factor: Floats) -> Floats:

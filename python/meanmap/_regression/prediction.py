@@ -11,7 +11,7 @@ from .. import _checks
 from .._embedding.distribution import Cells
 from .._runtime import CHUNK_VALUES, Control
 from .._samples import Sample
-from .._types import Floats
+from .._types import Floats, Integers
 from .smoother import Smoother
 
 
@@ -36,6 +36,13 @@ class Regression:
         if cumulative:
             return cls(smoother, np.cumsum(coefficients, axis=1), np.cumsum(means))
         return cls(smoother, coefficients, means)
+
+    def held_out_errors(self, rows: Integers, targets: Floats, leverages: Floats) -> Floats:
+        """Leave-one-out, at some of the smoother's rows, from their targets and leverages."""
+        smoother = self.smoother
+        if smoother.basis is None:  # free of cancellation, however small the ridge
+            return self.coefficients[rows] / smoother.inverse_diagonal[rows, None]
+        return (targets - self(smoother.x.take(rows), Control())) / (1 - leverages[:, None])
 
     def __call__(
         self, queries: Sample, control: Control, finish: Callable[[Floats], Floats] = np.asarray

@@ -143,7 +143,7 @@ class Smoother:
     def leverages(self, rows: Integers) -> Floats:
         """The weight of each of some rows in its own prediction."""
         if self.basis is None:
-            own = 1 - len(self.x) * self.ridge * self._inverse_diagonal[rows]
+            own = 1 - len(self.x) * self.ridge * self.inverse_diagonal[rows]
         else:
             own = np.zeros(len(rows))
             for some in np.array_split(np.arange(len(rows)), len(rows) // _LEVERAGE_ROWS + 1):
@@ -156,7 +156,8 @@ class Smoother:
         return np.clip(own, 0, 1 - 1e-9)
 
     @cached_property
-    def _inverse_diagonal(self) -> Floats:
+    def inverse_diagonal(self) -> Floats:
+        """Of an exact smoother's M."""
         return core.inverse_diagonal(self.system, len(self.system), Control())
 
     def _gram(self, rows: Sample) -> GramMatrix:

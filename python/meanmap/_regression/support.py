@@ -9,7 +9,7 @@ import numpy as np
 from .._embedding import Embedding
 from .._kernels import Kernel
 from .._samples import Sample, match
-from .._types import Array
+from .._types import Array, Floats
 
 #: The kernel summed over the training rows, as a share of k(x, x). For a Gaussian, less than this
 #: means that no row lies within 2.4 bandwidths.
@@ -40,3 +40,31 @@ class Support:
         for j in self.categories:
             far |= ~np.isin(queries.values[:, j], self.x.values[:, j])
         return far
+
+
+@dataclass(frozen=True, eq=False)
+class Ranges:
+    """Among many columns, one that is far out hardly adds to a distance. So each is checked too."""
+
+    columns: list[int]
+    lows: Floats
+    highs: Floats
+
+    @classmethod
+    def of(cls, x: Sample, kernel: Kernel) -> Ranges:
+        """Of the numbers that the kernel reads and that vary, widened by their own lengths."""
+        read = [] if x.sparse else [j for j in x.among(kernel._reads) if x.column(j).levels is None]
+        lows, highs = (
+            (np.asarray(end(x.values, axis=0), np.float64)[read] for end in (np.min, np.max))
+            if read
+            else np.zeros((2, 0))
+        )
+        with np.errstate(over="ignore"):
+            lengths = np.where(highs > lows, highs - lows, np.inf)
+            return cls(read, lows - lengths, highs + lengths)
+
+    def outside(self, queries: Sample) -> Array:
+        if not self.columns:
+            return np.zeros(len(queries), bool)
+        values = queries.select(self.columns).dense()
+        return np.asarray(np.any((values < self.lows) | (values > self.highs), axis=1))

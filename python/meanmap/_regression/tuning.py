@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from .._runtime import Control
 from .._samples import Sample, host_of
 from .._types import Floats, Integers
 from .smoother import Smoother
+from .variable import Family
 
 Ridge = float | Literal["auto"]
 
@@ -25,12 +26,6 @@ _FIRST_RANK, MOST_RANK = 128, 2048
 _NARROWEST, _WIDEST = -7, 3  # powers of two, over the median distance
 _TUNED_ROWS = 4000, 20_000  # at least, and at most
 _TARGET_RANK = 16
-
-
-class Family(Protocol):
-    """A kernel whose width is free."""
-
-    def at(self, scale: float) -> Kernel: ...
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -16,11 +17,17 @@ from .support import Support
 _LARGEST_COPY = 2**25  # values
 
 
+class Family(Protocol):
+    """A kernel whose width is free."""
+
+    def at(self, scale: float) -> Kernel: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Variable:
     rows: Sample
-    #: The user's kernel, or the default one at any width.
-    family: Kernel | Scalable
+    #: The user's kernel, or the default or a learnt one at any width.
+    family: Kernel | Family
 
     @classmethod
     def of(
@@ -45,7 +52,7 @@ class Variable:
 
     def kernel_at(self, power: int) -> Kernel:
         """At 2 ** `power` times the median width, if the width is free."""
-        return self.family.at(2.0**power) if isinstance(self.family, Scalable) else self.family
+        return self.family if isinstance(self.family, Kernel) else self.family.at(2.0**power)
 
     @property
     def textual(self) -> bool:

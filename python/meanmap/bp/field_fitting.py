@@ -13,6 +13,7 @@ from .. import _checks
 from .._kernels import Kernel
 from .._kernels.base import Product
 from .._linalg import deviations
+from .._regression.metric import with_learnt_metric
 from .._regression.support import Support
 from .._regression.tuning import Ridge, check_ridge, embedding_targets
 from .._regression.variable import Variable
@@ -219,6 +220,7 @@ class _Training:
         if (both := np.flatnonzero(labelled & self.present)).size < 2:
             raise ValueError("a field needs two labelled nodes that are not missing")
         rows = np.column_stack([np.cumsum(labelled)[both], np.cumsum(self.present)[both]]) - 1
+        observed = with_learnt_metric(observed, rows[:, 1], self.targets[rows[:, 0]], self.rng)
         pairs = Pairs((self.hidden, observed), rows, self.split.folds[both])
         leaves = {"kernel": (pairs, self.select(pairs, ridge))}
         wide = observed.rows.width >= _SUMMARISED_WIDTH and not observed.textual

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .._kernels.defaults import Scalable
+from .._kernels import Kernel
 from .._lowrank.basis import Basis, factorise
 from .._native import core
 from .._regression.tuning import Ridge
@@ -37,7 +37,7 @@ class _Trial(NamedTuple):
 
 def select(pairs: Pairs, ridge: Ridge, rank: Rank, rng: np.random.Generator) -> Settings:
     """Both ends take the same multiple of their median distance, and the same ridge."""
-    free = any(isinstance(variable.family, Scalable) for variable in pairs.variables)
+    free = not all(isinstance(variable.family, Kernel) for variable in pairs.variables)
     most = _FULL_RANK if any(variable.textual for variable in pairs.variables) else _RANK
     tuned = rng.permutation(len(pairs.rows))[: _TUNED_VALUES // most]
     tuned = tuned[np.argsort(pairs.folds[tuned], stable=True)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Literal, TypeVar
@@ -12,7 +12,8 @@ import numpy as np
 from .. import _checks
 from .._kernels import Kernel
 from .._lowrank.basis import Basis
-from .._regression.tuning import Ridge, check_ridge
+from .._regression.metric import with_learnt_metric
+from .._regression.tuning import Ridge, check_ridge, embedding_targets
 from .._regression.variable import Variable
 from .._runtime import Control
 from .._samples import Sample, match, pool, read_whole, require_rows
@@ -102,10 +103,13 @@ def learn_tree(
         _checks.one_of(rule, "combine", ("product", "sum"))
 
     pairs, settings, bases = {}, {}, defaultdict(list)
+    degrees = Counter(name for edge in rows_of_edges for name in edge)
     with Control("learn_tree", progress) as control:
         for (a, b), own in rows_of_edges.items():
             folds = rng.permutation(len(own)) % FOLDS
             pairs[a, b] = Pairs((variables[a], variables[b]), own, folds)
+            for end in (end for end, name in enumerate((a, b)) if degrees[name] == 1):
+                pairs[a, b] = _with_learnt_end(pairs[a, b], end, rng)
             settings[a, b] = select(pairs[a, b], ridges[a, b], rank, rng)
             for name, basis in zip((a, b), settings[a, b].bases, strict=True):
                 bases[name].append(basis)
@@ -180,6 +184,16 @@ def _ridges(ridge: Ridge | Mapping[Edge, Ridge], edges: Iterable[Edge]) -> dict[
         if not isinstance(key, tuple) or not (key in ridges or key[::-1] in ridges):
             raise ValueError(f"ridge names {key!r}, which is not one of the edges")
     return ridges
+
+
+def _with_learnt_end(pairs: Pairs, end: int, rng: np.random.Generator) -> Pairs:
+    """A leaf's columns matter only as far as they predict its one neighbour."""
+    own, other = pairs.variables[end], pairs.variables[1 - end]
+    if own.rows.width == 1:
+        return pairs
+    targets = embedding_targets(other.kernel, pairs.end(1 - end), np.random.default_rng(0))
+    own = with_learnt_metric(own, pairs.rows[:, end], targets, rng)
+    return pairs._replace(variables=(other, own) if end else (own, other))
 
 
 def _default_rule(variable: Variable) -> str:

@@ -1,4 +1,4 @@
-"""scikit-learn estimators that learn from bags, across domains and from cause-effect pairs.
+"""scikit-learn estimators that learn from rows, from bags, across domains and from pairs.
 
 Each reads its input and chooses its kernel in `base`, makes low-rank features or a matrix of bags,
 and hands that to a solver. Those are scikit-learn's and SciPy's, so results agree between thread
@@ -17,12 +17,14 @@ from .cause_effect import CauseEffectClassifier
 from .dica import DICA
 from .features import CholeskyFeatures, MeanFeatures
 from .machines import GroupAnomalyDetector, SupportMeasureClassifier, SupportMeasureRegressor
+from .regressor import ConditionalRegressor
 from .transfer import MarginalTransferClassifier, MarginalTransferRegressor
 
 __all__ = [
     "DICA",
     "CauseEffectClassifier",
     "CholeskyFeatures",
+    "ConditionalRegressor",
     "GroupAnomalyDetector",
     "KernelMeanMatching",
     "MarginalTransferClassifier",

@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from .. import _checks
 from .._kernels import Kernel
-from .._kernels.defaults import Scalable
 from .._lowrank.basis import Basis, sampled_basis
 from .._regression.variable import Variable
 from .._runtime import require_memory
@@ -42,18 +41,20 @@ class RowEstimator(BaseEstimator):
         return tags
 
     def _read(self, X: Data, *, fitting: bool = False) -> Sample:
+        return read_whole(self._validated(X, fitting=fitting), "X")
+
+    def _validated(self, X: Data, *, fitting: bool = False) -> Data:
         """A frame keeps its categories, dates and text. Anything else must hold numbers."""
         if not fitting:
             check_is_fitted(self)
-        X = validate_data(
+        return validate_data(
             self,
             X,
             reset=fitting,
             skip_check_array=hasattr(X, "columns"),
             accept_sparse="csr",
-            ensure_all_finite=False,  # `read_whole` names the row
+            ensure_all_finite=False,  # the reader names the row
         )
-        return read_whole(X, "X")
 
 
 def generator(random_state: Any) -> np.random.Generator:
@@ -67,7 +68,7 @@ def choose_kernel(kernel: Kernel | None, width: float, rows: Sample) -> Kernel:
     """The user's kernel, resolved, or the default one at `width` median distances."""
     width = _checks.positive(width, "width")
     family = Variable.of(rows, kernel, "kernel", np.random.default_rng(0)).family
-    return family.at(width) if isinstance(family, Scalable) else family
+    return family if isinstance(family, Kernel) else family.at(width)
 
 
 def choose_basis(kernel: Kernel, rows: Sample, rank: int, random_state: Any) -> Basis:

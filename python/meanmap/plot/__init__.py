@@ -12,6 +12,7 @@ except ImportError as error:
     ) from error
 
 from .beliefs import belief, field
+from .columns import relevance
 from .distributions import conditional, embedding
 from .verdicts import null_distribution, screening
 from .witnesses import witness
@@ -22,6 +23,7 @@ __all__ = [
     "embedding",
     "field",
     "null_distribution",
+    "relevance",
     "screening",
     "witness",
 ]

@@ -25,23 +25,23 @@ class Operand:
     def reserve(self, sample: Sample, kernel: Kernel) -> Floats | None:
         """Zeros for the core to add the gradient to, unless none is wanted."""
         if self._wanted:
-            if not kernel._differentiable:
+            if (pullback := kernel._pullback(sample)) is None:
                 raise ValueError(
                     f"{sample.name} requires a gradient, but {kernel!r:.200} has no derivative: "
                     f"choose another kernel, or detach {sample.name}"
                 )
-            self._sample, self._kernel = sample, kernel
-            self._gradient = np.zeros(sample.values.shape)
+            self._sample, self._kernel, self._to_rows = sample, kernel, pullback.to_rows
+            self._gradient = np.zeros((len(sample), pullback.width))
         return self._gradient
 
     def gradient(self) -> torch.Tensor | None:
         """In the argument's own shape and type. Omitted rows get zeros."""
         if self._gradient is None:
             return None
-        values = self._gradient
+        values = kept = self._to_rows(self._gradient)
         if self._sample.omitted:
             values = np.zeros((len(self.rows), self._sample.width))
-            values[self._sample.row_numbers] = self._gradient
+            values[self._sample.row_numbers] = kept
         with np.errstate(over="ignore"):
             typed = values.astype(self.rows.dtype, copy=False)
         _checks.no_overflow(typed, self._kernel)

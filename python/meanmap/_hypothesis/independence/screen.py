@@ -101,7 +101,7 @@ class HsicScreen(IndependenceScreen):
             resampled = resample_features(features, len(kernels), target, shuffles.drawn(), control)
         else:
             resampled = Resampled.stack(list(_resample_pairs(list(features), shuffles, control)))
-            exact = "Each pair's p-value is exact. " * study.design.exact
+            exact = "Each pair's p-value is exact. " * (study.design.exact and not study.circular)
             note(f"{exact}The adjustment across pairs holds as the rows grow.")
         return Statistics(resampled=resampled, estimator=shuffles.estimator)
 

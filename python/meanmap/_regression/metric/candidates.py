@@ -150,6 +150,14 @@ class Weighted(Candidate):
         ]
         return replace(self, logs=logs, radial=radial)
 
+    def as_gaussian(self) -> Weighted:
+        """With the same weights, whose overall scale is left to the caller."""
+        if self._order == 2:
+            return replace(self, radial=SMOOTH)
+        logs, (_, _, others, _) = self.logs.copy(), self._spans
+        logs[others] = 2 * logs[others]  # so that labels keep their proportion to numbers
+        return replace(self, logs=logs, radial=SMOOTH)
+
     def with_matrix(self) -> Weighted:
         return replace(self, matrix=np.eye(len(self.columns.numbers)))
 

@@ -17,6 +17,7 @@ from ..._types import Floats
 from ..transforms import linear_curve, normalising_curve
 
 _MOST_NUMBERS, _ROWS_PER_NUMBER, _FEWEST_NUMBERS = 256, 4, 12
+_SKEWNESS, _KURTOSIS = 0.5, 1.0
 _TEXT_KERNELS = Spectrum(5), BagOfWords()
 
 
@@ -31,7 +32,7 @@ class Number(NamedTuple):
         line = linear_curve(values)
         scaled = line(values)
         line = replace(line, slope=1 / float(spreads_of(Sample(scaled[:, None], ""))[0]))
-        if (curve := normalising_curve(scaled)) is None:
+        if not _has_long_tail(scaled) or (curve := normalising_curve(scaled)) is None:
             return cls(position, line, line)
         return cls(position, line, replace(curve, centre=line.centre, half_spread=line.half_spread))
 
@@ -81,6 +82,12 @@ class Columns:
             [label for label in self.labels if next(flags)],
             [text for text in self.texts if next(flags)],
         )
+
+
+def _has_long_tail(values: Floats) -> bool:
+    """By its skewness and its excess kurtosis."""
+    scores = (values - values.mean()) / values.std()
+    return bool(abs(np.mean(scores**3)) > _SKEWNESS or np.mean(scores**4) - 3 > _KURTOSIS)
 
 
 def _associations(rows: Sample, targets: Floats) -> Floats:

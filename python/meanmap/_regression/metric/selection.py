@@ -11,13 +11,13 @@ from ..._kernels.defaults import Scalable
 from ..._runtime import Control
 from ..._samples import Sample
 from ..._types import Floats
-from ..evidence import gain
+from ..evidence import gain, says_nothing
 from .blocks import Blocks
 from .candidates import MEDIUM, SMOOTH, Candidate, Plain, Weighted
 from .columns import Columns
 from .descent import Descent
 
-_FEWEST_ROWS = 30
+_FEWEST_ROWS = 10
 #: Folds are held out one after another, until they have about so many rows.
 _FOLDS, _HELD_ROWS = 5, 300
 _JUDGED_BLOCK_ROWS = 1024
@@ -33,6 +33,9 @@ class Metric:
     plain: Plain
     #: Whether it predicts the targets better than their mean does.
     informative: bool
+    #: The held-out squared errors of the chosen and the plain kernel, over the mean's.
+    error: float
+    plain_error: float
     #: The size of held-out errors over that of leave-one-out errors, which it was fitted to.
     optimism: float = 1.0
 
@@ -56,10 +59,12 @@ def learn_metric(
     start = Plain.of(family, _FIRST_PENALTY if penalty is None else penalty)
     plain = descent(start, 8, 0.7, control.part(0, 1, 8))
     of_plain = _errors(plain, descent)
-    of_mean = np.sum(targets**2, axis=1) * (n / (n - 1)) ** 2
-    informative = gain(np.sqrt(of_mean), np.sqrt(of_plain)) > _PLAIN_EVIDENCE
+    of_mean = np.sum(targets**2, axis=1)
+    error = of_plain.sum() / of_mean.sum() if of_mean.any() else 1.0
+    informative = _is_evident(of_mean, of_plain, _PLAIN_EVIDENCE)
+    unweighted = Metric(plain, plain, informative, error, error)
     if n < _FEWEST_ROWS or not of_mean.any():
-        return Metric(plain, plain, informative)
+        return unweighted
 
     fold_of_row = rng.permutation(n) % _FOLDS
     folds = range(min(math.ceil(_HELD_ROWS * _FOLDS / n), _FOLDS))
@@ -67,19 +72,19 @@ def learn_metric(
     for fold, part in control.part(1, 6, 8).each(folds):
         by_fold.append(_rivals(start, descent, fold_of_row == fold, thorough, part))
     if not all(by_fold):
-        return Metric(plain, plain, informative)
+        return unweighted
     # Each fold chose its own smoothness, so its rivals are in the same order.
     errors = np.sum([[own for _, own in rivals] for rivals in by_fold], axis=0)[:, held]
     best = int(len(errors) > 1 and gain(errors[0], errors[1]) > _WORTHWHILE)
-    evident = gain(np.sqrt(of_mean[held]), np.sqrt(errors[best])) > _LEARNT_EVIDENCE
-    if (
-        not (informative or evident)
-        or gain(of_plain[held], errors[best]) < _WORTHWHILE * informative
-    ):
-        return Metric(plain, plain, informative)
+    evident = _is_evident(of_mean[held], errors[best], _LEARNT_EVIDENCE)
+    # A lone column has no weights to learn, so a small gain there is more likely luck.
+    bar = (_WORTHWHILE if rows.width > 1 else _LEARNT_EVIDENCE) if informative else 0
+    if not (informative or evident) or gain(of_plain[held], errors[best]) < bar:
+        return unweighted
     chosen = descent(by_fold[0][best][0], 5 * thorough, 0.15, control.part(7, 1, 8))
     optimism = np.sqrt(errors[best]).sum() / np.sqrt(_errors(chosen, descent)[held]).sum()
-    return Metric(chosen, plain, True, max(float(optimism), 1.0))
+    error, plain_error = np.sum([errors[best], of_plain[held]], axis=1) / (of_mean[held].sum() or 1)
+    return Metric(chosen, plain, True, error, plain_error, max(float(optimism), 1.0))
 
 
 def _rivals(
@@ -109,3 +114,10 @@ def _rivals(
 def _errors(candidate: Candidate, on: Descent) -> Floats:
     blocks = Blocks.of(candidate.at(), on.rows, on.targets, _JUDGED_BLOCK_ROWS, on.rng)
     return blocks.errors(candidate.at(), candidate.penalty)
+
+
+def _is_evident(of_mean: Floats, errors: Floats, bar: float) -> bool:
+    """Whether squared errors are clearly below the mean's. Their roots are kinder to outliers."""
+    if not of_mean.any() or says_nothing(errors.sum() / of_mean.sum(), len(errors)):
+        return False
+    return gain(np.sqrt(of_mean), np.sqrt(errors)) > bar
