@@ -11,9 +11,12 @@ from . import (
     graphs,
     independence,
     learning,
+    lending,
     levels,
     near_linear,
+    regression,
     retrieval,
+    simulators,
     two_sample,
 )
 from .common import publish
@@ -25,6 +28,9 @@ MODULES = (
     independence,
     near_linear,
     conditioning,
+    regression,
+    simulators,
+    lending,
     confounding,
     graphs,
     retrieval,

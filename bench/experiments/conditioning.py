@@ -177,3 +177,12 @@ def experiment_conditional_pictures():
     mm.plot.conditional(c, ax=axes[0])
     mm.plot.embedding(c(2.0), ax=axes[1]).set_title("Y given x = 2")
     return save(figure, "conditional")
+
+
+def experiment_relevance_picture():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(600, 8))
+    y = np.sin(2 * x[:, 0]) + x[:, 3] / 3 + rng.normal(0, 0.2, 600)
+    figure, ax = plt.subplots(figsize=(5.5, 3), layout="constrained")
+    mm.plot.relevance(mm.conditional_embedding(x, y, rng=rng), ax=ax)
+    return save(figure, "relevance")

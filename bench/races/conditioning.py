@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.kernel_approximation import Nystroem
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
@@ -10,7 +11,9 @@ from sklearn.pipeline import make_pipeline
 
 import meanmap as mm
 
+from ..experiments import regression as tables
 from ..suite.conditioning import regression
+from ..tables import friedman
 from ..timing import Row, memory, race
 from .engine import gamma
 
@@ -72,6 +75,37 @@ def race_low_rank_fit():
         "mm.conditional_embedding(x, x[:, 0], kernel=mm.Gaussian(), ridge=1e-6, "
         "rank=300).mean(x[:9])",
     )
+
+
+def race_trees():
+    rng, errors = np.random.default_rng(0), []
+    (x, y, _), (at, fresh, _) = friedman(2000, 30, rng), friedman(2000, 30, rng)
+    yield from race(
+        "Friedman 1, 2,000 × 30, no options: fit, mean and three quantiles",
+        partial(tables.ours, x, y, at),
+        {"boosted trees, four fits": partial(tables.trees, x, y, at)},
+        check=None,
+    )
+
+    def note_errors(*predictions):
+        errors.extend(f"{np.sqrt(np.mean((p - fresh) ** 2)):.3f}" for p in predictions)
+
+    (x, y, _), (at, fresh, _) = friedman(10**6, 20, rng), friedman(20_000, 20, rng)
+    yield from race(
+        "Friedman 1, 10⁶ × 20, no options: fit and 20,000 means",
+        lambda: mm.conditional_embedding(x, y, rng=0).mean(at),
+        {
+            "boosted trees": lambda: (
+                HistGradientBoostingRegressor(random_state=0).fit(x, y).predict(at)
+            )
+        },
+        check=note_errors,
+    )
+    yield Row("its RMSE, where the noise is 1", errors[0], "boosted trees", errors[1])
+    setup = (
+        "from bench.tables import friedman; x, y, _ = friedman(10**6, 20, np.random.default_rng(0))"
+    )
+    yield memory("that fit", setup, "mm.conditional_embedding(x, y, rng=0).mean(x[:9])")
 
 
 def race_tuning():

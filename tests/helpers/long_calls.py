@@ -2,6 +2,7 @@
 
 LONG_CALLS = [
     "mm.conditional_embedding(x[:20_000], x[:20_000], ridge=1e-3, kernel=mm.Gaussian(), rank=None)",
+    "mm.conditional_embedding(x, x[:, 0] ** 2 + x[:, 1])",
     "mm.embed(x[:9], kernel=mm.Gaussian()).herd(10**6, candidates=x)",
     "mm.incomplete_cholesky(x[:60_000], kernel=mm.Laplace(), rank=8000)",
     "mm.mmd2_bounds(x, x + 1, tol=1e-9)",

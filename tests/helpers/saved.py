@@ -91,6 +91,7 @@ def make_values():
         rng=0,
     )
     return {
+        "learnt_conditional": _learnt_conditional(),
         "kernels": [
             mm.Gaussian([0.1, 3]) * mm.Laplace(2.0, "manhattan") + 0.3 * mm.Linear().on(1),
             mm.Matern(np.inf) + mm.InverseMultiquadric(2.0) + mm.RationalQuadratic(0.7),
@@ -127,6 +128,15 @@ def make_values():
     }
 
 
+def _learnt_conditional():
+    rng = np.random.default_rng(0)
+    size, texts = rng.exponential(size=60) ** 2, [" ".join(rng.choice(TEXTS, 5)) for _ in range(60)]
+    y = np.log(size) + [text.count("fox") for text in texts]
+    size[:3] = np.nan
+    x = pd.DataFrame({"size": size, "text": texts})
+    return mm.conditional_embedding(x, y, rank=12, nan_policy="keep", rng=0)
+
+
 def _beliefs(beliefs):
     return [beliefs.mean(), beliefs.std(), beliefs.mode(), beliefs.outside, beliefs[1].weights]
 
@@ -156,6 +166,10 @@ QUESTIONS = {
     "text_embedding": lambda p: [p(TEXTS), p.probabilities()],
     "operator": lambda c: [c.norm(), c(mm.embed(ROWS, kernel=c.kernel))(ROWS)],
     "conditional": _conditional,
+    "learnt_conditional": lambda c: [
+        c.mean({"size": [0.5, np.nan], "text": TEXTS[:2]}),
+        mm.gram(pd.DataFrame({"size": [0.1, 1, 5], "text": TEXTS}), kernel=c.kernel),
+    ],
     "exact_conditional": lambda c: [_conditional(c), c.quantile(0.4, ROWS, column=0)],
     "reversed_conditional": _conditional,
     "compressed_conditional": lambda c: [_conditional(c), c.quantile(0.4, ROWS, column=1), c.notes],

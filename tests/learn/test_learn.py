@@ -30,6 +30,7 @@ KERNEL = mm.Gaussian(1.0)
     "estimator",
     [
         learn.CholeskyFeatures(rank=20),
+        learn.ConditionalRegressor(),
         learn.DICA(None, rank=20),
         learn.DICA(None, supervised=False, rank=20),
         learn.MarginalTransferClassifier(None, rank=20),

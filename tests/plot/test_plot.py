@@ -83,3 +83,12 @@ def test_a_conditional_and_its_embedding(rng):
     )
     grid, values = mm.plot.embedding(c(0.5)).lines[0].get_data()
     assert_allclose(values, c(0.5)(grid))
+
+
+def test_relevance_in_order_with_names_as_text(rng):
+    x = pd.DataFrame(rng.normal(size=(200, 3)), columns=["a", r"$\oops$", "c"])
+    c = mm.conditional_embedding(x, x.iloc[:, 1] + x.c / 2, rng=0)
+    ax = mm.plot.relevance(c, count=2)
+    assert [label.get_text() for label in ax.get_yticklabels()] == [r"$\oops$", "c"]
+    assert [bar.get_width() for bar in ax.patches] == [1, c.relevance["c"]]
+    ax.figure.savefig(io.BytesIO())

@@ -24,8 +24,9 @@ from .._samples.gaps import with_flags
 from .._samples.reading import check_policy, read_side_by_side, screened
 from .._types import Data, GapPolicy, Seed
 from .compressed import Auxiliaries, Compressed
+from .learning import EXACT_ROWS, metric_of
 from .model import ConditionalEmbedding
-from .problem import EXACT_ROWS, Problem
+from .problem import Problem
 
 
 def conditional_embedding(
@@ -46,8 +47,10 @@ def conditional_embedding(
     equally. So a conditional mean is kernel ridge regression around the mean of `y`. For a straight
     line, take ``Polynomial(1)``: `Linear` has no intercept, and suits only a centred `x`.
 
-    Whatever is not given is chosen by the leave-one-out error of predicting `y` and its kernel's
-    features, on at most 20,000 rows. The result reports the choices.
+    With no `kernel`, a metric is learnt: a weight for each column, a curve for each skewed one, and
+    perhaps a matrix that mixes them. It is kept if it beats one plain bandwidth on held-out rows.
+    That, and whatever else is not given, is chosen by the leave-one-out error of predicting `y` and
+    its kernel's features, on at most 20,000 rows. The result reports the choices.
 
     Parameters
     ----------
@@ -55,16 +58,18 @@ def conditional_embedding(
         Paired rows: numbers, categories, text or mixed tables. They are copied, unless one holds
         over 2²⁵ values: leave that one unchanged.
     kernel, kernel_y : Kernel, optional
-        For `x` and for `y`. The default is a Gaussian on standardised columns, `Delta` for one
-        column of labels and `Spectrum` for text. Only the default's bandwidth is tuned.
+        For `x` and for `y`. The default for `y` is a Gaussian on standardised columns, `Delta` for
+        one column of labels and `Spectrum` for text. A kernel that you give is used as it is.
     ridge : float or "auto"
         λ. scikit-learn's ``alpha`` is nλ.
     rank : int, "auto" or None
         The most pivots: a fit takes O(n · rank · (rank + d)) time, and stores no n × rank array.
-        ``"auto"`` takes up to 2,048. None solves exactly, in O(n³) time and O(n²) memory.
+        ``"auto"`` takes up to 2,048. None solves exactly, in O(n³) time and O(n²) memory, as
+        ``"auto"`` does on up to 5,000 rows if a learnt kernel needs many pivots.
         Tuning above rank 500 uses LAPACK, so it agrees only to rounding across thread counts.
     rng : int or numpy.random.Generator, optional
-    nan_policy : {"raise", "omit"}
+    nan_policy : {"raise", "omit", "keep"}
+        With ``"keep"`` a gap in `x`, or in a query, is a value like any other.
     progress : bool, optional
 
     Returns
@@ -101,7 +106,7 @@ def conditional_embedding(
     if problem.x.kernel == Linear() and not a.sparse:
         _warn_unless_centred(a)
     with Control("conditional_embedding", progress) as control:
-        metric = problem.metric(control.part(0, 2, 3))
+        metric = metric_of(problem, control.part(0, 2, 3))
         model = ConditionalEmbedding._fit(
             problem, metric, control.part(2, 1, 3) if metric else control
         )

@@ -50,7 +50,8 @@ class Law:
     @classmethod
     def of(cls, pool: Pool, kernel_y: Kernel, rng: np.random.Generator, control: Control) -> Law:
         probes = np.arange(min(len(pool.x), _PROBES))
-        spaces, read = [Space.of(pool.kernel, pool.x, SMALLEST_IN_X)], [pool.x]
+        spaces = [Space.of(kernel, pool.x, SMALLEST_IN_X) for kernel in pool.kernels]
+        read = [pool.x] * len(spaces)
         if pool.keys is not None and pool.places is not None:
             spaces.append(Space.of(Gaussian(100.0), pool.index(pool.keys), _SMALLEST_IN_PLACES))
             read.append(pool.index(pool.places))
@@ -114,7 +115,7 @@ class Law:
         return with_numbers(self.pool.y.take(picks), numbers.reshape(len(picks), -1))
 
     def _locate(self, queries: Sample) -> tuple[Places | None, Any]:
-        places, read = None, [queries]
+        places, read = None, [queries] * len(self.pool.kernels)
         if self.pool.placement is not None:
             places = self.pool.placement(queries)
             read.append(self.pool.index(places))

@@ -15,6 +15,7 @@ from .._embedding.distribution import Cells
 from .._embedding.operators import joint_space
 from .._embedding.value import values_of
 from .._kernels import Kernel
+from .._kernels.learnt import Learnt
 from .._lowrank.basis import require_positive_definite
 from .._notes import warn
 from .._printing import brief, labelled
@@ -30,10 +31,11 @@ from .._samples.gaps import gap_flags
 from .._types import Array, Columns, Data, Floats, Seed
 from .compressed import Compressed
 from .law import QUANTILE_CELLS, Law
+from .learning import fit_under, public_kernel, targets_of
 from .pooling import pool_of
 from .problem import Problem
 from .relevance import relevance
-from .sharpening import Sharpener, sharp_shares
+from .sharpening import Sharpener, prepare_reversal, sharp_shares
 
 Form = Literal["weighted", "original"]
 
@@ -47,14 +49,15 @@ _Regression = Regression  # the name that released pickles know
 class ConditionalEmbedding:
     """The distribution of Y given X, as `conditional_embedding` returns it.
 
-    ``c(x0)`` is the `Embedding` of Y given one row. The other questions take many rows, at
-    O(rank · d) each. A query far outside the training rows gets a warning, and an answer that
-    tends to the marginal distribution.
+    ``c(x0)`` is the `Embedding` of Y given one row. The other questions take many rows, and a mean
+    costs O(rank · d) for each. A query far outside the training rows gets a warning, and an answer
+    that tends to the marginal distribution.
 
     Attributes
     ----------
     kernel, kernel_y : Kernel
-        Resolved, in the units of the data.
+        Resolved, in the units of the data. A learnt `kernel` serves in any other call, but a test
+        warns if it is given the rows that it was learnt from.
     ridge : float
     rank : int or None
         The pivots, or None if the solve is exact.
@@ -98,9 +101,9 @@ class ConditionalEmbedding:
         control: Control,
         kernel_y: Kernel | None = None,
     ) -> ConditionalEmbedding:
-        smoother, error, power = found = problem.for_means(metric, control)
+        smoother, error, power = fit_under(problem, metric, control)
         return cls(
-            problem.learnt_kernel(found, metric),
+            public_kernel(problem, smoother.kernel, metric),
             kernel_y or problem.y.kernel,
             smoother.ridge,
             None if smoother.basis is None else smoother.basis.rank,
@@ -130,7 +133,7 @@ class ConditionalEmbedding:
             regression = None
             if not says_nothing(self.held_out_error, len(self._x)):
                 rows, rng = np.arange(len(self._x)), np.random.default_rng(0)
-                targets = self._problem.targets(self.held_out_error, rows, rng)
+                targets = targets_of(self._problem, self.held_out_error, rows, rng)
                 regression = Regression.of(self._smoother, targets)
             with Control("relevance", None) as control:
                 return relevance(regression, self._x, control)
@@ -308,7 +311,10 @@ class ConditionalEmbedding:
 
         The rules use only the m points of a prior and their weights, so its kernel is free.
         """
-        return Embedding(self._y, _completed(*self._for_prior(prior), prior.weights), self.kernel_y)
+        points = self._points_of(prior)
+        # Only the columns that y depends on count here, so weights on them beat the plain kernel.
+        smoother = self._smoother if self._weighs_columns else self._prior_smoother()
+        return Embedding(self._y, _completed(smoother, points, prior.weights), self.kernel_y)
 
     def joint(self, prior: Embedding) -> Embedding:
         """The product rule: the embedding of (X, Y) when X follows `prior`.
@@ -316,7 +322,8 @@ class ConditionalEmbedding:
         Its rows are those of `x` and `y` side by side, under the product of their kernels.
         """
         rows, kernel = joint_space(self.kernel, self._x, self.kernel_y, self._y)
-        return Embedding(rows, _completed(*self._for_prior(prior), prior.weights), kernel)
+        points = self._points_of(prior)
+        return Embedding(rows, _completed(self._prior_smoother(), points, prior.weights), kernel)
 
     def posterior(
         self, prior: Embedding, y0: Data, *, form: Form = "weighted", ridge: Ridge | None = None
@@ -356,7 +363,7 @@ class ConditionalEmbedding:
         array([0.5, 1. ])
         """
         _checks.one_of(form, "form", ("weighted", "original"))
-        smoother, points = self._for_prior(prior)
+        points, smoother = self._points_of(prior), self._prior_smoother()
         masses = prior._normalised("Bayes' rule")
         if form == "original":
             weights = _completed(smoother, points, masses)
@@ -370,7 +377,7 @@ class ConditionalEmbedding:
         problem = self._problem.reversed(weights / weights.mean(), ridge, form == "original")
         with Control("Bayes' rule", None) as control:
             metric, shares = self._once(
-                ("reverse", problem.ridge), lambda: _prepare(problem, control.part(0, 3, 4))
+                ("reverse", problem.ridge), lambda: prepare_reversal(problem, control.part(0, 3, 4))
             )
             model = self._fit(problem, metric, control.part(3, 1, 4), self.kernel)
         return replace(model, _shares=shares)
@@ -382,6 +389,11 @@ class ConditionalEmbedding:
     @property
     def _y(self) -> Sample:
         return self._problem.y.rows
+
+    @property
+    def _weighs_columns(self) -> bool:
+        learnt = self.kernel if self._problem.learns_metric else None
+        return isinstance(learnt, Learnt) and learnt.kernel != learnt.plain
 
     @cached_property
     def _support(self) -> Support:
@@ -417,7 +429,8 @@ class ConditionalEmbedding:
             raise ValueError(f"{name} must be one row of {self._x.width} columns, not {rows} rows")
         query = self._read(data, name)
         weights, sharpener = _completed(self._smoother, query, np.ones(1)), self._sharpener
-        return Embedding(self._y, weights, self.kernel_y, _sharp=sharpener and sharpener(query))
+        sharp = sharpener(query, weights) if sharpener else None
+        return Embedding(self._y, weights, self.kernel_y, _sharp=sharp)
 
     @cached_property
     def _sharpener(self) -> Sharpener | None:
@@ -426,8 +439,7 @@ class ConditionalEmbedding:
             shares = sharp_shares(self._problem, self._smoother)
         return Sharpener.of(self._problem, self._smoother, shares) if shares else None
 
-    def _for_prior(self, prior: Embedding) -> tuple[Smoother, Sample]:
-        """The smoother that carries a prior onto the training rows, and its checked points."""
+    def _points_of(self, prior: Embedding) -> Sample:
         if not isinstance(prior, Embedding):
             raise TypeError(
                 "prior must be an Embedding, such as embed(draws, kernel=c.kernel), not "
@@ -444,9 +456,15 @@ class ConditionalEmbedding:
             )
         if far > 0.05:
             warn(f"{far:.0%} of the prior's weight lies far outside the training data")
-        if self.held_out_error is not None and (self._problem.ridge == "auto" or self._power > 0):
-            return self._once("priors", lambda: self._problem.for_priors(self._power)), points
-        return self._smoother, points
+        return points
+
+    def _prior_smoother(self) -> Smoother:
+        """The one that carries a prior onto the training rows."""
+        if self.held_out_error is not None and (
+            self._problem.ridge == "auto" or self._power > 0 or self._weighs_columns
+        ):
+            return self._once("priors", lambda: self._problem.for_priors(self._power))
+        return self._smoother
 
     def __repr__(self) -> str:
         error = "" if self.held_out_error is None else f", held_out_error={self.held_out_error:.3g}"
@@ -456,14 +474,6 @@ class ConditionalEmbedding:
             f"ridge={self.ridge:.3g}, rank={self.rank}{error})"
         )
         return "\n".join([heading, *labelled(("note", note) for note in self.notes)])
-
-
-def _prepare(problem: Problem, control: Control) -> tuple[Metric | None, tuple[float, ...]]:
-    """What Bayes' rule needs under any prior, from the training pairs as they are."""
-    problem = replace(problem, importance=None, squared=False)
-    if (metric := problem.metric(control.part(0, 3, 4))) is None:
-        return None, ()
-    return metric, sharp_shares(problem, problem.for_means(metric, control.part(3, 1, 4)).smoother)
 
 
 def _predict(

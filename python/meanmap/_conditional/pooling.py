@@ -16,12 +16,14 @@ from .._regression.smoother import Smoother
 from .._runtime import Control
 from .._samples import Sample
 from .._types import Floats, Integers
+from .learning import fit_sizes
 from .placement import HeldOut, Placement, Places
 from .problem import Problem
 
 _POOL_ROWS, _SPREAD_ROWS = 10_000, 3000
 #: With so many rows for each pivot, leverages are too small to count.
 _ROWS_PER_PIVOT = 50
+_MOST_PLAIN_COLUMNS = 8  # among more, no row is near
 _RESOLUTION = 0.3  # of the residuals
 
 
@@ -29,7 +31,8 @@ _RESOLUTION = 0.3  # of the residuals
 class Pool:
     """Training rows in random order, with what the regressions say of each."""
 
-    kernel: Kernel
+    #: Under which rows of x are near.
+    kernels: Sequence[Kernel]
     x: Sample
     y: Sample
     masses: Floats
@@ -69,7 +72,9 @@ def pool_of(
     y, (rows, masses) = problem.y.rows.select(columns), pooled_rows(problem, rng)
     x, numbers = problem.x.rows.take(rows), number_columns(y)
     values = numbers_of(y)
-    pool = Pool(smoother.kernel, x, y.take(rows), masses, Limits(values), optimism)
+    pool = Pool(
+        nearness_kernels(problem, smoother), x, y.take(rows), masses, Limits(values), optimism
+    )
     if not numbers:
         return pool
     mean = means([columns[j] for j in numbers])
@@ -95,6 +100,13 @@ def pooled_rows(problem: Problem, rng: np.random.Generator) -> tuple[Integers, F
     return rows, masses[rows] / masses[rows].sum()
 
 
+def nearness_kernels(problem: Problem, smoother: Smoother) -> list[Kernel]:
+    """A metric that suits the mean may ignore what shapes the law, so the plain one is tried too."""
+    if problem.learns_metric and 1 < problem.x.rows.width <= _MOST_PLAIN_COLUMNS:
+        return [smoother.kernel, problem.x.kernel]
+    return [smoother.kernel]
+
+
 def leverages_of(problem: Problem, smoother: Smoother, rows: Integers) -> Floats:
     """A compressed model predicts from all rows, so those that it kept weigh that much less."""
     total = problem.kept_from or len(smoother.x)
@@ -115,7 +127,7 @@ def _fit_spread(
     if count < 2:
         return None
     rows: Integers = np.sort(rng.choice(len(x), count, replace=False, p=masses))
-    smoother = problem.for_spreads(x.take(rows), roots[rows], control)
+    smoother = fit_sizes(problem, x.take(rows), roots[rows], control)
     if smoother is None:
         return None
     regression, own = Regression.of(smoother, roots[rows]), np.arange(count)

@@ -24,7 +24,7 @@ def law_features(errors: Floats, y: Sample, kernel_y: Kernel, rng: np.random.Gen
     """Functions of y, with `errors` in place of its numbers, to be scored by squared error."""
     numbers = number_columns(y)
     if len(numbers) == y.width == 1:  # the levels crowd in the tails
-        return (errors <= np.quantile(errors, _LEVELS, method="lower")).astype(np.float64)
+        return np.asarray(errors <= np.quantile(errors, _LEVELS, method="lower"), np.float64)
     kernel, rows = kernel_y if kernel_y.positive_definite else Laplace()._resolve_on([y]), y
     if numbers:
         scaled = in_own_units(errors)[0]

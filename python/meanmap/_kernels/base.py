@@ -366,7 +366,7 @@ class On(_Wrapper):
 
         def to_rows(gradient: Floats) -> Floats:
             whole = np.zeros(sample.values.shape)
-            np.add.at(whole, (slice(None), positions), inner.to_rows(gradient))
+            np.add.at(whole.T, positions, inner.to_rows(gradient).T)
             return whole
 
         return Pullback(inner.width, to_rows)

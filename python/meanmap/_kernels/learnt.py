@@ -38,7 +38,8 @@ class Curve:
         u = self._scaled(values)
         if not self.bent:
             return self.slope * u
-        return self.slope * u + self.bent * np.arcsinh(self._steps(u)).sum(axis=0) + self.offset
+        bends: Floats = np.arcsinh(self._steps(u)).sum(axis=0)
+        return self.slope * u + self.bent * bends + self.offset
 
     def derivative(self, values: Floats) -> Floats:
         u = self._scaled(values)

@@ -73,7 +73,7 @@ def _hashes(sample: Sample) -> Integers:
     if sample.sparse:
         terms = _mixed(sample.values.data, sample.values.indices)
         sums = np.cumsum(np.append(np.uint64(0), terms))
-        return (np.diff(sums[sample.values.indptr]) & np.uint64(_BITS)).astype(np.int64)
+        return np.asarray(np.diff(sums[sample.values.indptr]) & np.uint64(_BITS), np.int64)
     labels = {
         j: np.array([zlib.crc32(ascii(str(level)).encode()) for level in column.levels])
         for j, column in enumerate(sample.columns)

@@ -70,7 +70,8 @@ def learn_field(
         Pairs of nodes, or such an array for each kind of edge. Repeats count once.
     kernels : Kernel, pair or mapping, optional
         One for both, or ``(hidden, observed)``, or a mapping with either of those names. The
-        default is that of `conditional_embedding`. Give ``Delta()`` to numbers that are labels.
+        default is as for `learn_tree`, where the observations are the leaves. Give
+        ``Delta()`` to numbers that are labels.
     labelled, missing : array_like of bool, optional
         The nodes whose hidden value is given, and those that have no observation. Other rows may
         hold NaN.
@@ -220,7 +221,9 @@ class _Training:
         if (both := np.flatnonzero(labelled & self.present)).size < 2:
             raise ValueError("a field needs two labelled nodes that are not missing")
         rows = np.column_stack([np.cumsum(labelled)[both], np.cumsum(self.present)[both]]) - 1
-        observed = with_learnt_metric(observed, rows[:, 1], self.targets[rows[:, 0]], self.rng)
+        if observed.rows.width > 1:
+            targets = replace(self, rng=np.random.default_rng(0)).targets
+            observed = with_learnt_metric(observed, rows[:, 1], targets[rows[:, 0]])
         pairs = Pairs((self.hidden, observed), rows, self.split.folds[both])
         leaves = {"kernel": (pairs, self.select(pairs, ridge))}
         wide = observed.rows.width >= _SUMMARISED_WIDTH and not observed.textual

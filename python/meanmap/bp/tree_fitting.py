@@ -57,8 +57,9 @@ def learn_tree(
     edges : iterable of pairs
         Of variables, without a cycle. Order and repeats do not matter.
     kernels : Kernel or mapping, optional
-        For all variables or for some. The default is that of `conditional_embedding`, and only
-        its bandwidth is tuned. Give ``Delta()`` to numbers that are labels.
+        For all variables or for some. The default is a Gaussian on standardised columns, whose
+        bandwidth is tuned. A leaf with several columns learns a metric, if that clearly predicts
+        its neighbour better. Give ``Delta()`` to numbers that are labels.
     ridge : float, "auto" or mapping
         λ in K + mλI, for all edges or for some.
     rank : int, "auto" or None
@@ -109,7 +110,7 @@ def learn_tree(
             folds = rng.permutation(len(own)) % FOLDS
             pairs[a, b] = Pairs((variables[a], variables[b]), own, folds)
             for end in (end for end, name in enumerate((a, b)) if degrees[name] == 1):
-                pairs[a, b] = _with_learnt_end(pairs[a, b], end, rng)
+                pairs[a, b] = _with_learnt_end(pairs[a, b], end)
             settings[a, b] = select(pairs[a, b], ridges[a, b], rank, rng)
             for name, basis in zip((a, b), settings[a, b].bases, strict=True):
                 bases[name].append(basis)
@@ -186,13 +187,13 @@ def _ridges(ridge: Ridge | Mapping[Edge, Ridge], edges: Iterable[Edge]) -> dict[
     return ridges
 
 
-def _with_learnt_end(pairs: Pairs, end: int, rng: np.random.Generator) -> Pairs:
+def _with_learnt_end(pairs: Pairs, end: int) -> Pairs:
     """A leaf's columns matter only as far as they predict its one neighbour."""
     own, other = pairs.variables[end], pairs.variables[1 - end]
     if own.rows.width == 1:
         return pairs
     targets = embedding_targets(other.kernel, pairs.end(1 - end), np.random.default_rng(0))
-    own = with_learnt_metric(own, pairs.rows[:, end], targets, rng)
+    own = with_learnt_metric(own, pairs.rows[:, end], targets)
     return pairs._replace(variables=(other, own) if end else (own, other))
 
 

@@ -19,6 +19,8 @@ def conditional_embedding(x: Data, y: Data, **options: Any) -> ConditionalEmbedd
     The client tunes on a subsample, and the workers make two passes, with O(n · rank · (rank + d))
     work in all. The kernels, ridge, pivots and conditional means are those of one machine.
 
+    With no `kernel`, up to 5,000 rows are simply brought to the client.
+
     The model needs no cluster afterwards. It is compressed: it keeps 4,000 to 20,000 rows, and sums
     over all rows of y's columns and of up to 256 features of `kernel_y`. What those cannot answer,
     it takes from the kept rows, as it does tuned quantiles, tuned rules and Bayes' rule.

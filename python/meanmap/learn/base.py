@@ -13,6 +13,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 from .. import _checks
 from .._kernels import Kernel
 from .._lowrank.basis import Basis, sampled_basis
+from .._regression.metric import with_learnt_metric
+from .._regression.transforms import standardised
 from .._regression.variable import Variable
 from .._runtime import require_memory
 from .._samples import Sample, read_whole
@@ -69,6 +71,13 @@ def choose_kernel(kernel: Kernel | None, width: float, rows: Sample) -> Kernel:
     width = _checks.positive(width, "width")
     family = Variable.of(rows, kernel, "kernel", np.random.default_rng(0)).family
     return family if isinstance(family, Kernel) else family.at(width)
+
+
+def learnt_kernels(width: float, rows: Sample, y: Floats) -> list[Kernel]:
+    """The default kernel under a metric learnt from y, if that clearly predicts it better."""
+    plain = Variable.of(rows, None, "kernel", np.random.default_rng(0))
+    learnt = with_learnt_metric(plain, np.arange(len(rows)), standardised(y))
+    return [] if learnt is plain or isinstance(learnt.family, Kernel) else [learnt.family.at(width)]
 
 
 def choose_basis(kernel: Kernel, rows: Sample, rank: int, random_state: Any) -> Basis:

@@ -91,11 +91,11 @@ class ConditionalRegressor(MultiOutputMixin, RegressorMixin, RowEstimator):
     @property
     def feature_importances_(self) -> Floats:
         check_is_fitted(self)
-        weights = np.array(list(self.embedding_.relevance.values()))
+        weights: Floats = np.array(list(self.embedding_.relevance.values()))
         return weights / (float(weights.sum()) or 1.0)
 
     def predict(self, X: Data, quantiles: Any = None) -> Floats:
-        """Each row's mean or, along a last axis if there are several, its calibrated `quantiles`."""
+        """Each row's mean, or else its calibrated `quantiles`: several lie along the last axis."""
         rows, model = self._validated(X), self.embedding_
         if quantiles is None:
             return model.mean(rows)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,8 +13,10 @@ from sklearn.linear_model import Ridge
 
 from .._bags.ragged import Bags
 from .._kernels import GramMatrix, Kernel
+from .._kernels.base import Product
 from .._kernels.supplied import Custom, Precomputed
 from .._linalg import eigh, product
+from .._lowrank.basis import Basis
 from .._runtime import CHUNK_VALUES, Control
 from .._samples import Sample, beside, match
 from .._types import Array, Data, Floats, Integers
@@ -22,6 +25,7 @@ from .base import (
     choose_basis,
     choose_kernel,
     features_of,
+    learnt_kernels,
     read_classes,
     read_target,
     ridge_candidates,
@@ -54,25 +58,37 @@ class _MarginalTransfer(RowEstimator):
 
     def _fit(self, table: Sample, y: Floats) -> None:
         rows, domains = split_domain(table, self.domain, fitting=True)
-        self.kernel_ = joint = choose_kernel(self.kernel, self.width, rows)
-        self._similarity, table = None, rows
+        kernels = [choose_kernel(self.kernel, self.width, rows)]
+        self._similarity, table, outer = None, rows, []
         if self.domain is not None:
             self._similarity, between = Similarity.fit(
-                choose_basis(self.kernel_, rows, self.rank, self.random_state),
+                choose_basis(kernels[0], rows, self.rank, self.random_state),
                 Bags.by_code(rows, domains),
                 "gaussian",
                 self.outer_width,
             )
             # Precomputed cannot read its indices from a sparse table.
-            outer = Custom(partial(_look_up, between)) if rows.sparse else Precomputed(between)
-            joint = self.kernel_.on(range(rows.width)) * outer.on(rows.width)
-            table = beside(rows, Sample(domains[:, None], "domain"))
-        basis = choose_basis(joint, replace(table, origin=None), self.rank, self.random_state)
-        features = features_of(basis, table)
+            lookup = Custom(partial(_look_up, between)) if rows.sparse else Precomputed(between)
+            table, outer = beside(rows, Sample(domains[:, None], "domain")), [lookup.on(rows.width)]
+        if self.kernel is None:
+            kernels += learnt_kernels(self.width, rows, y)
 
         # The model is for new domains, so whole domains are held out.
         folds = (np.arange(len(rows)) if self.domain is None else domains) % _FOLDS
-        self.ridge_ = _best_ridge(features, y, folds, ridge_candidates(self.ridge, features))
+
+        def attempt(kernel: Kernel) -> tuple[float, float, Kernel, Basis, Floats]:
+            joint = Product.of(kernel.on(range(rows.width)), *outer) if outer else kernel
+            basis = choose_basis(joint, replace(table, origin=None), self.rank, self.random_state)
+            features = features_of(basis, table)
+            ridges = ridge_candidates(self.ridge, features)
+            if folds.max() == 0 or len(ridges) == len(kernels) == 1:
+                return 0, float(np.median(ridges)), kernel, basis, features
+            errors = _held_out_errors(features, y, folds, ridges)
+            return errors.min(), float(ridges[errors.argmin()]), kernel, basis, features
+
+        _, self.ridge_, self.kernel_, basis, features = min(
+            map(attempt, kernels), key=itemgetter(0)
+        )
         solver = Ridge(len(rows) * self.ridge_, copy_X=False).fit(features, y)
         pivots = basis.points.row_numbers
         self._pivots = replace(rows.take(pivots), name="the training data")
@@ -111,7 +127,8 @@ class MarginalTransferClassifier(ClassifierMixin, _MarginalTransfer):
     ridge : float or "auto"
         λ in K + nλI, or the best of a grid by five folds of whole domains.
     kernel, width, rank, random_state
-        As for `CholeskyFeatures`.
+        As for `CholeskyFeatures`. With no kernel, a metric learnt from y takes the default's place
+        if it predicts held-out domains better.
 
     Attributes
     ----------
@@ -188,10 +205,8 @@ def _look_up(matrix: Floats, a: Any, b: Any) -> Floats:
     return np.asarray(matrix[a.toarray().astype(np.intp), b.toarray().astype(np.intp).T])
 
 
-def _best_ridge(features: Floats, y: Floats, folds: Integers, ridges: Floats) -> float:
-    """The least held-out squared error. One decomposition a fold serves every candidate."""
-    if len(ridges) == 1 or folds.max() == 0:
-        return float(np.median(ridges))
+def _held_out_errors(features: Floats, y: Floats, folds: Integers, ridges: Floats) -> Floats:
+    """The sum of squares for each ridge. One decomposition a fold serves them all."""
     width = features.shape[1]
     joined = np.hstack([features, y])
     joined -= joined.mean(axis=0)
@@ -209,4 +224,4 @@ def _best_ridge(features: Floats, y: Floats, folds: Integers, ridges: Floats) ->
         for i, ridge in enumerate(ridges):
             fitted = product(rotated, cross / (values + count * ridge)[:, None])
             errors[i] += ((fitted - held[:, width:]) ** 2).sum()
-    return float(ridges[errors.argmin()])
+    return errors

@@ -12,7 +12,7 @@ import numpy as np
 from ..._embedding import CovarianceOperator
 from ..._kernels import Kernel, check_kernel
 from ..._kernels.base import Sum
-from ..._kernels.defaults import Scalable, independence_kernels
+from ..._kernels.defaults import Scalable, flag_kernels, independence_kernels, without_flags
 from ..._kernels.supplied import warn_of_distances
 from ..._runtime import draw_seed, require_memory
 from ..._samples import Sample, pool
@@ -24,9 +24,7 @@ from ..kernels import (
     Choice,
     choose,
     choose_for_columns,
-    flag_kernels,
     listed_kernels,
-    without_flags,
 )
 from ..methods import KEPT_ROWS
 from ..options import Options

@@ -85,7 +85,7 @@ class Plain(Candidate):
 class Weighted(Candidate):
     """A radial kernel on weighted numbers, times exp(−w d) for each column of labels or text.
 
-    After the scale and the penalty come the weights, and then the log-odds of each number's bending.
+    After the scale and the penalty come the weights, and then each number's log-odds of bending.
     """
 
     #: No rows, but their columns.
@@ -181,7 +181,7 @@ class Weighted(Candidate):
 
     @property
     def _bendings(self) -> Floats:
-        return 1 / (1 + np.exp(-self.logs[self._spans[3]]))
+        return np.asarray(1 / (1 + np.exp(-self.logs[self._spans[3]])))
 
     def _weights(self, scale: float = 1.0) -> tuple[Floats, Floats]:
         """Of the numbers, and of the other columns."""

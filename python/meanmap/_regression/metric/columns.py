@@ -100,4 +100,4 @@ def _associations(rows: Sample, targets: Floats) -> Floats:
         powers = [values.clip(-4, 4), np.minimum(values**2, 8)]
         spreads = [np.maximum(deviations(power), 1e-9) for power in powers]
     pairs = zip(powers, spreads, strict=True)
-    return np.sum([np.sum(times(p.T, targets) ** 2, axis=1) / s**2 for p, s in pairs], axis=0)
+    return np.asarray(sum(np.sum(times(p.T, targets) ** 2, axis=1) / s**2 for p, s in pairs))

@@ -16,7 +16,8 @@ from .candidates import Candidate
 
 C = TypeVar("C", bound=Candidate)
 
-_BLOCK_ROWS = 256
+#: In one or two dimensions, far fewer rows surround a point.
+_BLOCK_ROWS, _NARROW_BLOCK_ROWS = 256, 128
 _STEPS_PER_PARTITION = 5
 _GROWTH, _SHRINKAGE, _LONGEST = 1.2, 0.5, 1.0
 _TURNS, _MOMENTUM = (0.35, 0.1), 0.5
@@ -30,6 +31,10 @@ class Descent:
     fixed_penalty: bool
     rng: np.random.Generator
 
+    @property
+    def block_rows(self) -> int:
+        return _BLOCK_ROWS if self.rows.width > 2 else _NARROW_BLOCK_ROWS
+
     def __call__(self, candidate: C, steps: int, first_size: float, control: Control) -> C:
         """Rprop: each parameter follows its slope's sign, by a step that grows while that holds.
 
@@ -37,10 +42,12 @@ class Descent:
         """
         sizes = np.full(len(candidate.logs), first_size)
         sizes[1] *= not self.fixed_penalty
-        before, momentum = np.zeros(len(sizes)), 0.0
+        before, momentum = np.zeros(len(sizes)), np.zeros(())
         for step, length in enumerate(first_size / 0.4 * np.geomspace(*_TURNS, steps)):
             if step % _STEPS_PER_PARTITION == 0:
-                blocks = Blocks.of(candidate.at(), self.rows, self.targets, _BLOCK_ROWS, self.rng)
+                blocks = Blocks.of(
+                    candidate.at(), self.rows, self.targets, self.block_rows, self.rng
+                )
             slopes, by_matrix = candidate.slopes(blocks)
             signs = np.sign(slopes)
             agreement = signs * before

@@ -32,14 +32,12 @@ class _Rescaled:
         return self.metric.at(scale * self.median)
 
 
-def with_learnt_metric(
-    variable: Variable, rows: Integers, targets: Floats, rng: np.random.Generator
-) -> Variable:
-    """Under the metric that predicts the `targets` of some `rows`, if it clearly beats the default."""
+def with_learnt_metric(variable: Variable, rows: Integers, targets: Floats) -> Variable:
+    """Under the metric that predicts the `targets` of some `rows`, if it is clearly the better."""
     family = variable.family
     if not isinstance(family, Scalable) or not 1 < variable.rows.width <= _MOST_COLUMNS:
         return variable
-    (rng,) = rng.spawn(1)  # the caller's stream stays as it is
+    rng = np.random.default_rng(0)
     some = np.sort(rng.permutation(len(rows))[:_MOST_ROWS])
     sample = variable.rows.take(rows[some])
     metric = learn_metric(family, sample, targets[some], None, rng, Control())

@@ -20,7 +20,7 @@ from .descent import Descent
 _FEWEST_ROWS = 10
 #: Folds are held out one after another, until they have about so many rows.
 _FOLDS, _HELD_ROWS = 5, 300
-_JUDGED_BLOCK_ROWS = 1024
+_JUDGED_BLOCKS = 4  # of the descent's, in each block that candidates are compared on
 _FIRST_PENALTY = 0.05
 _MOST_MIXED = 48  # columns
 #: In standard errors: the gain that earns more parameters, and those that show any dependence.
@@ -112,7 +112,7 @@ def _rivals(
 
 
 def _errors(candidate: Candidate, on: Descent) -> Floats:
-    blocks = Blocks.of(candidate.at(), on.rows, on.targets, _JUDGED_BLOCK_ROWS, on.rng)
+    blocks = Blocks.of(candidate.at(), on.rows, on.targets, _JUDGED_BLOCKS * on.block_rows, on.rng)
     return blocks.errors(candidate.at(), candidate.penalty)
 
 
