@@ -141,6 +141,12 @@ class TestWhatIsLearnt:
         covered = np.mean((low <= fresh) & (fresh <= high))
         assert abs(covered - 0.9) < 3.3 * np.sqrt(0.09 / 3000 + 0.09 / 2000)
 
+    def test_few_rows_on_dask_are_solved_exactly(self, rng):
+        x, y, _ = friedman(300, 6, rng)
+        c = mm.dask.conditional_embedding(da.from_array(x, 100), da.from_array(y, 70), rng=0)
+        assert c.rank is None
+        assert_allclose(c.mean(x), mm.conditional_embedding(x, y, rng=0).mean(x))
+
     def test_progress_only_rises(self, rng, monkeypatch):
         shown = []
         monkeypatch.setattr(

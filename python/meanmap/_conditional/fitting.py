@@ -24,7 +24,7 @@ from .._samples.gaps import with_flags
 from .._samples.reading import check_policy, read_side_by_side, screened
 from .._types import Data, GapPolicy, Seed
 from .compressed import Auxiliaries, Compressed
-from .learning import EXACT_ROWS, metric_of
+from .learning import metric_of, solves_exactly
 from .model import ConditionalEmbedding
 from .problem import Problem
 
@@ -85,8 +85,6 @@ def conditional_embedding(
     array([ 1., -1.])
     """
     a, b = _read(x, y, kernel, nan_policy)
-    if kernel is None and len(a) <= EXACT_ROWS:
-        a, b = (host_of([side]).gather([side]) for side in (a, b))
     if rank is None:
         require_exact_memory(len(a))
     elif rank != "auto":
@@ -107,10 +105,15 @@ def conditional_embedding(
         _warn_unless_centred(a)
     with Control("conditional_embedding", progress) as control:
         metric = metric_of(problem, control.part(0, 2, 3))
+        if isinstance(host_of([a]), Cluster) and solves_exactly(problem, metric):
+            x_side, y_side = (
+                replace(v, rows=host_of([v.rows]).gather([v.rows])) for v in (problem.x, problem.y)
+            )
+            problem = replace(problem, x=x_side, y=y_side)
         model = ConditionalEmbedding._fit(
             problem, metric, control.part(2, 1, 3) if metric else control
         )
-    if not isinstance(host := host_of([a]), Cluster):
+    if not isinstance(host := host_of([problem.x.rows]), Cluster):
         return model
     with Control("compression", progress) as control:
         return _compressed(model, host, control)

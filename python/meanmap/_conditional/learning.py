@@ -28,7 +28,7 @@ from .._types import Floats, Integers
 from .problem import Fit, Problem
 
 #: Up to here an exact solve is no slower than one at the largest rank.
-EXACT_ROWS = 5000
+_EXACT_ROWS = 5000
 _METRIC_ROWS, _FINGERPRINTED_ROWS = 8000, 20_000
 #: Of y's features, beside y itself. They bend more than its mean does, and would roughen that. But
 #: where the mean leaves nearly all unexplained, y itself is mostly noise and the features lead.
@@ -81,11 +81,17 @@ def fit_under(problem: Problem, metric: Metric | None, control: Control) -> Fit:
     return Fit(smoother, error * metric.optimism**2, metric.plain.power)
 
 
+def solves_exactly(problem: Problem, metric: Metric | None) -> bool:
+    """Whether ``rank="auto"`` comes to that."""
+    few = len(problem.x.rows) <= _EXACT_ROWS
+    return metric is not None and few and _needs_many_pivots(problem, metric)
+
+
 def _needs_many_pivots(problem: Problem, metric: Metric) -> bool:
     """Whether a few would leave out more than one degree of freedom."""
     if problem.rank != "auto":
         return False
-    rows, kernel = subsample([problem.x.rows], EXACT_ROWS, problem.seed), metric.chosen.at()
+    rows, kernel = subsample([problem.x.rows], _EXACT_ROWS, problem.seed), metric.chosen.at()
     few = factorise(kernel, rows, rank=_SMALL_RANK, tol=1e-9, rng=problem.seed)
     left = GramMatrix(kernel, rows).diagonal().sum() - np.sum(few.factor**2)
     return bool(left > metric.chosen.penalty)
@@ -95,7 +101,7 @@ def _fit_as_learnt(problem: Problem, metric: Metric, control: Control) -> Fit:
     """At the metric's own scale and penalty: exactly, or at the largest affordable rank."""
     x, kernel, rng = problem.x.rows, metric.chosen.at(), np.random.default_rng(problem.seed)
     ridge = metric.chosen.penalty / len(x) if problem.ridge == "auto" else problem.ridge
-    if problem.rank == "auto" and len(x) > EXACT_ROWS:
+    if problem.rank == "auto" and len(x) > _EXACT_ROWS:
         rank = int(np.clip(math.sqrt(_AFFORDABLE / len(x)), _MIDDLE_RANK, MOST_RANK))
         basis = sampled_basis(kernel, x, rank, 1e-12, rng, control.part(0, 1, 3))
         smoother = Smoother.low_rank(basis, x, ridge, control.part(1, 2, 3))

@@ -19,7 +19,7 @@ def conditional_embedding(x: Data, y: Data, **options: Any) -> ConditionalEmbedd
     The client tunes on a subsample, and the workers make two passes, with O(n · rank · (rank + d))
     work in all. The kernels, ridge, pivots and conditional means are those of one machine.
 
-    With no `kernel`, up to 5,000 rows are simply brought to the client.
+    Up to 5,000 rows are brought to the client if a learnt kernel needs an exact solve.
 
     The model needs no cluster afterwards. It is compressed: it keeps 4,000 to 20,000 rows, and sums
     over all rows of y's columns and of up to 256 features of `kernel_y`. What those cannot answer,
@@ -30,7 +30,7 @@ def conditional_embedding(x: Data, y: Data, **options: Any) -> ConditionalEmbedd
     x, y : Dask array, frame or series, or any sample
         Paired by position, not by index. Their chunks may differ.
     rank : int or "auto"
-        The most pivots. There is no exact solve.
+        The most pivots. None is refused.
     kernel, kernel_y, ridge, rng, nan_policy, progress
         As for `meanmap.conditional_embedding`.
 

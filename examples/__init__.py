@@ -1,0 +1,1 @@
+"""A package, so that the experiments import these and not another library's `examples`."""
