@@ -167,6 +167,16 @@ class TestWhatIsLearnt:
         assert rmse(errors, 0) < bound
 
 
+def test_the_conditional_test_finds_two_confounders_among_twenty(rng):
+    """Without a metric it rejects three in five. Two of three here has a chance of 0.007."""
+    pvalues = []
+    for _ in range(3):
+        z, noises = rng.normal(size=(400, 20)), rng.normal(0, 0.5, (2, 400))
+        with pytest.warns(UserWarning, match="level is in doubt"):
+            pvalues.append(mm.hsic_test(*(z[:, 0] * z[:, 1] + noises), given=z, rng=0).pvalue)
+    assert np.median(pvalues) > 0.05
+
+
 class TestAwkwardTables:
     def test_constant_repeated_and_identifying_columns(self, rng):
         x = pd.DataFrame(rng.normal(size=(300, 2)), columns=["a", "b"])

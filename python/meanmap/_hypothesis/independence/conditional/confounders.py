@@ -16,6 +16,7 @@ from ...._kernels.radial import Delta, Gaussian, Hamming, Matern
 from ...._linalg import spans
 from ...._lowrank.basis import factorise
 from ...._regression import transforms
+from ...._regression.metric import with_learnt_metric
 from ...._regression.residuals import GroupedModel, Model, Residuals, Term, regress
 from ...._regression.stretching import stretched
 from ...._regression.tuning import tuning_rows
@@ -32,6 +33,8 @@ _MOST_CURVED = 50  # columns that get a curve each
 _MOST_SCORED = 10
 _LUMPY = 0.05  # mean square from the normal scores
 _AXES = 16
+_FEWEST_WEIGHED, _FEWEST_ROWS_TO_WEIGH = 8, 100
+_ROWS_A_PAIR = 15  # of columns, whose interaction a fit may have to learn
 _FEWEST_WORDS = 3  # of a text
 _CURVES = Gaussian(2.0), Gaussian(0.8), Gaussian(0.25), Matern(2.5, 1.5), Matern(0.5, 2.0)
 #: A weak effect may go unnoticed and still bias the test. Under these weights and this ridge,
@@ -142,6 +145,7 @@ class Conditioning:
         views = [*labels, *((text, self.z) for text in texts), *columns.lines()]
         common = [self._term(*view) for view in views]
         views = columns.curves() + columns.stretched(leads, self.rng)
+        views += columns.learnt(leads)
         models = [self._model(common, _MOST_RIDGE)]
         for done, view in enumerate(views):
             models.append(self._model([*common, self._term(*view)], _MOST_RIDGE))
@@ -157,6 +161,10 @@ class Conditioning:
         if self.groups is None:
             return Model(terms, most_ridge)
         return GroupedModel(terms, most_ridge, self.groups)
+
+
+def rows_needed(columns: int) -> int:
+    return _ROWS_A_PAIR * columns * (columns - 1) // 2
 
 
 def _is_short(column: Column) -> bool:
@@ -225,6 +233,16 @@ class _Columns:
             values = self._with_numbers(list(moved.rows.values.T / moved.family.median))
             views += [(kernel, values) for kernel in self.joint(Matern(2.5, 1.5))]
         return views
+
+    def learnt(self, leads: Sequence[Floats]) -> list[_View]:
+        """Where rows are too few for every pair of numbers, a metric may find those that count."""
+        n, d = len(self._z), len(self._numbers)
+        if not (leads and d >= _FEWEST_WEIGHED and _FEWEST_ROWS_TO_WEIGH <= n < rows_needed(d)):
+            return []
+        rows = Sample(np.column_stack(self._smooth), self._z.name)
+        plain = Variable.of(rows, None, "", np.random.default_rng(0))
+        found = (with_learnt_metric(plain, np.arange(len(rows)), targets) for targets in leads)
+        return [(own.kernel, rows) for own in found if own is not plain]
 
     def joint(self, kernel: Kernel) -> list[Kernel]:
         """The kernel on all numbers, times one on all labels. Nothing, if there are neither."""

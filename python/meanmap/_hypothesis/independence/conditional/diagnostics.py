@@ -15,13 +15,12 @@ from ...._runtime import Control
 from ...._samples import Sample
 from ...._types import Floats, Integers
 from ...order import neighbours_are_alike
-from .confounders import Conditioning, Confounders
+from .confounders import Conditioning, Confounders, rows_needed
 from .features import Trend, has_few_values
 
 _NEIGHBOURS = 6
 _MOST_AXES = 8  # beyond which a k-d tree is slow, and neighbours are hardly near
 _PREDICTABLE = 3.3  # standard errors
-_ROWS_A_PAIR = 15  # of columns, whose interaction a fit may have to learn
 _LEAST_LEFT = 0.4  # of the noise
 _LEAST_NOISE = 3e-3
 _RARELY = 0.05  # as often as by chance
@@ -46,7 +45,7 @@ class Diagnostics:
                 f"{z.name} is constant, so there is nothing to condition on: leave it out for the "
                 "exact test of plain independence."
             )
-        if len(z) < (wanted := _ROWS_A_PAIR * width * (width - 1) // 2):
+        if len(z) < (wanted := rows_needed(width)):
             warn(
                 f"The level is in doubt: {z.name} is too wide for the rows. Its {width:,} columns "
                 f"need about {wanted:,} rows, not {len(z):,}. Condition on fewer columns."
