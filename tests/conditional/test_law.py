@@ -94,6 +94,22 @@ class TestDraws:
         assert np.all(rain[sky == "blue"] == 0)
         assert rain.min() == 0
 
+    def test_zeros_stay_zeros(self, rng):
+        x, noise = rng.normal(size=(600, 4)), rng.normal(0, 0.3, 600)
+        inflated, censored = (
+            (rng.random(600) < 0.3) * np.exp(x[:, 0] + noise),
+            (x[:, 0] + noise).clip(0),
+        )
+        for y in inflated, censored:
+            c = mm.conditional_embedding(x, y, rng=rng)
+            assert np.mean(c.sample(50, x, rng) == 0) == pytest.approx(np.mean(y == 0), abs=0.04)
+            assert c.quantile(0.5, [-1.5, 0, 0, 0]) == 0
+
+    def test_days_stay_whole(self, rng):
+        x = rng.uniform(0, 200, 300)
+        days = pd.Series(pd.Timestamp("2024") + pd.to_timedelta(rng.poisson(x), "D"))
+        assert not np.any(mm.conditional_embedding(x, days, rng=rng).sample(99, [50], rng) % 86_400)
+
     def test_columns_keep_their_dependence(self, rng):
         x, a, b = rng.normal(size=(3, 1500))
         y = np.c_[x + a, -x + 0.8 * a + 0.6 * b]

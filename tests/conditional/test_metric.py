@@ -162,7 +162,7 @@ class TestWhatIsLearnt:
         from bench.experiments import lending
 
         errors = getattr(lending, name)(12, rng)
-        # The noise alone leaves 0.2 in a prediction, and √(0.16 / 1.16) = 0.37 in the tree's belief.
+        # Noise alone leaves 0.2 in a prediction, and √(0.16 / 1.16) = 0.37 in the tree's belief.
         bound = {"sum_rule": 0.05, "tree": 0.41, "field": 0.2, "transfer": 0.25}[name]
         assert rmse(errors, 0) < bound
 
@@ -215,8 +215,9 @@ class TestAwkwardTables:
         x.loc[:99, "b"] = np.nan
         y = x.a + 3 * x.b.isna() + rng.normal(0, 0.1, 500)
         c = mm.conditional_embedding(x, y, kernel=kernel, nan_policy="keep", rng=rng)
-        means = c.mean({"a": [1, 1, np.nan], "b": [0.5, np.nan, 0.5]})
-        assert_allclose(means, [1, 4, x.a.median()], atol=0.2)
+        assert_allclose(c.mean({"a": [1, 1], "b": [0.5, np.nan]}), [1, 4], atol=0.2)
+        with pytest.warns(UserWarning, match="gaps in column 'a', which had none in training"):
+            assert c.mean([np.nan, 0.5]) == pytest.approx(x.a.median(), abs=0.2)
         assert list(c.relevance) == ["a", "b"]
         prior = mm.embed(x[100:], kernel=c.kernel)
         assert c.marginal(prior).mean() == pytest.approx(y[100:].mean(), abs=0.1)
@@ -253,7 +254,7 @@ class TestTheKernelElsewhere:
             assert mmd2(x[:300], x[300:], **options) == pytest.approx(signs @ gram @ signs)
         bags = mm.bag_gram([x[:300], x[300:]], kernel=kernel)
         assert bags[0, 1] == pytest.approx(gram[:300, 300:].mean())
-        with pytest.raises(ValueError, match="learnt on 4 columns, but x has 3"):
+        with pytest.raises(ValueError, match=r"learnt on 4 columns, but .* 3"):
             mm.gram(x[:, :3], kernel=kernel)
 
     def test_gradients(self, fitted):
@@ -288,6 +289,29 @@ class TestTheKernelElsewhere:
         assert mm.hsic_test(x[400:], y[400:], kernel=kernel, **options).exact
         with pytest.warns(UserWarning, match="learnt from"):
             assert not mm.hsic_test(x[list("cab")][:400], y[:400], kernel=kernel, **options).exact
+
+    @pytest.mark.parametrize("names", [None, ["a", "b", "c"], [30, 10, 20]])
+    def test_with_gaps_under_any_names(self, names, rng):
+        values = rng.normal(size=(300, 3))
+        values[::5, 0] = np.nan
+        y = np.sin(2 * values[:, 1]) + 3 * np.isnan(values[:, 0]) + rng.normal(0, 0.1, 300)
+        x = values if names is None else pd.DataFrame(values, columns=names)
+        c = mm.conditional_embedding(x, y, nan_policy="keep", rng=0)
+        moved = x if names is None else x[names[::-1]]
+        again = mm.conditional_embedding(moved, y, kernel=c.kernel, nan_policy="keep", rng=0)
+        assert rmse(again.mean(x), c.mean(x)) < 0.05
+        assert_allclose(*(mm.gram(rows[1:5], kernel=c.kernel) for rows in (x, moved)))
+        with pytest.warns(UserWarning, match="learnt from"):
+            mm.hsic_test(moved[1:5], y[1:5], kernel=c.kernel, kernel_y=mm.Gaussian())
+
+    def test_its_rows_are_known_without_the_columns_that_it_dropped(self, rng):
+        x = pd.DataFrame(rng.normal(size=(300, 8)), columns=list("abcdefgh"))
+        y = np.sin(2 * x.a) + rng.normal(0, 0.1, 300)
+        c = mm.conditional_embedding(x, y, rng=0)
+        kept = [column for column, weight in c.relevance.items() if weight]
+        assert len(kept) < 8
+        with pytest.warns(UserWarning, match="learnt from"):
+            mm.hsic_test(x[kept], y, kernel=c.kernel, kernel_y=mm.Gaussian())
 
     def test_a_bandwidth_is_still_there(self, fitted):
         assert mm.Gaussian(fitted[2].bandwidth).resolved

@@ -106,13 +106,9 @@ def conditional_embedding(
     with Control("conditional_embedding", progress) as control:
         metric = metric_of(problem, control.part(0, 2, 3))
         if isinstance(host_of([a]), Cluster) and solves_exactly(problem, metric):
-            x_side, y_side = (
-                replace(v, rows=host_of([v.rows]).gather([v.rows])) for v in (problem.x, problem.y)
-            )
-            problem = replace(problem, x=x_side, y=y_side)
-        model = ConditionalEmbedding._fit(
-            problem, metric, control.part(2, 1, 3) if metric else control
-        )
+            problem = replace(problem, x=_gathered(problem.x), y=_gathered(problem.y))
+        rest = control.part(2, 1, 3) if metric else control
+        model = ConditionalEmbedding._fit(problem, metric, rest)
     if not isinstance(host := host_of([problem.x.rows]), Cluster):
         return model
     with Control("compression", progress) as control:
@@ -130,13 +126,17 @@ def _read(x: Data, y: Data, kernel: Kernel | None, nan_policy: GapPolicy) -> tup
 
 
 def _input(x: Sample, kernel: Kernel | None, rng: np.random.Generator) -> Variable:
-    variable = Variable.of(
-        x, None if kernel is None else beside_flags(check_kernel(kernel), x), "kernel", rng
-    )
+    """With no kernel, even one of texts alone stays open to a metric."""
+    kernel = None if kernel is None else beside_flags(check_kernel(kernel), x)
+    variable = Variable.of(x, kernel, "kernel", rng)
     if kernel is None and isinstance(texts := variable.family, Kernel) and texts._counts:
         parts = texts.parts if isinstance(texts, Sum) else (texts,)
         return replace(variable, family=Scalable(None, 1.0, parts))
     return variable
+
+
+def _gathered(variable: Variable) -> Variable:
+    return replace(variable, rows=host_of([variable.rows]).gather([variable.rows]))
 
 
 def _compressed(

@@ -32,6 +32,8 @@ _PROBES, _SCORED_DRAWS = 3000, 32
 _SMALLEST_IN_PLACES = 32
 #: Among several columns, one is not shifted if a single value has this share of its rows.
 _LUMP = 0.25
+#: A lone column in which one has this share is shifted only for a clear gain.
+_ATOM, _CLEAR_GAIN = 0.1, 0.85
 _MOST_COVERED, _TOLERATED_LOSS = 0.915, 1.1
 
 
@@ -57,7 +59,9 @@ class Law:
             read.append(pool.index(pool.places))
         found = [s.nearest(rows.take(probes), probes) for s, rows in zip(spaces, read, strict=True)]
         values = numbers_of(pool.y)
-        shiftable = np.array([values.shape[1] == 1 or not _has_lump(v) for v in values.T], bool)
+        shiftable = np.array(
+            [values.shape[1] == 1 or _largest_atom(v)[1] <= _LUMP for v in values.T], bool
+        )
         choices = [shiftable, np.zeros_like(shiftable)] if shiftable.any() else [shiftable]
         laws = [
             cls._stacked(pool, shifted, spaces, found, kernel_y, rng)
@@ -69,11 +73,15 @@ class Law:
         if len(laws) == 1:
             return laws[0]
         shifted, unshifted = (law._scores(own, rng) for law, own in zip(laws, weights, strict=True))
-        if gain(shifted, unshifted) < 1:
+        atom, share = _largest_atom(values[:, 0]) if values.shape[1] == 1 else (0.0, 0.0)
+        # A shift smears an atom, which these scores hardly notice.
+        spared = share > _ATOM and shifted.sum() > _CLEAR_GAIN * unshifted.sum()
+        if gain(shifted, unshifted) < 1 and not spared:
             return laws[0]
-        if shifted.sum() < _TOLERATED_LOSS * unshifted.sum() and laws[1]._overcovers(weights[1]):
-            return replace(laws[1], for_bands=laws[0])
-        return laws[1]
+        inner = values.min() < atom < values.max()  # a band may well end on a bound
+        close = shifted.sum() < _TOLERATED_LOSS * unshifted.sum()
+        wide = inner and close and laws[1]._overcovers(weights[1])
+        return replace(laws[1], for_bands=laws[0] if wide else None)
 
     @classmethod
     def _stacked(
@@ -131,30 +139,21 @@ class Law:
     def _scores(self, local: Any, rng: np.random.Generator) -> Floats:
         """Each probe's pinball loss for one column, and otherwise its energy score."""
         assert self.pool.places is not None
-        count, values = local.shape[0], numbers_of(self.pool.y)
-        places, masses = (
-            Places(*(part[:count] for part in self.pool.places)),
-            self.pool.masses[:count],
-        )
+        count = local.shape[0]
+        values, masses = numbers_of(self.pool.y)[:count], self.pool.masses[:count]
+        places = Places(*(part[:count] for part in self.pool.places))
         if self.calibration is not None:
-            return masses * pinball_losses(
-                self._quantiles(SCORED_LEVELS, places, local), values[:count]
-            )
-        draws = self.errors[self.mixture.draw(local, _SCORED_DRAWS, rng)]
-        return masses * energy_scores(
-            self.pool.limits.clip(self._placed(draws, places)), values[:count]
-        )
+            return masses * pinball_losses(self._quantiles(SCORED_LEVELS, places, local), values)
+        errors = self.errors[self.mixture.draw(local, _SCORED_DRAWS, rng)]
+        return masses * energy_scores(self.pool.limits.clip(self._placed(errors, places)), values)
 
     def _overcovers(self, local: Any) -> bool:
+        """Whether the central 90% of a law that is not shifted holds too many of the probes."""
         if self.calibration is None:
             return False
-        count = local.shape[0]
-        (low, high), values = (
-            self._quantiles(np.array([0.05, 0.95]), None, local).T,
-            self.errors[:count, 0],
-        )
-        covered = np.average((low <= values) & (values <= high), weights=self.pool.masses[:count])
-        return bool(covered > _MOST_COVERED)
+        low, high = self._quantiles(np.array([0.05, 0.95]), None, local).T
+        values, masses = self.errors[: len(low), 0], self.pool.masses[: len(low)]
+        return bool(np.average((low <= values) & (values <= high), weights=masses) > _MOST_COVERED)
 
     def _calibrated(self, local: Any, rng: np.random.Generator) -> Law:
         """By the probes' probability integral transforms, which are randomised within an atom."""
@@ -183,5 +182,7 @@ class Law:
         return cumulative
 
 
-def _has_lump(values: Floats) -> bool:
-    return bool(np.unique(values, return_counts=True)[1].max() > _LUMP * len(values))
+def _largest_atom(values: Floats) -> tuple[float, float]:
+    """The commonest value, and its share of the rows unless it is in one or two."""
+    distinct, counts = np.unique(values, return_counts=True)
+    return float(distinct[counts.argmax()]), float(counts.max() * (counts.max() > 2) / len(values))

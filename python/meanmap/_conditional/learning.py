@@ -117,13 +117,24 @@ def _fit_as_learnt(problem: Problem, metric: Metric, control: Control) -> Fit:
 
 def public_kernel(problem: Problem, kernel: Kernel, metric: Metric | None) -> Kernel:
     """A smoother's kernel for rows without flags of gaps, marked if it was learnt from them."""
-    x, flags = problem.x.rows, gap_flags(problem.x.rows).values()
+    x, flags = problem.x.rows, gap_flags(problem.x.rows)
     if metric is None:
         flagged = problem.keeps_gaps and flags and isinstance(kernel, Sum)
         return Sum.of(*kernel._parts[:-1]) if flagged else kernel
+    rows = subsample([x], _FINGERPRINTED_ROWS, 0)
+    read = [j for j in x.among(kernel._reads) if j not in flags.values()]
+    views = (
+        [rows, rows.select(read)] if x.names and 0 < len(read) < x.width - len(flags) else [rows]
+    )
     plain = kernel if metric.chosen is metric.plain else metric.plain.at()
-    labels = tuple(label if isinstance(label := x.label(j), str) else j for j in flags)
-    return Learnt(kernel, Fingerprint.of(subsample([x], _FINGERPRINTED_ROWS, 0)), plain, labels)
+    named = tuple(
+        (
+            label if isinstance(label := x.label(j), str) else j,
+            str(x.label(flag)) if x.names else None,
+        )
+        for j, flag in flags.items()
+    )
+    return Learnt(kernel, tuple(map(Fingerprint.of, views)), plain, named)
 
 
 def fit_sizes(problem: Problem, x: Sample, sizes: Floats, control: Control) -> Smoother | None:

@@ -27,7 +27,7 @@ from .._regression.support import Ranges, Support
 from .._regression.tuning import Ridge
 from .._runtime import CHUNK_VALUES, Control, require_memory
 from .._samples import Sample, match, read_query
-from .._samples.gaps import gap_flags
+from .._samples.gaps import gap_flags, gappy_columns, with_medians_of
 from .._types import Array, Columns, Data, Floats, Seed
 from .compressed import Compressed
 from .law import QUANTILE_CELLS, Law
@@ -42,6 +42,7 @@ Form = Literal["weighted", "original"]
 T = TypeVar("T")
 
 _LAW_QUERIES = 2048
+_NEGLIGIBLE_RELEVANCE = 0.1
 _Regression = Regression  # the name that released pickles know
 
 
@@ -414,7 +415,16 @@ class ConditionalEmbedding:
     def _query(self, data: Data, name: str) -> Sample:
         family = self._problem.x.family
         reads = family._reads if isinstance(family, Kernel) and not gap_flags(self._x) else None
-        return read_query(data, name, self._x, reads, keep=self._problem.keeps_gaps)
+        rows = read_query(data, name, self._x, reads, keep=self._problem.keeps_gaps)
+        if not (self._problem.keeps_gaps and (gappy := gappy_columns([rows], None))):
+            return rows
+        titles = [self._x.title(j) for j in gappy]
+        if relevant := [t for t in titles if self.relevance.get(t, 0) > _NEGLIGIBLE_RELEVANCE]:
+            warn(
+                f"{name} has gaps in column {relevant[0]!r}, which had none in training. They were "
+                "read as its median, so the answers for those rows are too sure."
+            )
+        return with_medians_of(self._x, rows, gappy)
 
     def _read(self, data: Data, name: str) -> Sample:
         queries = self._query(data, name)

@@ -101,7 +101,7 @@ def pooled_rows(problem: Problem, rng: np.random.Generator) -> tuple[Integers, F
 
 
 def nearness_kernels(problem: Problem, smoother: Smoother) -> list[Kernel]:
-    """A metric that suits the mean may ignore what shapes the law, so the plain one is tried too."""
+    """A metric that suits the mean may ignore what shapes the law, so the plain one competes."""
     if problem.learns_metric and 1 < problem.x.rows.width <= _MOST_PLAIN_COLUMNS:
         return [smoother.kernel, problem.x.kernel]
     return [smoother.kernel]

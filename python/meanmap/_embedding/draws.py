@@ -20,6 +20,7 @@ _PARTNERS, _MOST_REFERENCE_ROWS = 6, 20_000
 _STEPS = -0.3, 0.39
 #: A value is an atom of the law if it has this share of the rows, and at least so many.
 _ATOM_SHARE, _ATOM_ROWS = 0.02, 3
+_DAY = 86_400.0
 
 
 def number_columns(sample: Sample) -> list[int]:
@@ -75,6 +76,11 @@ class Limits:
     def _whole(self) -> Array:
         return np.asarray(np.all(self.values == np.round(self.values), axis=0))
 
+    @cached_property
+    def _units(self) -> Floats:
+        """Dates and durations are seconds, and may be whole days."""
+        return np.where(np.all(self.values % _DAY == 0, axis=0), _DAY, 1.0)
+
     def clip(self, draws: Floats) -> Floats:
         return np.clip(draws, *self._ends)
 
@@ -83,7 +89,7 @@ class Limits:
         for end, beyond in zip(self._ends, (np.less, np.greater), strict=True):
             piled = self._whole | (np.sum(self.values == end, axis=0) >= _ATOM_ROWS)
             draws = np.where(beyond(draws, end) & ~piled, end + (end - draws), draws)
-        return self.clip(np.where(self._whole, np.round(draws), draws))
+        return self.clip(np.where(self._whole, self._units * np.round(draws / self._units), draws))
 
 
 def with_numbers(rows: Sample, numbers: Floats) -> Sample:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from .._linalg import product
 from .._runtime import CHUNK_VALUES
 from .._samples import Column, Reads, Sample, beside
 from .._samples.fingerprint import Fingerprint
+from .._samples.gaps import gap_flags
 from .._types import Floats
 from .base import Kernel, Pullback, _Wrapper
 from .encoding import SQUARED_EUCLIDEAN, Encoder, Positions, Spec, leaf
@@ -139,11 +141,12 @@ class TextGaussian(_Wrapper):
 class Learnt(_Wrapper):
     """A kernel that was fitted to some rows' targets, and so cannot test those rows fairly."""
 
-    fingerprint: Fingerprint
+    #: Of the whole rows, and then of the named columns that it reads, if those are fewer.
+    fingerprints: tuple[Fingerprint, ...]
     #: The default Gaussian that suited the rows best.
     plain: Kernel
-    #: The columns that flagged gaps, which came last. Rows that lack them have no gaps.
-    flags: tuple[int | str, ...] = ()
+    #: The columns that had gaps, and the names that their flags had, after the other columns.
+    flags: tuple[tuple[int | str, str | None], ...] = ()
 
     @property
     def bandwidth(self) -> Any:
@@ -159,36 +162,51 @@ class Learnt(_Wrapper):
         return bool(self.flags) or self.kernel._maps
 
     @property
+    def _numbered(self) -> tuple[Hashable, ...]:
+        """The columns' names if some are no strings, since the kernel then goes by position."""
+        names = self.fingerprints[0].names
+        return () if all(isinstance(name, str) for name in names) else names
+
+    @property
     def _reads(self) -> Reads:
-        reads = self.kernel._reads
-        return reads and (reads - set(self.flags) or None)
+        if (reads := self.kernel._reads) is None or self._numbered:
+            return None
+        first = self.fingerprints[0].width
+        sources = {name or first + k: column for k, (column, name) in enumerate(self.flags)}
+        return frozenset(sources.get(column, column) for column in reads)
 
     def _pullback(self, sample: Sample) -> Pullback | None:
         return None if self.flags else self.kernel._pullback(sample)
 
     def _has_seen(self, sample: Sample) -> bool:
-        return self.fingerprint.found_in(sample)
+        return any(fingerprint.found_in(sample) for fingerprint in self.fingerprints)
 
     def _describe(self, encoder: Encoder, columns: Positions = ()) -> Spec:
-        names, width, first = self.fingerprint.names, self.fingerprint.width, encoder.samples[0]
-        if names and first.names:
-            flagged = set(self.flags) <= set(first.names)
-        elif encoder.width(columns) in (width, width + len(self.flags)):
-            flagged = encoder.width(columns) > width or not self.flags
-        else:
+        first, (width, names) = encoder.samples[0], (self.fingerprints[0].width, self._numbered)
+        flags = gap_flags(first)
+        own = [j for j in columns or range(first.width) if j not in flags.values()]
+        by_position = any(not isinstance(column, str) for column in self.kernel._reads or ())
+        if len(own) != width and (by_position or (self.flags and not first.names)):
             raise ValueError(
-                f"the kernel was learnt on {width} columns, but {first.name} has "
-                f"{encoder.width(columns)}"
+                f"the kernel was learnt on {width} columns, but {first.name} has {len(own)}"
             )
-        if flagged:
-            return self.kernel._describe(encoder, columns)
-        flags = tuple(Column("boolean", flag if names else None) for flag in self.flags)
+        position_of = {first.label(j): j for j in own}
+        if names and first.names and set(names) == set(position_of):
+            own = [position_of[name] for name in names]
+        if not self.flags:
+            whole = own == list(range(first.width))
+            return self.kernel._describe(encoder, () if whole else tuple(own))
+        described = tuple(Column("boolean", name) for _, name in self.flags)
+        sources = [position_of.get(c, -1) if isinstance(c, str) else own[c] for c, _ in self.flags]
 
-        def without_gaps(sample: Sample) -> Sample:
-            zeros = Sample(np.zeros((len(sample), len(flags))), "", flags)
-            return replace(beside(sample.select(columns) if columns else sample, zeros), name="x")
+        def as_learnt(sample: Sample) -> Sample:
+            """A column without a flag has no gaps."""
+            none = np.zeros(len(sample))
+            values = [sample.dense_column(flags[j]) if j in flags else none for j in sources]
+            added = Sample(np.column_stack(values), "", described)
+            return replace(beside(sample.select(own), added), name=sample.name)
 
-        return self.kernel._describe(encoder.derived((self, columns), without_gaps))
+        return self.kernel._describe(encoder.derived((self, columns), as_learnt))
 
     def __repr__(self) -> str:
         return f"Learnt({self.kernel!r})"

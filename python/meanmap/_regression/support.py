@@ -54,11 +54,8 @@ class Ranges:
     def of(cls, x: Sample, kernel: Kernel) -> Ranges:
         """Of the numbers that the kernel reads and that vary, widened by their own lengths."""
         read = [] if x.sparse else [j for j in x.among(kernel._reads) if x.column(j).levels is None]
-        lows, highs = (
-            (np.asarray(end(x.values, axis=0), np.float64)[read] for end in (np.min, np.max))
-            if read
-            else np.zeros((2, 0))
-        )
+        ends = [x.values.min(axis=0)[read], x.values.max(axis=0)[read]] if read else [[], []]
+        lows, highs = np.array(ends, np.float64)
         with np.errstate(over="ignore"):
             lengths = np.where(highs > lows, highs - lows, np.inf)
             return cls(read, lows - lengths, highs + lengths)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import zlib
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
 
@@ -25,7 +26,7 @@ class Fingerprint:
 
     width: int
     #: Of the columns, if they have any.
-    names: tuple[str, ...]
+    names: tuple[Hashable, ...]
     marks: tuple[int, ...]
     #: The marks that a new row matches on average, by the Good–Turing estimate.
     chance: float
@@ -40,7 +41,7 @@ class Fingerprint:
         single = distinct[counts == 1]
         marks = single[:_MARKS]
         chance = 2 * np.sum(counts == 2) / len(sample) * len(marks) / max(len(single), 1)
-        names = tuple(name for name in sample.names if isinstance(name, str))
+        names = tuple(sample.names)
         return cls(sample.width, names, tuple(marks.tolist()), float(chance), _total(hashes))
 
     def found_in(self, sample: Sample) -> bool:
@@ -53,7 +54,7 @@ class Fingerprint:
     def _search(self, block: Block) -> tuple[set[int], int]:
         rows = _as_given(block.rows)
         if self.names and set(self.names) <= set(rows.names):
-            rows = rows.select(rows.positions(self.names))
+            rows = rows.select([rows.names.index(name) for name in self.names])
         if rows.width != self.width:
             return set(), 0
         hashes = _hashes(rows)

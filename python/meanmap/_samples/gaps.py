@@ -125,10 +125,8 @@ def with_flags_of(model: Sample, rows: Sample) -> Sample:
     return replace(made, columns=(*made.columns[: rows.width], *model.columns[rows.width :]))
 
 
-def with_medians_of(model: Sample, rows: Sample) -> Sample:
-    """Rows whose gaps have no flags to go with them."""
-    if not (gappy := gappy_columns([rows], None)):
-        return rows
+def with_medians_of(model: Sample, rows: Sample, gappy: Sequence[int]) -> Sample:
+    """For the gaps in some columns, which have no flags to go with them."""
     values = rows.dense().copy()
     for j in gappy:
         values[np.isnan(values[:, j]), j] = known_median(model.dense_column(j))

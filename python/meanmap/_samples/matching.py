@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from .._types import Data, GapPolicy, Integers, NanPolicy
-from .gaps import adopt_kinds, gap_flags, with_flags_of, with_medians_of
+from .gaps import adopt_kinds, gap_flags, with_flags_of
 from .reading import check_policy, read_companion, read_unchecked, read_whole, screened
 from .sample import Column, Reads, Sample, pool
 
@@ -52,7 +52,7 @@ def read_query(
 ) -> Sample:
     """Read rows to be matched to `model`. One row may come without its outer brackets.
 
-    They may have gaps where the model has flags for them, and with `keep` anywhere.
+    They may have gaps where the model has flags for them, and with `keep` anywhere: those stay.
     """
     if (flags := gap_flags(model)) or keep:
         own = model.select([j for j in range(model.width) if j not in flags.values()])
@@ -61,7 +61,8 @@ def read_query(
             (rows,) = screened([rows], "keep", [reads] if keep and not flags else ())
             data = match([own, rows], blanks=True)[1]
             data = with_flags_of(model, data) if flags else data
-            data = with_medians_of(model, data) if keep else data
+            if keep:
+                return cast("Sample", data)
     rows = read_unchecked(_as_rows(data, name, model), name)
     if reads is None:
         return read_whole(rows, name)

@@ -97,7 +97,7 @@ _KERNELS = (
         Fingerprint,
         lambda f: f.width > 0 and f.chance >= 0,
         width=int,
-        names=tuple[str, ...],
+        names=tuple[Hashable, ...],
         marks=tuple[int, ...],
         chance=float,
         total=int,
@@ -105,10 +105,11 @@ _KERNELS = (
     Record(
         "learnt",
         Learnt,
+        shapes.learnt,
         kernel=Kernel,
-        fingerprint=Fingerprint,
+        fingerprints=tuple[Fingerprint, ...],
         plain=Kernel,
-        flags=tuple[int | str, ...],
+        flags=tuple[tuple[int | str, str | None], ...],
     ),
 )
 

@@ -14,6 +14,7 @@ from .._hypothesis.screening import Screening
 from .._hypothesis.two_sample.result import TwoSampleResult
 from .._kernels import Kernel
 from .._kernels.defaults import _Space
+from .._kernels.learnt import Learnt
 from .._lowrank.basis import Basis
 from .._lowrank.factorisations import _Factors
 from .._regression.smoother import Smoother
@@ -70,6 +71,11 @@ def basis(b: Basis) -> bool:
 
 def factors(f: _Factors) -> bool:
     return f._factor.shape[1] == len(f.pivots) == f.rank and are_indices(f.pivots, len(f._factor))
+
+
+def learnt(k: Learnt) -> bool:
+    positions = [column for column, _ in k.flags if not isinstance(column, str)]
+    return bool(k.fingerprints) and are_indices(positions, k.fingerprints[0].width)
 
 
 def embedding(e: Embedding) -> bool:

@@ -206,6 +206,7 @@ class Weighted(Candidate):
         """Straight lines need no map: they are bandwidths."""
         bandwidths = [2 * curve.half_spread / curve.slope for curve in curves if not curve.bent]
         if not mapped and len(bandwidths) == len(curves) and max(bandwidths) < 1e150:
-            return replace(self.radial, bandwidth=bandwidths)  # type: ignore[type-var]
+            widths = bandwidths if len(curves) > 1 else bandwidths[0]
+            return replace(self.radial, bandwidth=widths)  # type: ignore[type-var]
         matrix = () if self.matrix is None else tuple(map(tuple, self.matrix.tolist()))
         return Mapped(self.radial, tuple(curves), matrix)
