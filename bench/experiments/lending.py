@@ -1,5 +1,6 @@
 """What a learnt metric does for the methods that borrow it, where most columns are noise."""
 
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
@@ -36,11 +37,13 @@ def tree(columns, rng):
     return model.infer({"o": seen[1000:]})["h"].mean() - hidden[1000:]
 
 
-def field(columns, rng):
+def field(columns, rng, *, flipped=True):
+    """If `flipped`, the second column sets the first one's sign, which no linear summary sees."""
     hidden = np.sin(np.add.outer(np.arange(40), np.arange(40)) / 5).ravel()
-    edges = mm.bp.grid_edges((40, 40))
-    model = mm.bp.learn_field(hidden, observe(hidden, columns, rng), edges, rng=rng)
-    return model.infer(observe(hidden, columns, rng), edges).mean() - hidden
+    edges, seen = mm.bp.grid_edges((40, 40)), [observe(hidden, columns, rng) for _ in range(2)]
+    for rows in seen if flipped else ():
+        rows[:, 0] *= np.sign(rows[:, 1])
+    return mm.bp.learn_field(hidden, seen[0], edges, rng=rng).infer(seen[1], edges).mean() - hidden
 
 
 def transfer(columns, rng):
@@ -61,7 +64,8 @@ def experiment_lending():
     problems = {
         "the sum rule's mean": sum_rule,
         "a tree's belief": tree,
-        "a field's beliefs": field,
+        "a field's beliefs": partial(field, flipped=False),
+        "the same, if a second column flips the sign": field,
         "`MarginalTransferRegressor`": transfer,
     }
     rows = []

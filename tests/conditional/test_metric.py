@@ -163,7 +163,7 @@ class TestWhatIsLearnt:
 
         errors = getattr(lending, name)(12, rng)
         # Noise alone leaves 0.2 in a prediction, and √(0.16 / 1.16) = 0.37 in the tree's belief.
-        bound = {"sum_rule": 0.05, "tree": 0.41, "field": 0.2, "transfer": 0.25}[name]
+        bound = {"sum_rule": 0.05, "tree": 0.41, "field": 0.138, "transfer": 0.25}[name]
         assert rmse(errors, 0) < bound
 
 

@@ -73,10 +73,10 @@ def choose_kernel(kernel: Kernel | None, width: float, rows: Sample) -> Kernel:
     return family if isinstance(family, Kernel) else family.at(width)
 
 
-def learnt_kernels(width: float, rows: Sample, y: Floats) -> list[Kernel]:
-    """The default kernel under a metric learnt from y, if that clearly predicts it better."""
+def learnt_kernels(width: float, rows: Sample, some: Integers, y: Floats) -> list[Kernel]:
+    """The default kernel under a metric learnt from `some` rows, if that is clearly better."""
     plain = Variable.of(rows, None, "kernel", np.random.default_rng(0))
-    learnt = with_learnt_metric(plain, np.arange(len(rows)), standardised(y))
+    learnt = with_learnt_metric(plain, some, standardised(y[some]))
     return [] if learnt is plain or isinstance(learnt.family, Kernel) else [learnt.family.at(width)]
 
 

@@ -33,7 +33,7 @@ from .base import (
 )
 from .similarity import Similarity
 
-_FOLDS = 5
+_FOLDS, _JUDGED_FOLDS = 5, 2
 
 
 class _MarginalTransfer(RowEstimator):
@@ -70,11 +70,11 @@ class _MarginalTransfer(RowEstimator):
             # Precomputed cannot read its indices from a sparse table.
             lookup = Custom(partial(_look_up, between)) if rows.sparse else Precomputed(between)
             table, outer = beside(rows, Sample(domains[:, None], "domain")), [lookup.on(rows.width)]
-        if self.kernel is None:
-            kernels += learnt_kernels(self.width, rows, y)
 
-        # The model is for new domains, so whole domains are held out.
+        # The model is for new domains, so whole domains are held out, from the metric too.
         folds = (np.arange(len(rows)) if self.domain is None else domains) % _FOLDS
+        if self.kernel is None and outer and (seen := folds >= _JUDGED_FOLDS).any():
+            kernels += learnt_kernels(self.width, rows, np.flatnonzero(seen), y)
 
         def attempt(kernel: Kernel) -> tuple[float, float, Kernel, Basis, Floats]:
             joint = Product.of(kernel.on(range(rows.width)), *outer) if outer else kernel
@@ -84,7 +84,8 @@ class _MarginalTransfer(RowEstimator):
             if folds.max() == 0 or len(ridges) == len(kernels) == 1:
                 return 0, float(np.median(ridges)), kernel, basis, features
             errors = _held_out_errors(features, y, folds, ridges)
-            return errors.min(), float(ridges[errors.argmin()]), kernel, basis, features
+            best = errors.sum(axis=0).argmin()
+            return errors[:_JUDGED_FOLDS, best].sum(), float(ridges[best]), kernel, basis, features
 
         _, self.ridge_, self.kernel_, basis, features = min(
             map(attempt, kernels), key=itemgetter(0)
@@ -206,12 +207,12 @@ def _look_up(matrix: Floats, a: Any, b: Any) -> Floats:
 
 
 def _held_out_errors(features: Floats, y: Floats, folds: Integers, ridges: Floats) -> Floats:
-    """The sum of squares for each ridge. One decomposition a fold serves them all."""
+    """Sums of squares, by fold and ridge. One decomposition a fold serves every ridge."""
     width = features.shape[1]
     joined = np.hstack([features, y])
     joined -= joined.mean(axis=0)
     moments = product(joined.T, joined)
-    errors = np.zeros(len(ridges))
+    errors = np.zeros((folds.max() + 1, len(ridges)))
     for fold in range(folds.max() + 1):
         held = joined[folds == fold]
         count = len(joined) - len(held)
@@ -223,5 +224,5 @@ def _held_out_errors(features: Floats, y: Floats, folds: Integers, ridges: Float
         rotated = product(held[:, :width], axes)
         for i, ridge in enumerate(ridges):
             fitted = product(rotated, cross / (values + count * ridge)[:, None])
-            errors[i] += ((fitted - held[:, width:]) ** 2).sum()
+            errors[fold, i] = ((fitted - held[:, width:]) ** 2).sum()
     return errors
