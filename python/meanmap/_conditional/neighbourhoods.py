@@ -11,6 +11,7 @@ import numpy as np
 from .._kernels import Kernel, encode
 from .._linalg import eigh, product
 from .._native import core
+from .._regression.evidence import gain
 from .._runtime import Control
 from .._samples import Sample
 from .._types import Floats, Integers
@@ -18,6 +19,8 @@ from .._types import Floats, Integers
 SMALLEST_IN_X, _LARGEST = 4, 512
 #: Of all the rows in any mixture, so that no value is impossible.
 _LEAST_SHARE = 1e-3
+#: In those of independent probes. Neighbours score each other, so each pair counts twice.
+_STANDARD_ERROR = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +96,6 @@ class Mixture:
 
         Their weighted squared error is a proper score, and a quadratic in the shares.
         """
-        from scipy.optimize import nnls
-
         means = [
             np.broadcast_to(product(masses[None], features), (len(weights), features.shape[1]))
         ]
@@ -103,12 +104,8 @@ class Mixture:
                 near.matrix(near.weights(k, masses), len(masses)) @ features for k in space.sizes
             ]
         errors = (np.array(means) - features[: len(weights)]) * np.sqrt(weights)[:, None]
-        errors = errors.reshape(len(means), -1)
-        squares, axes = eigh(product(errors, errors.T))
-        root = (axes * np.sqrt(np.maximum(squares, 0) / (squares[-1] or 1))).T
-        # Up to its length, this is the least ‖root p‖ on the simplex.
-        shares = nnls(np.vstack([root, np.ones(len(root))]), np.eye(len(root) + 1)[-1])[0]
-        shares = (1 - _LEAST_SHARE) * shares[1:] / shares.sum()
+        sizes = np.concatenate([[np.inf], *(space.sizes for space in spaces)])
+        shares = (1 - _LEAST_SHARE) * _stack(errors, sizes)[1:]
         return cls(spaces, np.split(shares, np.cumsum([len(s.sizes) for s in spaces])[:-1]), masses)
 
     @property
@@ -150,3 +147,27 @@ class Mixture:
             places = np.clip(places, local.indptr[:-1, None], local.indptr[1:, None] - 1)
             picks = np.where(chances < share, local.indices[places], picks)
         return picks
+
+
+def _stack(errors: Floats, sizes: Floats) -> Floats:
+    """Shares of least squared error, from those of each size by probe and feature.
+
+    A small neighbourhood makes quantiles ragged, so the one-standard-error rule must admit it.
+    """
+    from scipy.optimize import nnls
+
+    flat = errors.reshape(len(errors), -1)
+    squares, axes = eigh(product(flat, flat.T))
+    root = (axes * np.sqrt(np.maximum(squares, 0) / (squares[-1] or 1))).T
+    system, unit = np.vstack([root, np.ones(len(root))]), np.eye(len(root) + 1)[-1]
+
+    def best(smallest: float) -> tuple[Floats, Floats]:
+        shares = np.zeros(len(sizes))
+        # Up to its length, this is the least ‖root p‖ on the simplex.
+        shares[sizes >= smallest] = nnls(system[:, sizes >= smallest], unit)[0]
+        shares /= shares.sum()
+        return shares, np.sum(np.einsum("c,cpf->pf", shares, errors) ** 2, axis=1)
+
+    _, least = best(0)
+    fits = map(best, np.unique(sizes)[::-1])
+    return next(shares for shares, losses in fits if gain(losses, least) < _STANDARD_ERROR)
