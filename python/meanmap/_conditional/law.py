@@ -30,9 +30,9 @@ from .scores import SCORED_LEVELS, energy_scores, law_features, pinball_losses
 QUANTILE_CELLS = 2048
 _PROBES, _SCORED_DRAWS = 3000, 32
 _SMALLEST_IN_PLACES = 32
-#: Among several columns, one is not shifted if a single value has this share of its rows.
+#: A column's draws are not shifted if a single value has this share of its rows.
 _LUMP = 0.25
-#: A lone column in which one has this share is shifted only for a clear gain.
+#: From this share on, a lone column's are shifted only for a clear gain.
 _ATOM, _CLEAR_GAIN = 0.1, 0.85
 _MOST_COVERED, _TOLERATED_LOSS = 0.915, 1.1
 
@@ -75,7 +75,7 @@ class Law:
         shifted, unshifted = (law._scores(own, rng) for law, own in zip(laws, weights, strict=True))
         atom, share = _largest_atom(values[:, 0]) if values.shape[1] == 1 else (0.0, 0.0)
         # A shift smears an atom, which these scores hardly notice.
-        spared = share > _ATOM and shifted.sum() > _CLEAR_GAIN * unshifted.sum()
+        spared = share > _LUMP or (share > _ATOM and shifted.sum() > _CLEAR_GAIN * unshifted.sum())
         if gain(shifted, unshifted) < 1 and not spared:
             return laws[0]
         inner = values.min() < atom < values.max()  # a band may well end on a bound
