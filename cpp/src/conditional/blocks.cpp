@@ -47,7 +47,7 @@ Matrix by_gram(Out inverse, In weights, In errors) {
   Matrix solved(n, errors.cols);
   add_product(solved.view(), inverse, scaled.view());
   for (Index i = 0; i < n; ++i) {
-    std::transform(roots.begin(), roots.end(), &inverse(i, 0), &inverse(i, 0), std::multiplies{});
+    std::ranges::transform(roots, std::span(&inverse(i, 0), n), &inverse(i, 0), std::multiplies{});
   }
   Matrix slopes(n, n);
   add_square(slopes.view(), inverse, 2);
