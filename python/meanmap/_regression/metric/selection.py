@@ -73,7 +73,7 @@ def learn_metric(
         by_fold.append(_rivals(start, descent, fold_of_row == fold, thorough, part))
     if not all(by_fold):
         return unweighted
-    # Each fold chose its own smoothness, so its rivals are in the same order.
+    # In every fold the weights come first and the matrix second, whatever their smoothness.
     errors = np.sum([[own for _, own in rivals] for rivals in by_fold], axis=0)[:, held]
     best = int(len(errors) > 1 and gain(errors[0], errors[1]) > _WORTHWHILE)
     evident = _is_evident(of_mean[held], errors[best], _LEARNT_EVIDENCE)
