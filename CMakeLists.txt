@@ -92,6 +92,10 @@ foreach(isa IN LISTS instruction_sets)
     cpp/src/mmd/permutations.cpp
     cpp/src/mmd/sorted.cpp
     cpp/src/mmd/standard_error.cpp
+    cpp/src/monitoring/cells.cpp
+    cpp/src/monitoring/charts.cpp
+    cpp/src/monitoring/scan.cpp
+    cpp/src/monitoring/scoring.cpp
     cpp/src/resampling/labels.cpp
     cpp/src/resampling/permutations.cpp
     cpp/src/resampling/places.cpp

@@ -81,6 +81,7 @@ void bind_gradient(py::module_& module);
 void bind_gram(py::module_& module);
 void bind_hsic(py::module_& module);
 void bind_lowrank(py::module_& module);
+void bind_monitoring(py::module_& module);
 void bind_scores(py::module_& module);
 void bind_studentised(py::module_& module);
 void bind_text(py::module_& module);

@@ -49,6 +49,14 @@ void bind_mmd(py::module_& module) {
       },
       WithoutGil());
   module.def(
+      "mmd2_terms",
+      [](const Kernel& kernel, const Sample& x, const Sample& y, bool single,
+         const Control& control) {
+        VarianceTerms terms = mmd2_terms(kernel, x, y, precision(single), control);
+        return std::tuple(terms.value, terms.squares, Array{std::move(terms.witness)});
+      },
+      WithoutGil());
+  module.def(
       "mmd2_permutations",
       [](const std::vector<Kernel>& kernels, const Sample& pooled, const Splits& splits,
          Index count, std::uint64_t seed, const Control& control) {

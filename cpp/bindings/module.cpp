@@ -21,4 +21,5 @@ PYBIND11_MODULE(core, module) {
   meanmap::python::bind_text(module);
   meanmap::python::bind_lowrank(module);
   meanmap::python::bind_mmd(module);
+  meanmap::python::bind_monitoring(module);
 }

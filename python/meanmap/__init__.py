@@ -48,6 +48,13 @@ from ._lowrank.factorisations import (
     incomplete_cholesky,
     incomplete_qr,
 )
+from ._monitoring.alarms import Alarm
+from ._monitoring.change_points import ChangePoints, change_points
+from ._monitoring.comparison import Comparison
+from ._monitoring.history import History
+from ._monitoring.monitor import Monitor
+from ._monitoring.reference import Reference, reference
+from ._monitoring.segments import Segment
 from ._runtime import show_config, threads
 from ._saving import load, save
 from ._statistics.bounds import mmd2_bounds
@@ -55,6 +62,15 @@ from ._statistics.hsic import hsic
 from ._statistics.mmd import Estimate, mmd2, mmd2_estimate
 
 __all__ = [
+    "Alarm",
+    "ChangePoints",
+    "change_points",
+    "Comparison",
+    "History",
+    "Monitor",
+    "Reference",
+    "reference",
+    "Segment",
     "BagOfWords",
     "ConditionalEmbedding",
     "CovarianceOperator",

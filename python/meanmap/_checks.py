@@ -27,6 +27,12 @@ def positive(value: object, name: str) -> float:
     return checked
 
 
+def level(value: object) -> float:
+    if not 0 < (checked := number(value, "level")) < 1:
+        raise ValueError(f"level must lie between 0 and 1, not {value}")
+    return checked
+
+
 def all_positive(values: Any, name: str) -> tuple[float, ...]:
     array = np.asarray(values)
     if array.ndim == 1 and array.dtype.kind in "fiu" and np.all((array > 0) & np.isfinite(array)):

@@ -1,9 +1,73 @@
-"""Short descriptions, for the summaries that results and models print."""
+"""What results and models show of themselves: as text, in a notebook, or as plain values."""
 
+import math
 import re
 import textwrap
+from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from datetime import date
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class View(NamedTuple):
+    title: str
+    #: Labels and their texts. Those without a text are left out.
+    facts: Sequence[tuple[str, str]]
+    #: A header and its rows, and a last line on those that are left out.
+    table: Sequence[Sequence[str]] = ()
+    rest: str = ""
+
+    def __str__(self) -> str:
+        widths = [max(map(len, cells)) for cells in zip(*self.table, strict=True)]
+        rows = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in self.table]
+        lines = [f"  {line}" for line in (*rows, self.rest) if line]
+        return "\n".join([self.title, *lines, *labelled(self.facts)])
+
+
+class Shown(ABC):
+    """Prints as its view, and shows that as a table in a notebook."""
+
+    @abstractmethod
+    def _view(self) -> View: ...
+
+    def __repr__(self) -> str:
+        return str(self._view())
+
+    def _repr_html_(self) -> str:
+        from ._html import render
+
+        return render("view.html", view=self._view())
+
+
+def as_plain(value: Any) -> Any:
+    """What strict JSON can hold. A number that is not finite is None, and a label may be text."""
+    if isinstance(value, (np.ndarray, np.generic)):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): as_plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return list(map(as_plain, value))
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
+    if isinstance(value, date):
+        return value.isoformat()
+    return value if value is None or isinstance(value, (int, str)) else str(value)
+
+
+def spelled_value(value: float, kind: str) -> str:
+    """One of a column's values, where dates and durations are seconds."""
+    if kind == "date":
+        return str(np.datetime64(round(value), "s")).replace("T", " ").removesuffix(" 00:00:00")
+    return f"{value:,.10g}" + " s" * (kind == "duration")
+
+
+def with_notes(notes: Iterable[str]) -> list[tuple[str, str]]:
+    return [("note", text) for text in notes]
 
 
 def labelled(rows: Iterable[tuple[str, str]]) -> list[str]:

@@ -13,6 +13,7 @@
 #include "meanmap/kernel.hpp"
 #include "meanmap/lowrank.hpp"
 #include "meanmap/mmd.hpp"
+#include "meanmap/monitoring.hpp"
 #include "meanmap/resampling.hpp"
 #include "meanmap/sample.hpp"
 #include "meanmap/scores.hpp"

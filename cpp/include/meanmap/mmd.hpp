@@ -5,6 +5,8 @@
 #include "meanmap/kernel.hpp"
 #include "meanmap/resampling.hpp"
 
+#include <array>
+
 namespace meanmap {
 
 struct MmdOptions {
@@ -52,6 +54,20 @@ struct Estimate {
 /// The unbiased estimator with its standard error. Needs four rows a side.
 Estimate mmd2_estimate(const Kernel& kernel, const Sample& x, const Sample& y,
                        Precision precision = Precision::float64, const Control& control = {});
+
+/// What the variance of the unbiased estimator is made of.
+struct VarianceTerms {
+  double value = 0;
+  /// Mean squares of the doubly centred kernel: within x, within y, and between them. They are
+  /// unbiased, but for a sample of under four rows, where they are NaN.
+  std::array<double, 3> squares{};
+  /// At each row of x and then of y, from all the other rows.
+  std::vector<double> witness;
+};
+
+/// Needs two rows a side.
+VarianceTerms mmd2_terms(const Kernel& kernel, const Sample& x, const Sample& y,
+                         Precision precision = Precision::float64, const Control& control = {});
 
 /// The unbiased estimator under each kernel and each split of the pooled rows.
 Resampled mmd2_permutations(std::span<const Kernel> kernels, const Sample& pooled,

@@ -8,6 +8,8 @@
 #include "meanmap/mmd.hpp"
 #include "tiles/origin.hpp"
 
+#include <limits>
+
 namespace meanmap {
 namespace {
 
@@ -17,6 +19,9 @@ double squared_norm(const std::vector<double>& values) { return dot(values, valu
 double centred_square_within(const Moments& k) {
   const std::vector<double>& rows = k.row_sums[0];
   const double n = real(std::ssize(rows));
+  if (n < 4) {
+    return std::numeric_limits<double>::quiet_NaN();
+  }
   const double all = sum(rows);
   return std::max(
       (k.products[0] - 2 * squared_norm(rows) / (n - 2) + all * all / ((n - 1) * (n - 2))) /
@@ -35,24 +40,20 @@ double centred_square_between(const Moments& k) {
                   0.0);
 }
 
-/// The variance over one sample of its estimated witness, from its sums with itself and the other.
-double witness_variance(const std::vector<double>& own, const std::vector<double>& other,
-                        double others) {
-  const double n = real(std::ssize(own));
-  const double mean = (sum(own) / (n - 1) - sum(other) / others) / n;
+double variance(std::span<const double> values) {
+  const double mean = sum(values) / real(std::ssize(values));
   double squares = 0;
-  for (std::size_t i = 0; i < own.size(); ++i) {
-    const double deviation = own[i] / (n - 1) - other[i] / others - mean;
-    squares += deviation * deviation;
+  for (const double value : values) {
+    squares += (value - mean) * (value - mean);
   }
-  return squares / (n - 1);
+  return squares / real(std::ssize(values) - 1);
 }
 
 } // namespace
 
-Estimate mmd2_estimate(const Kernel& kernel, const Sample& x, const Sample& y, Precision precision,
-                       const Control& control) {
-  require(x.rows() >= 4 && y.rows() >= 4, "a standard error needs four rows on each side");
+VarianceTerms mmd2_terms(const Kernel& kernel, const Sample& x, const Sample& y,
+                         Precision precision, const Control& control) {
+  require(x.rows() >= 2 && y.rows() >= 2, "the unbiased MMD² needs two rows on each side");
   const double m = real(x.rows());
   const double n = real(y.rows());
   const auto [xx, yy, xy] = with_precision(precision, [&]<class T>(T) {
@@ -64,19 +65,36 @@ Estimate mmd2_estimate(const Kernel& kernel, const Sample& x, const Sample& y, P
                       moments(engine, {Rows::all(x), Rows::all(y)}, square)};
   });
 
-  const double a = centred_square_within(xx);
-  const double c = centred_square_within(yy);
-  const double d = centred_square_between(xy);
+  VarianceTerms terms{
+      sum(xx.row_sums[0]) / (m * (m - 1)) + sum(yy.row_sums[0]) / (n * (n - 1)) -
+          2 * sum(xy.row_sums[0]) / (m * n),
+      {centred_square_within(xx), centred_square_within(yy), centred_square_between(xy)},
+      {}};
+  for (Index i = 0; i < x.rows(); ++i) {
+    terms.witness.push_back(xx.row_sums[0][i] / (m - 1) - xy.row_sums[0][i] / n);
+  }
+  for (Index i = 0; i < y.rows(); ++i) {
+    terms.witness.push_back(xy.column_sums[0][i] / m - yy.row_sums[0][i] / (n - 1));
+  }
+  return terms;
+}
+
+Estimate mmd2_estimate(const Kernel& kernel, const Sample& x, const Sample& y, Precision precision,
+                       const Control& control) {
+  require(x.rows() >= 4 && y.rows() >= 4, "a standard error needs four rows on each side");
+  const double m = real(x.rows());
+  const double n = real(y.rows());
+  const VarianceTerms terms = mmd2_terms(kernel, x, y, precision, control);
+  const auto [a, c, d] = terms.squares;
+  const std::span<const double> witness(terms.witness);
   // The noise in an estimated witness adds to its variance, and is taken out again.
-  const double over_x = witness_variance(xx.row_sums[0], xy.row_sums[0], n) -
-                        a * (m - 2) / ((m - 1) * (m - 1)) - d / n;
-  const double over_y = witness_variance(yy.row_sums[0], xy.column_sums[0], m) -
-                        c * (n - 2) / ((n - 1) * (n - 1)) - d / m;
+  const double over_x =
+      variance(witness.first(x.rows())) - a * (m - 2) / ((m - 1) * (m - 1)) - d / n;
+  const double over_y =
+      variance(witness.last(y.rows())) - c * (n - 2) / ((n - 1) * (n - 1)) - d / m;
   const double first_order = std::max(4 * over_x / m + 4 * over_y / n, 0.0);
   const double second_order = 2 * a / (m * (m - 1)) + 2 * c / (n * (n - 1)) + 4 * d / (m * n);
-  return {sum(xx.row_sums[0]) / (m * (m - 1)) + sum(yy.row_sums[0]) / (n * (n - 1)) -
-              2 * sum(xy.row_sums[0]) / (m * n),
-          std::sqrt(first_order + second_order)};
+  return {terms.value, std::sqrt(first_order + second_order)};
 }
 
 } // namespace meanmap

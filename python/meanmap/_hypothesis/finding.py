@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from .._kernels import Kernel
+from .._printing import as_plain
 from .._samples import Sample
 from .._samples.kinds import ColumnKinds
 from .._types import Floats
@@ -57,6 +58,10 @@ class Finding:
     def __str__(self) -> str:
         rows = [str(row) for side in self.rows for row in side]
         return self.text + f" See its row{'s' * (len(rows) > 1)} {listed(rows)}." * bool(rows)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes, ready for ``json.dumps``."""
+        return dict(as_plain(vars(self)))
 
 
 def finding_of(kind: Kind, rows: Sample, positions: Sequence[int], text: str) -> Finding:

@@ -120,6 +120,36 @@ def warn_of_time_columns(samples: Sequence[Sample], kernels: Sequence[Kernel] | 
         )
 
 
+def times_in_order(rows: Sample) -> list[int]:
+    """The columns of dates that rise or fall with the rows, but for a little disorder."""
+    dates = [j for j, column in enumerate(rows.columns) if column.kind == "date"]
+    if not dates or len(rows) < _FEWEST_ROWS:
+        return []
+    ranks = midranks(_spaced(rows, _ROWS).values[:, dates].T)
+    ranks -= ranks.mean(axis=1, keepdims=True)
+    places = np.linspace(-1, 1, ranks.shape[1])
+    sizes = np.sqrt(np.sum(ranks**2, axis=1) * np.sum(places**2))
+    return [j for j, r, s in zip(dates, ranks, sizes, strict=True) if abs(r @ places) > 0.95 * s]
+
+
+def rows_are_alike(sample: Sample, kernels: Sequence[Kernel] | None) -> bool:
+    return len(sample) >= _FEWEST_ROWS and _alike([leading_ranks(sample, kernels, _ROWS, _COLUMNS)])
+
+
+def alike_amid_changes(sample: Sample, kernels: Sequence[Kernel] | None) -> bool:
+    """By the variogram, which a few steps in the level hardly move: near rows differ less."""
+    if len(sample) < 4 * _FEWEST_ROWS:
+        return False
+    ranks, scores = leading_ranks(sample, kernels, len(sample), _COLUMNS), []
+    for series in (ranks, ranks**2):
+        near, far = ((series[8:] - series[8 - lag : -lag]) ** 2 for lag in (1, 8))
+        # Sums over runs of rows are nearly independent, and a step spoils only one of them.
+        gaps = np.add.reduceat(far - near, np.arange(0, len(near), max(len(near) // 100, 8)))
+        gaps = gaps.clip(*np.array([[-1], [1]]) * np.quantile(np.abs(gaps), 0.8, axis=0))
+        scores.append(gaps.sum(axis=0) / np.sqrt(np.sum(gaps**2, axis=0) + 1e-9))
+    return bool(significant(np.concatenate(scores)).any())
+
+
 def _rising(samples: Sequence[Sample], read: list[int]) -> list[int]:
     """The columns of numbers that are in order in both samples, up or down."""
     some = [_spaced(sample, 16).values for sample in samples]

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from .._kernels import Kernel
-from .._printing import labelled
+from .._printing import Shown, View, as_plain, with_notes
 from .._types import Floats
 from .finding import Finding
 from .pvalues import Verdict
@@ -15,7 +15,7 @@ from .study import Statistics, Study
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class TestResult:
+class TestResult(Shown):
     """The outcome of a test. It prints as a summary, and unpacks as ``(statistic, pvalue)``.
 
     Attributes
@@ -79,6 +79,23 @@ class TestResult:
     def __iter__(self) -> Iterator[float]:
         return iter((self.statistic, self.pvalue))
 
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes, ready for ``json.dumps``. Kernels are text, and the witness is left out.
+
+        So is the null distribution, of which ``"n_resamples"`` gives the size.
+
+        Examples
+        --------
+        >>> mm.mmd_test([0.1, 0.2, 0.3], [0.4, 0.5, 0.6]).to_dict()["pvalue"]
+        0.1
+        """
+        names = (field.name for field in fields(self) if not field.name.startswith("_"))
+        facts = {n: getattr(self, n) for n in names if n not in ("witness", "null_distribution")}
+        return dict(as_plain(facts), n_resamples=len(self.null_distribution))
+
+    def _view(self) -> View:
+        return self._summary("Test", "The null is rejected", "No effect was found", {})
+
     @property
     def _statistic_name(self) -> str:
         if self.n_kernels == 1:
@@ -87,7 +104,7 @@ class TestResult:
 
     def _summary(
         self, title: str, found: str, missed: str, facts: dict[str, str], level: float = 0.05
-    ) -> str:
+    ) -> View:
         count = len(self.null_distribution)
         resamples = f"all {count:,} arrangements" if self.enumerated else f"{count:,} resamples"
         resampled = self.method != "gamma"
@@ -105,8 +122,7 @@ class TestResult:
             + (f" of {self.design}" if self.design else ""),
             **facts,
         }
-        notes = [("note", text) for text in self.notes]
-        return "\n".join([title, *labelled([*rows.items(), *notes])])
+        return View(title, [*rows.items(), *with_notes(self.notes)])
 
 
 def common_fields(study: Study[Any], statistics: Statistics, verdict: Verdict) -> dict[str, Any]:

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from .._printing import labelled
+from .._printing import Shown, View, with_notes
 from .._types import Floats
 
 _PRINTED = 15
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Screening:
+class Screening(Shown):
     """A test for each column or pair of columns. It prints as a table, strongest first.
 
     Attributes
@@ -76,7 +76,7 @@ class Screening:
     def _order(self) -> list[int]:
         return np.lexsort((-self.scores, self.adjusted_pvalues)).tolist()  # type: ignore[no-any-return]
 
-    def __repr__(self) -> str:
+    def _view(self) -> View:
         table = [("column", "read as", self.estimator, "p", "adjusted p")] + [
             (
                 joined(self.columns[i]),
@@ -87,15 +87,13 @@ class Screening:
             )
             for i in self._order()[:_PRINTED]
         ]
-        widths = [max(map(len, cells)) for cells in zip(*table, strict=True)]
-        lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
-        if (unprinted := len(self.columns) - _PRINTED) > 0:
-            lines.append(f"  and {unprinted:,} weaker ones: to_dict() has them all")
+        unprinted = len(self.columns) - _PRINTED
+        rest = f"and {unprinted:,} weaker ones: to_dict() has them all" * (unprinted > 0)
         title = (
             f"{len(self.significant()):,} of {len(self.columns):,} stand out at the 5% level, "
             f"after {self.n_resamples:,} resamples" + (f" of {self.design}" if self.design else "")
         )
-        return "\n".join([title, *lines, *labelled(("note", note) for note in self.notes)])
+        return View(title, with_notes(self.notes), table, rest)
 
 
 def joined(label: Hashable) -> str:

@@ -25,6 +25,8 @@ _STUDIED_VALUES = 2**20
 _STUDIED_COLUMNS = 2001
 _FEWEST_BLOCKS = 5
 _FEWEST_ROWS = 20
+_PIECE_ROWS, _MOST_PIECE_ROWS, _MOST_PIECES = 200, 20_000, 15
+_FEWEST_SCANNED_BLOCKS = 20
 _WANTED, _NEEDED = 8, 4.5  # reaches in a block
 _LONG_MEMORY_COLUMNS = 4
 _LONG_MEMORY_RATIO = 8  # twice the log-likelihood ratio
@@ -52,6 +54,23 @@ def choose_block_length(
         _warn_of_memory(memories, length, shortest, min if paired else max)
     if 2 * length > len(shortest):
         raise ValueError(f"block_length={length} leaves fewer than two blocks of {shortest.name}")
+    return length
+
+
+def block_length_amid_changes(
+    read: Callable[[int, int], Sample], rows: int, kernels: Sequence[Kernel] | None
+) -> int:
+    """From the median memory of a series' pieces, since a change within one passes for memory."""
+    pieces = int(np.clip(rows // _PIECE_ROWS, 1, _MOST_PIECES))
+    firsts, size = np.arange(pieces) * (rows // pieces), min(rows // pieces, _MOST_PIECE_ROWS)
+    memories = [_Memory.of([_series(read(first, first + size), kernels)]) for first in firsts]
+    wanted = np.quantile([own.wanted(size) for own in memories], 0.4)
+    length = max(min(math.ceil(wanted), rows // _FEWEST_SCANNED_BLOCKS), 1)
+    if (needed := math.ceil(np.quantile([own.needed for own in memories], 0.4))) > length:
+        warn(
+            f"The series is too short for its memory: it needs blocks of about {needed:,} rows, "
+            f"but has room only for blocks of {length:,}. Some changes may be false."
+        )
     return length
 
 

@@ -12,6 +12,8 @@ _Shuffles: TypeAlias = tuple[Integers, Integers, Integers]
 _Units: TypeAlias = tuple[Floats, Floats, Floats, Floats]
 _Counts: TypeAlias = tuple[Floats, Integers, Integers, int]
 _Resampled: TypeAlias = tuple[Floats, Floats, bool]
+_Charts: TypeAlias = tuple[Integers, Integers, Floats, Floats]
+_Scoring: TypeAlias = tuple[Floats, float, Floats, Floats, Floats, Integers, Floats]
 
 TIE_ROUNDING: float
 TIE_RANGE: float
@@ -78,6 +80,9 @@ def hsic_gradient(
 def mmd2_estimate(
     kernel: Spec, x: Tables, y: Tables, single: bool, control: Control, /
 ) -> tuple[float, float]: ...
+def mmd2_terms(
+    kernel: Spec, x: Tables, y: Tables, single: bool, control: Control, /
+) -> tuple[float, list[float], Floats]: ...
 def mmd2_permutations(
     kernels: Sequence[Spec],
     pooled: Tables,
@@ -376,3 +381,18 @@ def bag_gram(
 def bag_gram_diagonal(
     kernel: Spec, x: Tables, offsets: Integers, single: bool, control: Control, /
 ) -> Floats: ...
+def find_cells(
+    cuts: Floats, columns: int, values: Floats, out: Integers, control: Control, /
+) -> None: ...
+def score_rows(
+    scoring: _Scoring, rows: int, similarities: Floats, values: Floats, out: Floats, control: Control, /
+) -> None: ...
+def watch(
+    charts: _Charts, thresholds: Floats, scores: Floats, means: Floats, control: Control, /
+) -> tuple[int, int]: ...
+def simulate_charts(
+    charts: _Charts, scores: Floats, streams: int, ticks: int, rows_a_tick: int, seed: int, control: Control, /
+) -> Floats: ...
+def scan_changes(
+    features: Floats, rows: int, count: int, seed: int, control: Control, /
+) -> tuple[Floats, Integers]: ...

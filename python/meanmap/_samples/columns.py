@@ -6,6 +6,7 @@ import datetime
 import re
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -51,6 +52,8 @@ def from_series(series: Any, name: Hashable, where: str) -> tuple[Array, Column]
         return series.cast(nw.Float64).to_numpy(), Column(kind, name)
     if dtype == nw.Datetime and dtype.time_zone is not None:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        values, column = from_array(series.to_numpy(), name, where)
+        return values, replace(column, zone=dtype.time_zone)
     if dtype in (nw.Datetime, nw.Duration):
         return from_array(series.to_numpy(), name, where)
     items = series.to_list()
@@ -101,7 +104,8 @@ def from_objects(items: Sequence[Any], name: Hashable, where: str) -> tuple[Arra
     kind: Any = next(iter(first_rows)) if len(first_rows) == 1 else "number"
     convert = _seconds if kind in ("date", "duration") else float
     values = [np.nan if item is None else convert(item) for item in items]
-    return np.array(values), Column(kind, name)
+    zone = getattr(items[first_rows["date"]], "tzinfo", None) if kind == "date" else None
+    return np.array(values), Column(kind, name, zone=zone and str(zone))
 
 
 def _kind(cls: type) -> str:

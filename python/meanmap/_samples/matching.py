@@ -56,20 +56,20 @@ def read_query(
     """
     if (flags := gap_flags(model)) or keep:
         own = model.select([j for j in range(model.width) if j not in flags.values()])
-        rows = read_unchecked(_as_rows(data, name, own), name)
+        rows = read_unchecked(as_rows(data, name, own), name)
         if rows.width == own.width:
             (rows,) = screened([rows], "keep", [reads] if keep and not flags else ())
             data = match([own, rows], blanks=True)[1]
             data = with_flags_of(model, data) if flags else data
             if keep:
                 return cast("Sample", data)
-    rows = read_unchecked(_as_rows(data, name, model), name)
+    rows = read_unchecked(as_rows(data, name, model), name)
     if reads is None:
         return read_whole(rows, name)
     return match([model, read_whole(in_order([model, rows])[1], name, reads)], blanks=True)[1]
 
 
-def _as_rows(data: Data, name: str, model: Sample) -> Data:
+def as_rows(data: Data, name: str, model: Sample) -> Data:
     if np.isscalar(data) or isinstance(data, (date, timedelta)):
         data = [data]
     elif isinstance(data, Mapping) and model.names:
@@ -157,7 +157,7 @@ def _merge(samples: Sequence[Sample], j: int) -> Column:
         described = {sample.column(j).kind for sample in samples if sample.columns}
         if len(described) == 1 or described == {"number", "boolean"}:
             kind = described.pop() if len(described) == 1 else "number"
-            return Column(kind, name, None, columns[0].declared, title)
+            return Column(kind, name, None, columns[0].declared, title, columns[0].zone)
     if len(kinds) > 1:
         found = " and ".join(
             f"{c.contents()} in {s.name}" for c, s in zip(columns, samples, strict=True)

@@ -29,6 +29,8 @@ class Column:
     declared: bool = False
     #: The name of a series, which is shown but never matched.
     title: Hashable = None
+    #: The time zone that dates came in. Their values are then in UTC.
+    zone: str | None = None
 
     def non_numbers(self) -> list[Any]:
         """The labels that do not spell a number."""
@@ -234,6 +236,18 @@ def pool(samples: Sequence[Sample]) -> Sample:
         values.flags.writeable = False
     origin = np.concatenate([sample.row_numbers for sample in samples])
     return Sample(values, samples[0].name, samples[0].columns, origin, flat=samples[0].flat)
+
+
+def without_spare_labels(rows: Sample) -> Sample:
+    """Drop unused levels, which may be whole texts."""
+    if not rows.has_labels:
+        return rows
+    values, columns = rows.values.copy(), list(rows.columns)
+    for j, column in enumerate(columns):
+        if column.levels is not None:
+            used, values[:, j] = np.unique(values[:, j], return_inverse=True)
+            columns[j] = replace(column, levels=column.levels[used.astype(np.intp)])
+    return replace(rows, values=values, columns=tuple(columns))
 
 
 def beside(x: Sample, y: Sample) -> Sample:

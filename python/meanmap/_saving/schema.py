@@ -133,6 +133,7 @@ _EMBEDDINGS = (
         levels=_LABELS | None,
         declared=bool,
         title=Hashable,
+        zone=Added(str | None),
     ),
     Record(
         "sample",

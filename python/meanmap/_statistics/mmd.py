@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from .. import _checks
 from .._kernels import Kernel, check_kernel, encode
@@ -12,6 +12,7 @@ from .._kernels.radial import DEFAULT_KERNEL
 from .._kernels.small import SERIAL, encode_small
 from .._kernels.supplied import warn_of_distances
 from .._native import core
+from .._printing import as_plain
 from .._runtime import Control
 from .._samples import Cluster, host_of, read_matched, require_rows
 from .._types import Data, NanPolicy
@@ -110,6 +111,10 @@ class Estimate:
     kernel: Kernel
     sizes: tuple[int, int]
     estimator: str = "unbiased"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes, ready for ``json.dumps``. The kernel is text."""
+        return dict(as_plain(vars(self)))
 
 
 def mmd2_estimate(

@@ -90,7 +90,7 @@ class Report:
             found, missed = f"x and y are dependent{beyond}", "No dependence was found"
         result = replace(self.result, notes=tuple(facts["notes"]))
         summary = result._summary(title, found, missed, {"seed": str(self.seed)}, self.level)
-        return "\n".join([summary, "", *_table(facts["columns"])])
+        return "\n".join([str(summary), "", *_table(facts["columns"])])
 
 
 def _with_flags(note: str) -> str:

@@ -12,6 +12,7 @@ from dask.sizeof import sizeof
 
 from .._samples import Sample, match, pool
 from .._samples.hosts import RemoteSample, Run
+from .._samples.sample import without_spare_labels
 from .._types import Integers
 from .tasks import Pending, compute_each, remote
 
@@ -102,16 +103,6 @@ def join_rows(layout: Sample, *pieces: Sample) -> Sample:
 
 def _row_numbers(partition: Sample) -> Integers:
     return partition.row_numbers
-
-
-def without_spare_labels(rows: Sample) -> Sample:
-    """Drop unused levels, which may be whole texts. It recodes in place, so pass fresh rows."""
-    columns = list(rows.columns)
-    for j, column in enumerate(columns):
-        if column.levels is not None:
-            used, rows.values[:, j] = np.unique(rows.values[:, j], return_inverse=True)
-            columns[j] = replace(column, levels=column.levels[used.astype(np.intp)])
-    return replace(rows, columns=tuple(columns))
 
 
 @sizeof.register(Sample)  # type: ignore[untyped-decorator]

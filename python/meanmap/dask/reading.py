@@ -14,9 +14,10 @@ from .._runtime import Control
 from .._samples import Reads, Sample, require_equal_rows
 from .._samples.gaps import label_gaps
 from .._samples.reading import check_policy, read_partition, rows_to_omit
+from .._samples.sample import without_spare_labels
 from .._types import Array, Data, GapPolicy, Integers
 from .cluster import DaskCluster
-from .partitioned import Partitioned, join_rows, without_spare_labels
+from .partitioned import Partitioned, join_rows
 from .tasks import Pending, compute_each, literal, persist, remote
 
 

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 from ..._kernels import Kernel
-from ..._printing import brief, brief_columns
+from ..._printing import View, brief, brief_columns
 from ..._samples import Sample
 from ..result import TestResult
 from .witness import JointWitness
@@ -41,7 +41,7 @@ class IndependenceResult(TestResult):
     #: The pairs of rows kept for plots.
     _rows: tuple[Sample, Sample]
 
-    def __repr__(self) -> str:
+    def _view(self) -> View:
         conditional = self.method == "conditional"
         return self._summary(
             f"{'Conditional i' if conditional else 'I'}ndependence test (HSIC) of {self.size:,} "

@@ -8,7 +8,7 @@ import numpy as np
 
 from ... import _checks
 from ..._embedding import Embedding
-from ..._printing import brief, brief_columns
+from ..._printing import View, brief, brief_columns
 from ..._samples import Sample
 from ..._types import Floats, Integers
 from ..result import TestResult
@@ -63,7 +63,7 @@ class TwoSampleResult(TestResult):
         highest, lowest = np.argsort(-in_x, stable=True), np.argsort(in_y, stable=True)
         return of_x[highest[:count]], of_y[lowest[:count]]
 
-    def __repr__(self) -> str:
+    def _view(self) -> View:
         return self._summary(
             f"Two-sample test (MMD) of {self.sizes[0]:,} rows against {self.sizes[1]:,}",
             "The samples differ",

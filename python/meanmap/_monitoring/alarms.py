@@ -1,0 +1,83 @@
+"""What a monitor reports, and the recent rows that it is worked out from."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._linalg import spans
+from .._printing import as_plain
+from .._types import Floats, Integers
+from .cells import count
+from .charts import Charts
+from .scoring import Scoring
+
+#: How far back a change can be dated.
+RECENT_ROWS = 600
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """A `Monitor`'s signal that its stream has changed.
+
+    Attributes
+    ----------
+    row : int
+        The row that set it off, counted from 0 in the stream.
+    start : int
+        The likeliest first row of the change. It follows the last alarm, and is at most 600 back.
+    columns : tuple
+        Those that moved most between the two, the strongest first. There is at least one.
+
+    Examples
+    --------
+    >>> monitor = mm.reference(np.random.default_rng(0).normal(size=(1000, 2)), rng=0).monitor()
+    >>> monitor.update([[0, 9]] * 4)
+    [Alarm(row=..., start=0, columns=(1,))...]
+    """
+
+    row: int
+    start: int
+    columns: tuple[Hashable, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes, ready for ``json.dumps``."""
+        return dict(as_plain(vars(self)))
+
+
+class Run(NamedTuple):
+    """Consecutive rows of a stream."""
+
+    numbers: Integers
+    scores: Floats
+    readings: Floats
+
+    def part(self, rows: slice) -> Run:
+        return Run(self.numbers[rows], self.scores[rows], self.readings[rows])
+
+
+def last_rows(runs: Sequence[Run]) -> Run:
+    recent = slice(-RECENT_ROWS, None)
+    parts = zip(*(run.part(recent) for run in runs), strict=True)
+    return Run(*(np.concatenate(own)[recent] for own in parts))  # type: ignore[arg-type]
+
+
+def explain(recent: Run, block: int, scoring: Scoring, charts: Charts, counts: Floats) -> Alarm:
+    """`counts` are those of the reference's cells."""
+    moved = recent.part(slice(-charts.run_of_change(recent.scores, block), None))
+    cells = scoring.lens.cells
+    evidence = cells.evidence(counts, count(cells.find(moved.readings))[0])
+    # A residual shows a column that left its relation to the others, and kept its own values.
+    gaps = moved.scores.mean(axis=0) - charts.centre
+    _, places, squares, _ = (len(moved.scores) * gaps[own] ** 2 for own in spans(scoring.widths))
+    named = scoring.about >= 0
+    strengths = np.maximum(places / 2, squares / 4)[named] - 1
+    np.maximum.at(evidence, scoring.about[named], strengths)
+    order = np.argsort(-evidence, stable=True)
+    strong = evidence[order] > max(0.6 * evidence.max(), math.log(len(order)) + 1)
+    columns = scoring.lens.titles(order[: max(strong.sum(), 1)])
+    return Alarm(int(moved.numbers[-1]), int(moved.numbers[0]), columns)

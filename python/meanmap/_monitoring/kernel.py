@@ -1,0 +1,72 @@
+"""A kernel that stays as it is, on rows that may have gaps.
+
+A gap among numbers holds the reference's median, and has a flag. On d columns the kernel gains the
+term (flags · flags′) / d, which adds the mean squared change in the shares of gaps to the MMD².
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._kernels import Kernel
+from .._kernels.base import Sum
+from .._kernels.defaults import without_flags
+from .._kernels.dot import Linear
+from .._lowrank.basis import Basis, factorise
+from .._samples import Sample
+from .._samples.gaps import flagged, gappy_columns, known_median
+from .._samples.sample import without_spare_labels
+from .._types import Floats
+
+_TRACE_TOL = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class FrozenKernel:
+    #: On rows without gaps.
+    plain: Kernel
+    #: What each column's gaps hold.
+    fills: Floats
+    #: The columns that had gaps in the reference, and so have flags in the features.
+    gappy: tuple[int, ...]
+
+    def gaps_in(self, rows: Sample) -> list[int]:
+        return gappy_columns([rows], self.plain._reads)
+
+    def points(self, rows: Sample, more: Sequence[int] = ()) -> Sample:
+        """The rows with their gaps filled, and with flags for `more` columns than the gappy."""
+        flags = list(dict.fromkeys([*self.gappy, *more]))
+        if unflagged := [j for j in self.gaps_in(rows) if j not in flags]:
+            rows = filled(rows, self.fills, unflagged)
+        return flagged(rows, {j: float(self.fills[j]) for j in flags}) if flags else rows
+
+    def on(self, points: Sample) -> Kernel:
+        width = len(self.fills)
+        if points.width == width:
+            return self.plain
+        of_flags = Linear().on(range(width, points.width)) * (1 / width)
+        return Sum.of(without_flags(self.plain, points), of_flags)
+
+    def basis(self, rows: Sample, rank: int, rng: np.random.Generator) -> Basis:
+        points = self.points(rows)
+        found = factorise(self.on(points), points, rank=rank, tol=_TRACE_TOL, rng=rng).basis
+        return replace(found, points=without_spare_labels(found.points))
+
+
+def medians(rows: Sample) -> Floats:
+    """Those of sparse rows count as zeros."""
+    if rows.sparse:
+        return np.zeros(rows.width)
+    return np.array([known_median(column) for column in rows.thinned(1000).dense().T])
+
+
+def filled(rows: Sample, fills: Floats, gappy: Sequence[int]) -> Sample:
+    values = rows.values.copy()
+    if rows.sparse:
+        values.data[np.isnan(values.data)] = 0
+    else:
+        values[:, gappy] = np.where(np.isnan(values[:, gappy]), fills[list(gappy)], values[:, gappy])
+    return replace(rows, values=values)

@@ -1,0 +1,238 @@
+"""Where a change lies: a beam search for the conditions under which some column moved most.
+
+A segment's score is the log-likelihood ratio for one column having its own distribution on each
+side, within the segment and within the rest, less a penalty for each cell and each condition.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from .._printing import as_plain, spelled_value
+from .._samples import Sample
+from .._types import Array, Floats, Integers
+from .cells import CELLS, CUTS, MISSING, OTHER, Cells, count, log_ratios, xlogx
+
+_DEPTH, _BEAM = 3, 3
+_MOST_CONDITIONED, _MOST_TARGETS = 24, 8  # columns
+_FEWEST_ROWS = 5  # of each side in a segment
+#: A condition must leave out rows that changed at most this much, against those that it keeps.
+_MOST_LEFT = 0.25
+_CELL_PENALTY = 0.6
+
+Relation = Literal["=", "≤", ">", "is missing"]
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Rows that meet some conditions, among which a change lies. It prints as its `text`.
+
+    Attributes
+    ----------
+    text : str
+        Such as ``"carrier = EV and origin = EWR"``.
+    conditions : tuple
+        Each is (column, relation, value), with a relation of ``"="``, ``"≤"``, ``">"`` or
+        ``"is missing"``. A text is compared by its length, and a date in seconds from 1970.
+    column : str or int or None
+        The column that moved most within it. None if it is the segment's own share that moved.
+    shares : pair of float
+        Of the reference's rows, and of the batch's.
+    score : float
+        A log-likelihood ratio, less a penalty for the search.
+
+    Examples
+    --------
+    >>> x, y = np.random.default_rng(0).integers(4, size=(2, 1000, 3))
+    >>> y[y[:, 0] == 3, 2] += 2
+    >>> (segment,) = mm.reference(x, rng=0).compare(y).segments()
+    >>> print(segment, "moved in column", segment.column)
+    column 0 > 2 moved in column 2
+    """
+
+    text: str
+    conditions: tuple[tuple[Hashable, Relation, Hashable], ...]
+    column: Hashable
+    shares: tuple[float, float]
+    score: float
+
+    def __str__(self) -> str:
+        return self.text
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes, ready for ``json.dumps``."""
+        return dict(as_plain(vars(self)))
+
+
+class _Condition(NamedTuple):
+    #: The place of its column.
+    place: int
+    relation: Relation
+    cell: int
+
+
+class _Candidate(NamedTuple):
+    score: float
+    conditions: tuple[int, ...]
+    #: The place of the column that moved, or −1 for the segment's share.
+    target: int
+
+
+def find_segments(rows: Sample, m: int, cells: Cells, most: int) -> list[Segment]:
+    """Among pooled rows, whose first m are the reference's. Each is sought without the earlier."""
+    codes, in_y = cells.find(cells.readings(rows)), np.arange(len(rows)) >= m
+    search, left, found = _Search(cells, codes, in_y), np.ones(len(rows), bool), []
+    while len(found) < most and min(left[:m].sum(), left[m:].sum()) >= 2:
+        if (best := search.best(left)) is None:
+            break
+        inside = search.inside(best.conditions)
+        conditions = sorted(search.conditions[k] for k in best.conditions)
+        told, words = zip(*(_describe(rows, cells, own) for own in conditions), strict=True)
+        column = None if best.target < 0 else rows.title(cells.positions[best.target])
+        shares = float(inside[:m].mean()), float(inside[m:].mean())
+        found.append(Segment(" and ".join(words), told, column, shares, best.score))
+        left &= ~inside
+        if best.target < 0:  # the rest of such a shift is more of the same
+            search.settled.update(own.place for own in conditions)
+    return found
+
+
+class _Search:
+    def __init__(self, cells: Cells, codes: Integers, in_y: Array) -> None:
+        counts = count(codes, in_y * 1, 2)
+        order = np.argsort(-cells.evidence(*counts), stable=True)
+        self._targets = order[:_MOST_TARGETS]
+        self._used = order[np.argsort(cells.ordered[order], stable=True)][:_MOST_CONDITIONED]
+        self._used = np.union1d(self._used, self._targets)
+        self._codes, self._in_y = codes, in_y
+        self.conditions = [c for i in self._used for c in _conditions(cells, i, counts[:, i].sum(0))]
+        self._places = np.array([own.place for own in self.conditions], np.int64)
+        self._members = np.array(list(map(_members, self.conditions))).reshape(-1, CELLS)
+        self._cost = math.log(len(self.conditions) + 1) + 1
+        self.settled: set[int] = set()
+
+    def inside(self, conditions: tuple[int, ...]) -> Array:
+        each = [self._members[k, self._codes[:, self._places[k]]] for k in conditions]
+        return np.asarray(np.logical_and.reduce([np.ones(len(self._codes), bool), *each]))
+
+    def best(self, left: Array) -> _Candidate | None:
+        """None unless it beats chance, and any change that is spread over all the rows."""
+        if not self.conditions:
+            return None
+        totals = count(self._codes[left][:, self._targets], self._in_y[left] * 1, 2).swapaxes(0, 1)
+        everywhere = _gains(totals)
+        beam: list[tuple[int, ...]] = [()]
+        local, shares = [], []
+        for _ in range(_DEPTH):
+            found = [self._refine(parent, left, totals, everywhere) for parent in beam]
+            within = sorted((c for own, _ in found for c in own), reverse=True)
+            moved = sorted((c for _, own in found for c in own), reverse=True)
+            # A refinement that does not pay for its condition is not followed.
+            floor = max([c.score for c in local + shares], default=0) / 2
+            followed = [c for c in (*within[:_BEAM], *moved[:1]) if c.score > floor]
+            local, shares = local + within, shares + moved
+            if not (beam := list(dict.fromkeys(c.conditions for c in followed))):
+                break
+        chance = math.log(20 * len(self._targets))
+        local = [c for c in local if c.score > max(everywhere[self._targets == c.target][0], 0)]
+        shares = [c for c in shares if not self.settled & set(self._places[list(c.conditions)])]
+        return max((c for c in local + shares if c.score > chance), default=None)
+
+    def _refine(
+        self, parent: tuple[int, ...], left: Array, totals: Floats, everywhere: Floats
+    ) -> tuple[list[_Candidate], list[_Candidate]]:
+        """The best few with one more condition: by a column within them, and by their share."""
+        rows = np.flatnonzero(left & self.inside(parent))
+        inner = self._tables(rows)
+        codes = self._codes[rows][:, self._targets]
+        outer = count(codes, self._in_y[rows] * 1, 2).swapaxes(0, 1) - inner
+        sizes, cost = inner[:, 0].sum(axis=-1), self._cost * (len(parent) + 1)
+
+        gains = _gains(inner)
+        rate = gains / _harmonic(sizes)[:, None]
+        rest = _gains(outer) / _harmonic(outer[:, 0].sum(axis=-1))[:, None]
+        useful = (rest <= _MOST_LEFT * rate) & (gains > 0) & (sizes >= _FEWEST_ROWS).all(1)[:, None]
+        useful &= self._places[:, None] != self._targets
+        useful &= ~np.isin(self._targets, self._places[list(parent)])
+        within = np.full(gains.shape, -np.inf)
+        others = totals[useful.nonzero()[1]] - inner[useful]
+        within[useful] = gains[useful] + _gains(others).clip(0) - cost
+
+        (m, n), (a, b) = totals[0].sum(axis=-1), sizes.T
+        shares = log_ratios(a, m, b, n) - cost
+        # Of a share that rose and the one that fell with it, the smaller says more.
+        shares[(a / m + b / n > 1) | (a + b == len(rows))] = -np.inf
+
+        def candidates(scores: Floats, targets: Integers) -> list[_Candidate]:
+            best = np.argsort(-scores, stable=True)[:_BEAM].tolist()
+            return [
+                _Candidate(float(scores[k]), tuple(sorted([*parent, k])), int(targets[k]))
+                for k in best
+                if np.isfinite(scores[k])
+            ]
+
+        return (
+            candidates(within.max(axis=1), self._targets[within.argmax(axis=1)]),
+            candidates(shares, np.full(len(shares), -1)),
+        )
+
+    def _tables(self, rows: Integers) -> Floats:
+        """Counts by condition, target, side and the target's cell."""
+        targets, sides = self._codes[rows][:, self._targets], self._in_y[rows]
+        tables = []
+        for i in self._used:
+            joint = count(targets, 2 * self._codes[rows, i] + sides, 2 * CELLS).reshape(CELLS, -1)
+            tables.append(np.einsum("kc,cj->kj", self._members[self._places == i] * 1.0, joint))
+        return np.concatenate(tables).reshape(-1, 2, len(self._targets), CELLS).swapaxes(1, 2)
+
+
+def _gains(tables: Floats) -> Floats:
+    """The penalised log-likelihood ratio of tables whose last two axes are side and cell."""
+    pooled, sizes = tables.sum(axis=-2), tables.sum(axis=-1)
+    apart = xlogx(tables).sum(axis=(-1, -2)) - xlogx(sizes).sum(axis=-1)
+    ratios = apart - xlogx(pooled).sum(axis=-1) + xlogx(sizes.sum(axis=-1))
+    return np.asarray(ratios - _CELL_PENALTY * (np.count_nonzero(pooled, axis=-1) - 1).clip(0))
+
+
+def _harmonic(sizes: Floats) -> Floats:
+    return np.asarray(np.maximum(sizes.prod(axis=-1) / sizes.sum(axis=-1).clip(1), 1))
+
+
+def _conditions(cells: Cells, i: int, counts: Floats) -> Iterator[_Condition]:
+    if counts[MISSING]:
+        yield _Condition(i, "is missing", MISSING)
+    if not cells.ordered[i]:
+        yield from (_Condition(i, "=", k) for k in np.flatnonzero(counts[:OTHER]).tolist())
+        return
+    ends = np.flatnonzero(counts[:MISSING])[:-1].tolist()
+    for k in ends if len(ends) <= 12 else ends[1::2]:
+        yield from (_Condition(i, "≤", k), _Condition(i, ">", k))
+
+
+def _members(condition: _Condition) -> Array:
+    cells, (_, relation, cell) = np.arange(CELLS), condition
+    if relation == ">":
+        return np.asarray((cells > cell) & (cells < MISSING))
+    return np.asarray(cells <= cell if relation == "≤" else cells == cell)
+
+
+def _describe(
+    rows: Sample, cells: Cells, condition: _Condition
+) -> tuple[tuple[Hashable, Relation, Hashable], str]:
+    i, relation, cell = condition
+    title, kind = rows.title(cells.positions[i]), rows.column(cells.positions[i]).kind
+    name = title if isinstance(title, str) else f"column {title}"
+    if relation == "is missing":
+        return (title, relation, None), f"{name} {relation}"
+    if relation == "=":
+        return (title, relation, cells.labels[i][cell]), f"{name} = {cells.labels[i][cell]}"
+    if kind == "boolean":
+        return (title, "=", relation == ">"), f"{name} = {relation == '>'}"
+    value = float(cells.cuts[i, cell])
+    name = f"the length of {name}" if i in cells.texts else name
+    return (title, relation, value), f"{name} {relation} {spelled_value(value, kind)}"
