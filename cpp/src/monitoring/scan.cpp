@@ -80,24 +80,25 @@ Scan scan_changes(std::span<const double> features, Index rows, const Resamples&
   const Random all(resamples.seed);
   Job job(control, real(arrangements));
   std::vector<Buffer<float>> scratch(job.threads());
-  job.for_each(arrangements, real(arrangements) * real(rows * width), [&](Index number, int worker) {
-    std::vector<Index> order(rows);
-    std::iota(order.begin(), order.end(), 0);
-    Random random = all.branch(number);
-    for (Index i = 0; number > 0 && i + 1 < rows; ++i) {
-      std::swap(order[i], order[i + random.below(rows - i)]);
-    }
-    const Padded sums{scratch[worker].reserve((rows + 1) * width), width};
-    cumulate(padded, order, sums);
-    for (Index scale = 0; scale < scales; ++scale) {
-      const auto [value, place] = scan(sums, rows, Index{1} << scale);
-      found.largest[scale * arrangements + number] = value;
-      if (number == 0) {
-        found.places[scale] = place;
-      }
-    }
-    job.advance(1);
-  });
+  job.for_each(arrangements, real(arrangements) * real(rows * width),
+               [&](Index number, int worker) {
+                 std::vector<Index> order(rows);
+                 std::iota(order.begin(), order.end(), 0);
+                 Random random = all.branch(number);
+                 for (Index i = 0; number > 0 && i + 1 < rows; ++i) {
+                   std::swap(order[i], order[i + random.below(rows - i)]);
+                 }
+                 const Padded sums{scratch[worker].reserve((rows + 1) * width), width};
+                 cumulate(padded, order, sums);
+                 for (Index scale = 0; scale < scales; ++scale) {
+                   const auto [value, place] = scan(sums, rows, Index{1} << scale);
+                   found.largest[scale * arrangements + number] = value;
+                   if (number == 0) {
+                     found.places[scale] = place;
+                   }
+                 }
+                 job.advance(1);
+               });
   return found;
 }
 

@@ -75,7 +75,8 @@ void score_rows(const Scoring& scoring, Index rows, std::span<const double> simi
 
   const double products = real(pivots * smooth + columns * directions);
   Job(control).for_each(
-      ceil_div(rows, kRows), real(rows) * (0.1 * products + 2 * real(width)), [&](Index piece, int) {
+      ceil_div(rows, kRows), real(rows) * (0.1 * products + 2 * real(width)),
+      [&](Index piece, int) {
         const Index first = piece * kRows;
         const Index count = std::min(kRows, rows - first);
         const Out scores{&out[first * width], count, width, width};

@@ -25,7 +25,7 @@ from .options import Options
 from .order import note_alike_neighbours, warn_of_time_columns
 from .study import Study
 
-_REMEDY = "; nan_policy='omit' drops such rows, and 'keep' tests the gaps too"
+REMEDY = "; nan_policy='omit' drops such rows, and 'keep' tests the gaps too"
 
 
 class Argument(NamedTuple):
@@ -42,7 +42,7 @@ def read_two_samples(
 ) -> Study[Splits]:
     (x, y), nan_policy = data, options.nan_policy
     check_policy(nan_policy, "keep")
-    samples = screened_and_matched({"x": x, "y": y}, nan_policy, reads_of(kernels), _REMEDY)
+    samples = screened_and_matched({"x": x, "y": y}, nan_policy, reads_of(kernels), REMEDY)
     require_rows(samples, 2, "the test")
     note_omissions(*samples)
     labels = Labels.read(options, samples)
@@ -66,7 +66,7 @@ def read_variables(
     check_policy(nan_policy, "keep")
     wholes = read_side_by_side(purpose, {name: own.data for name, own in arguments.items()})
     reads = [reads_of(own.kernels) for own in arguments.values()]
-    samples = dict(zip(arguments, screened(wholes, nan_policy, reads, _REMEDY), strict=True))
+    samples = dict(zip(arguments, screened(wholes, nan_policy, reads, REMEDY), strict=True))
     x, conditional = samples["x"], "given" in samples
     require_rows([x], 10 if conditional else 2, purpose)
     note_omissions(x)

@@ -62,7 +62,10 @@ def block_length_amid_changes(
 ) -> int:
     """From the median memory of a series' pieces, since a change within one passes for memory."""
     pieces = int(np.clip(rows // _PIECE_ROWS, 1, _MOST_PIECES))
-    firsts, size = np.arange(pieces) * (rows // pieces), min(rows // pieces, _MOST_PIECE_ROWS)
+    firsts, size = (
+        [i * (rows // pieces) for i in range(pieces)],
+        min(rows // pieces, _MOST_PIECE_ROWS),
+    )
     memories = [_Memory.of([_series(read(first, first + size), kernels)]) for first in firsts]
     wanted = np.quantile([own.wanted(size) for own in memories], 0.4)
     length = max(min(math.ceil(wanted), rows // _FEWEST_SCANNED_BLOCKS), 1)

@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .._linalg import spans
 from .._printing import as_plain
 from .._types import Floats, Integers
 from .cells import count
@@ -49,7 +48,8 @@ class Alarm:
         return dict(as_plain(vars(self)))
 
 
-class Run(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Run:
     """Consecutive rows of a stream."""
 
     numbers: Integers
@@ -62,8 +62,8 @@ class Run(NamedTuple):
 
 def last_rows(runs: Sequence[Run]) -> Run:
     recent = slice(-RECENT_ROWS, None)
-    parts = zip(*(run.part(recent) for run in runs), strict=True)
-    return Run(*(np.concatenate(own)[recent] for own in parts))  # type: ignore[arg-type]
+    parts = zip(*(vars(run.part(recent)).values() for run in runs), strict=True)
+    return Run(*map(np.concatenate, parts)).part(recent)
 
 
 def explain(recent: Run, block: int, scoring: Scoring, charts: Charts, counts: Floats) -> Alarm:
@@ -72,10 +72,10 @@ def explain(recent: Run, block: int, scoring: Scoring, charts: Charts, counts: F
     cells = scoring.lens.cells
     evidence = cells.evidence(counts, count(cells.find(moved.readings))[0])
     # A residual shows a column that left its relation to the others, and kept its own values.
-    gaps = moved.scores.mean(axis=0) - charts.centre
-    _, places, squares, _ = (len(moved.scores) * gaps[own] ** 2 for own in spans(scoring.widths))
-    named = scoring.about >= 0
-    strengths = np.maximum(places / 2, squares / 4)[named] - 1
+    places, named = scoring.places(moved.readings), scoring.about >= 0
+    means, spreads = places.mean(axis=0), np.maximum(places.var(axis=0), 1)
+    # The normal log-likelihood ratio, halved in its variance for heavier tails.
+    strengths = (len(places) * (means**2 / 2 + (spreads - 1 - np.log(spreads)) / 4) - 1)[named]
     np.maximum.at(evidence, scoring.about[named], strengths)
     order = np.argsort(-evidence, stable=True)
     strong = evidence[order] > max(0.6 * evidence.max(), math.log(len(order)) + 1)

@@ -8,6 +8,7 @@ that the ranks of exchangeable periods are uniform.
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,7 +22,8 @@ _MOST_PERIODS = 999
 _LEAST_SHARE = 0.005  # in the weight of a cell
 #: A period's own sampling error counts so many times, lest a short one stand out by chance.
 _NOISE_WEIGHT = 3.0
-COLUMN_WEIGHT = 0.8
+#: Of the best column, against the kernel.
+_COLUMN_WEIGHT = 0.8
 
 
 class Ranking(NamedTuple):
@@ -34,7 +36,7 @@ class Ranking(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Baseline:
     #: The start and the rows of each period.
-    starts: tuple[object, ...]
+    starts: tuple[Hashable, ...]
     sizes: Floats
     #: By period: on the features, and then in each column.
     distances: Floats
@@ -45,7 +47,7 @@ class Baseline:
 
     @classmethod
     def of(
-        cls, starts: list[object], sums: Floats, counts: Floats, features: Floats, seed: int
+        cls, starts: list[Hashable], sums: Floats, counts: Floats, features: Floats, seed: int
     ) -> Baseline:
         """From each period's tally, and the features of some rows."""
         sizes, totals = counts[:, 0].sum(axis=1), counts.sum(axis=0)
@@ -81,7 +83,7 @@ class Baseline:
         weights = np.minimum(sizes / np.median(sizes), 1) ** 2
         squares = np.sum(weights * distances**2, axis=0) / weights.sum()
         scores = distances / np.sqrt(squares + (_NOISE_WEIGHT * noise) ** 2 + 1e-24)
-        joint = np.maximum(scores[:, 0], COLUMN_WEIGHT * scores[:, 1:].max(axis=1))
+        joint = np.maximum(scores[:, 0], _COLUMN_WEIGHT * scores[:, 1:].max(axis=1))
         largest = scores[:, 1:].max(axis=1, keepdims=True)
         pvalues = np.mean(largest >= scores[0, 1:] - 1e-9, axis=0)
         return Ranking(float(np.mean(joint >= joint[0] - 1e-9)), scores[0, 1:], pvalues)

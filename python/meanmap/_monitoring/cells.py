@@ -100,7 +100,8 @@ def count(codes: Integers, group_of_row: Integers | None = None, groups: int = 1
     places = codes + np.arange(0, width, CELLS)
     if group_of_row is not None:
         places += width * group_of_row[:, None]
-    return np.bincount(places.ravel(), None, groups * width).reshape(groups, -1, CELLS) * 1.0
+    counts = np.bincount(places.ravel(), minlength=groups * width)
+    return counts.reshape(groups, -1, CELLS).astype(np.float64)
 
 
 def xlogx(counts: Array | float) -> Floats:

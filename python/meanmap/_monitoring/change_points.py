@@ -11,8 +11,8 @@ import numpy as np
 
 from .. import _checks
 from .._hypothesis.gaps import note_omissions
-from .._hypothesis.series import BlockLength, block_length_amid_changes
 from .._hypothesis.order import alike_amid_changes
+from .._hypothesis.series import BlockLength, block_length_amid_changes
 from .._hypothesis.two_sample.features import add_bin_sums
 from .._kernels import Kernel, check_kernel, reads_of
 from .._linalg import eigh, product
@@ -25,7 +25,8 @@ from .._types import Data, Floats, GapPolicy, Integers, Seed
 from .lens import Lens
 from .stretches import Series, split
 
-C=dict(ridge=1.0)
+#: Of the largest variance: the ridge of a mild whitening, and the least of an axis that is kept.
+_RIDGE, _LEAST_VARIANCE = 0.3, 0.01
 _STUDIED_ROWS = 1000
 _LEAST_RANK, _MOST_RANK = 64, 256
 _FEWEST_ATOMS, _MOST_ATOMS, _ROWS_AN_ATOM = 2000, 8000, 128
@@ -204,7 +205,9 @@ def _series(
     features = basis.features(lens.kernel.points(some))
     centred = features - features.mean(axis=0)
     variances, axes = eigh(product(centred.T, centred) / len(centred))
-    axes = axes / np.sqrt(variances.clip(0) + C['ridge'] * variances.max(initial=0) + 1e-12)
+    largest = variances.max(initial=0)
+    strong = variances >= _LEAST_VARIANCE * largest
+    axes = axes[:, strong] / np.sqrt(variances[strong] + _RIDGE * largest + 1e-9)
 
     def of_rows(first: int, stop: int) -> Floats:
         points = lens.kernel.points(lens.keep(rows.take(np.arange(first, stop))))

@@ -16,11 +16,13 @@ from .._native import core
 from .._runtime import Control, draw_seed
 from .._types import Floats, Integers
 
-H=dict(hl=(2.5, 8, 25, 80),sh=(1.0, 1.0, 1.0, 0.3))
+_HALF_LIVES = 2.5, 8, 25, 80
 #: For each of the scoring's blocks: the power of its norm, and its share of the false alarms.
 _POWERS, _SHARES = (2, 8, 8, 8), (1.0, 1.0, 1.0, 0.3)
 _ROWS_A_HALF_LIFE = 8  # of the held-out rows, lest their mean's error swamp a chart
 _TICKS = 50
+#: A bootstrap of few rows knows too little of the tails. Over their number, this is what it loses.
+_OPTIMISM = 45
 #: Longer run lengths are extrapolated, by the exponential tail of a squared norm.
 _LONGEST_SIMULATED = 20_000
 _FEWEST_STREAMS, _MOST_STREAMS, _SIMULATED_ROWS = 200, 800, 2_000_000
@@ -47,10 +49,11 @@ class Charts:
         control: Control,
     ) -> Charts:
         used = np.flatnonzero(widths)
-        half_lives = np.array([h for h in H['hl'] if h * _ROWS_A_HALF_LIFE <= len(scores)])
-        powers, shares = np.take(_POWERS, used), np.take(H['sh'], used)
+        half_lives = np.array([h for h in _HALF_LIVES if h * _ROWS_A_HALF_LIFE <= len(scores)])
+        powers, shares = np.take(_POWERS, used), np.take(_SHARES, used)
         parts = np.take(widths, used), powers, 0.5 ** (1 / half_lives), scores.mean(axis=0)
 
+        run_length *= 1 + _OPTIMISM / len(scores)
         simulated = min(run_length, _LONGEST_SIMULATED)
         tick = math.ceil(1.25 * simulated / _TICKS)
         streams = int(np.clip(_SIMULATED_ROWS / simulated, _FEWEST_STREAMS, _MOST_STREAMS))
@@ -87,11 +90,13 @@ def _limits(maxima: Floats, shares: Floats, ticks: float) -> Floats:
 
     def at(tail: float) -> Floats:
         ranks = tail * shares * len(ordered)
-        return np.array([np.interp(r, places, own) for r, own in zip(ranks, ordered.T, strict=True)])
+        return np.array(
+            [np.interp(r, places, own) for r, own in zip(ranks, ordered.T, strict=True)]
+        )
 
     low, high = 0.0, 1.0
     for _ in range(12):
-        passed = (maxima > at(tail := (low + high) / 2) * (1 + 1e-9)).any(axis=2)
+        passed = np.sum(maxima > at(tail := (low + high) / 2) * (1 + 1e-9), axis=2) > 0
         passages = passed[:, -1].sum()
         too_long = np.sum(~passed) + passages / 2 > ticks * passages
         low, high = (tail, high) if too_long else (low, tail)

@@ -57,7 +57,7 @@ class Comparison(Shown):
 
     @property
     def mmd2(self) -> float:
-        """The unbiased MMD² on the frozen kernel. It is near zero, of either sign, if none moved."""
+        """The unbiased MMD² on the frozen kernel. With no change, it may well be negative."""
         return self._distance.value
 
     @property
@@ -137,7 +137,17 @@ class Comparison(Shown):
         >>> mm.reference(range(50), rng=0).compare(range(40, 90)).to_dict()["columns"]
         [0]
         """
-        names = "period size mmd2 margin pvalue least_pvalue columns finding notes".split()
+        names = [
+            "period",
+            "size",
+            "mmd2",
+            "margin",
+            "pvalue",
+            "least_pvalue",
+            "columns",
+            "finding",
+            "notes",
+        ]
         facts = {"verdict": self._sentence(LEVEL)} | {name: getattr(self, name) for name in names}
         facts |= {"interval": self.interval(), "reference_size": self.reference.size}
         return dict(as_plain(facts | {"segments": self._segments}))
@@ -174,7 +184,7 @@ class Comparison(Shown):
         return self.segments() if self.columns or self.pvalue <= LEVEL else []
 
     def _sentence(self, level: float) -> str:
-        batch = "The batch" if self.period is None else f"The period from {spelled(self.period)}"
+        batch = "The batch" if self.period is None else f"The period {spelled(self.period)}"
         others = "the reference" + "'s own periods" * bool(self.reference._baseline)
         by = f" by more than {self.margin:g}" * bool(self.margin)
         if self.pvalue > level:
@@ -185,7 +195,9 @@ class Comparison(Shown):
 
     def _view(self, level: float = LEVEL) -> View:
         baseline, (low, high) = self.reference._baseline, self.interval()
-        limit = f"{len(baseline.sizes):,} periods" if baseline else f"{self._n_resamples:,} resamples"
+        limit = (
+            f"{len(baseline.sizes):,} periods" if baseline else f"{self._n_resamples:,} resamples"
+        )
         floor = f" ({limit} cannot show less than {self.least_pvalue:.2g})"
         facts = [
             ("verdict", self._sentence(level)),

@@ -85,9 +85,10 @@ class History(Shown, Sequence[Comparison]):
         if not (flagged := self.flagged(level)):
             return f"None of {periods} was found to differ from the reference{by}."
         most = max(flagged, key=lambda each: each.mmd2)
+        verb = "differ" + "s" * (len(flagged) == 1)
         return (
-            f"{len(flagged):,} of {periods} differ{'s' * (len(flagged) == 1)} from the "
-            f"reference{by}, most of all that from {spelled(most.period)}{in_columns(most.columns)}."
+            f"{len(flagged):,} of {periods} {verb} from the reference{by}, and most of all "
+            f"{spelled(most.period)}{in_columns(most.columns)}."
         )
 
     def _facts(self, level: float) -> list[tuple[str, str]]:

@@ -18,6 +18,7 @@ from .._kernels.dot import Linear
 from .._lowrank.basis import Basis, factorise
 from .._samples import Sample
 from .._samples.gaps import flagged, gappy_columns, known_median
+from .._samples.reading import surely_finite
 from .._samples.sample import without_spare_labels
 from .._types import Floats
 
@@ -34,7 +35,7 @@ class FrozenKernel:
     gappy: tuple[int, ...]
 
     def gaps_in(self, rows: Sample) -> list[int]:
-        return gappy_columns([rows], self.plain._reads)
+        return [] if surely_finite(rows.values) else gappy_columns([rows], self.plain._reads)
 
     def points(self, rows: Sample, more: Sequence[int] = ()) -> Sample:
         """The rows with their gaps filled, and with flags for `more` columns than the gappy."""
@@ -68,5 +69,7 @@ def filled(rows: Sample, fills: Floats, gappy: Sequence[int]) -> Sample:
     if rows.sparse:
         values.data[np.isnan(values.data)] = 0
     else:
-        values[:, gappy] = np.where(np.isnan(values[:, gappy]), fills[list(gappy)], values[:, gappy])
+        values[:, gappy] = np.where(
+            np.isnan(values[:, gappy]), fills[list(gappy)], values[:, gappy]
+        )
     return replace(rows, values=values)

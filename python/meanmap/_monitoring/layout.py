@@ -13,11 +13,8 @@ from .._samples import Column, Sample, match
 from .._samples.columns import from_labels
 from .._samples.gaps import GAP, label_gaps
 from .._samples.matching import as_rows
-from .._samples.reading import read_unchecked, screened
 from .._samples.sample import without_spare_labels
 from .._types import Data, GapPolicy
-
-REMEDY = "; a reference with nan_policy='keep' watches the gaps too, and 'omit' drops such rows"
 
 
 @dataclass(frozen=True, eq=False)

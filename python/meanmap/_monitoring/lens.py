@@ -9,20 +9,21 @@ from functools import cached_property
 import numpy as np
 
 from .._hypothesis.order import times_in_order
-from .._kernels import Kernel, check_kernel
+from .._kernels import Kernel, reads_of
 from .._kernels.defaults import Scalable
 from .._kernels.supplied import warn_of_distances
 from .._lowrank.basis import require_positive_definite
 from .._notes import warn
 from .._samples import Reads, Sample
-from .._samples.reading import read_unchecked, rows_to_omit, screened
 from .._samples.gaps import gappy_columns, label_gaps
 from .._samples.kinds import infer_kinds
+from .._samples.reading import read_unchecked, rows_to_omit, screened
 from .._samples.sample import without_spare_labels
 from .._types import Data, GapPolicy
 from .cells import Cells
 from .kernel import FrozenKernel, filled, medians
-from .layout import REMEDY, Layout
+from .layout import Layout
+from .reading import REMEDY, read_rows
 
 _SCALE = 0.5**0.5  # of the median distance, where the default kernel is then 1 / e
 
@@ -54,7 +55,7 @@ class Lens:
         layout = Layout.of(rows, left_out, nan_policy)
         own = layout.arrange(rows)
         fills = medians(own)
-        gappy = gappy_columns([own], kernel and kernel._reads)
+        gappy = gappy_columns([own], reads_of(kernel))
         whole = filled(own, fills, gappy) if gappy else own
         if kernel is not None:
             require_positive_definite(kernel)
@@ -76,9 +77,9 @@ class Lens:
 
     def read(self, data: Data, name: str, time: str | None = None) -> Sample:
         """All of an argument's columns, of which `time` is no stranger."""
-        rows = read_unchecked(data, name)
+        rows = read_rows(data, name, self.layout.nan_policy, self.reads_in)
         self.layout.note_strangers(rows, time)
-        return screened([rows], self.layout.nan_policy, [self.reads_in(rows)], REMEDY)[0]
+        return rows
 
     def read_stream(self, data: Data) -> tuple[int, Sample]:
         """How many rows there are, and those that are not omitted, which may be none."""
@@ -117,7 +118,7 @@ class Lens:
 
 def _unread(rows: Sample, kernel: Kernel) -> set[int]:
     """The columns that can go without moving those that a kernel reads."""
-    reads = check_kernel(kernel)._reads
+    reads = kernel._reads
     if reads is None or not all(isinstance(column, str) for column in reads):
         return set()
     return set(range(rows.width)) - set(rows.among(reads))

@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from .. import _checks
 from .._kernels.small import SERIAL
-from .._native import core
 from .._printing import Shown, View, brief_columns
 from .._runtime import Control
 from .._samples import Sample
-from .._types import Data, Floats
-from .alarms import Alarm, Run, explain, last_rows
+from .._samples.reading import surely_finite
+from .._types import Array, Data, Floats
+from .alarms import RECENT_ROWS, Alarm, Run, explain, last_rows
 from .cells import count
 from .charts import Charts
 from .lens import Lens
 from .scoring import Scoring, known_without_each
 
-M=dict(fit=1/3)
 _FEWEST_ROWS, _ROWS_A_ROOT = 200, 4  # of a reference; and over the root of the run length
 _SHORTEST = 20
-_CHUNK_ROWS, _MOST_PLAIN_ROWS, _MOST_RUNS = 4096, 64, 64
+_CHUNK_ROWS, _PLAIN_CHUNK_ROWS = 4096, 1024
+_MOST_RUNS = 64  # before the recent ones are joined
 
 
 @dataclass(eq=False, repr=False)
@@ -67,7 +67,7 @@ class Monitor(Shown):
     ) -> Monitor:
         _check_run_length(run_length := _checks.positive(run_length, "run_length"), len(rows))
         # Scores fit the rows that they were learnt from too well, so others set the thresholds.
-        fitted, held = map(rows.take, np.split(rng.permutation(len(rows)), [int(len(rows) *M['fit'])]))
+        fitted, held = map(rows.take, np.split(rng.permutation(len(rows)), [len(rows) // 3]))
         scoring = Scoring.fit(lens, fitted, held, rng)
         known = known_without_each(lens, rows)
         scores = scoring.scores(held, scoring.readings(held, known))
@@ -103,23 +103,29 @@ class Monitor(Shown):
                 before = last_rows([*recent, run.part(slice(row + 1))])
                 alarms.append(explain(before, block, self._scoring, self._charts, self._counts))
                 recent, run = (), run.part(slice(row + 1, None))
-            recent = (*recent, run)
-            if len(recent) > _MOST_RUNS or len(run.numbers) > _MOST_PLAIN_ROWS:
+            recent = (run,) if len(run.numbers) >= RECENT_ROWS else (*recent, run)
+            if len(recent) > _MOST_RUNS:
                 recent = (last_rows(recent),)
+        if recent and len(recent[-1].numbers) > RECENT_ROWS:
+            recent = (last_rows(recent),)
         self.rows, self._means, self._recent = self.rows + given, means, recent
         return alarms
 
-    def _read(self, rows: Data) -> tuple[int, Iterator[Run] | list[Run]]:
+    def _read(self, rows: Data) -> tuple[int, Iterable[Run]]:
         """How many rows there are, and those that are not omitted."""
         scoring, lens = self._scoring, self._scoring.lens
-        if (values := _plain(rows, lens.layout.example.width)) is not None and (
-            scores := scoring.scores_of_plain(values)
-        ) is not None:
-            return len(values), [Run(np.arange(self.rows, self.rows + len(values)), scores, values)]
+        if scoring.takes_plain and (values := _plain(rows, len(lens.cells))) is not None:
+            firsts = range(0, len(values), _PLAIN_CHUNK_ROWS)
+            return len(values), (self._plain_run(values, first) for first in firsts)
         if getattr(rows, "shape", ())[:1] == (0,) or (isinstance(rows, (list, tuple)) and not rows):
             return 0, []
         given, sample = lens.read_stream(rows)
         return given, map(self._run, map(sample.take, sample.chunks(_CHUNK_ROWS)))
+
+    def _plain_run(self, values: Array, first: int) -> Run:
+        own = np.array(values[first : first + _PLAIN_CHUNK_ROWS], np.float64, order="C")
+        numbers = np.arange(self.rows + first, self.rows + first + len(own))
+        return Run(numbers, self._scoring.scores_of_plain(own, Control()), own)
 
     def _run(self, rows: Sample) -> Run:
         own = self._scoring.lens.keep(rows)
@@ -134,14 +140,11 @@ class Monitor(Shown):
         return View(f"A monitor that has seen {self.rows:,} rows", facts)
 
 
-def _plain(rows: Data, width: int) -> Floats | None:
-    """A copy of a few finite rows of an array of floats."""
-    if type(rows) is not np.ndarray or rows.dtype.char not in "fd" or not rows.size:
+def _plain(rows: Data, width: int) -> Array | None:
+    """One row or more, if they are an array of finite floats."""
+    if type(rows) is not np.ndarray or rows.shape[-1:] != (width,) or rows.ndim > 2:
         return None
-    if rows.shape[-1:] != (width,) or rows.ndim > 2 or rows.size > _MOST_PLAIN_ROWS * width:
-        return None
-    values = np.array(rows, np.float64, order="C", ndmin=2)
-    return values if core.all_finite(values.ravel(), SERIAL) else None
+    return rows.reshape(-1, width) if surely_finite(rows) else None
 
 
 def _check_run_length(run_length: float, rows: int) -> None:

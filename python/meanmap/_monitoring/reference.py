@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from numbers import Integral
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -15,19 +16,19 @@ from .._hypothesis.order import rows_are_alike
 from .._kernels import Kernel, check_kernel, reads_of
 from .._lowrank.basis import Basis
 from .._notes import collect_notes, note, warn
-from .._printing import Shown, View, brief, brief_columns, with_notes
+from .._printing import Shown, View, as_plain, brief, brief_columns, with_notes
 from .._runtime import Control, draw_seed
-from .._samples import Sample, require_rows, subsample
-from .._samples.reading import check_policy, read_unchecked, require_equal_rows, screened
+from .._samples import Reads, Sample, require_rows, subsample
+from .._samples.reading import check_policy
 from .._types import Data, GapPolicy, Seed
 from .baseline import Baseline
 from .calendar import Calendar, Period, spelled
 from .comparison import Comparison
-from .distance import measure
 from .history import History
-from .layout import REMEDY
 from .lens import Lens
+from .measuring import FEWEST_PAIRED, Side, measure
 from .monitor import Monitor
+from .reading import read_rows, read_times, time_column
 from .summary import KEPT_ROWS, Periods, Summary, summarise, summarise_periods, tally
 from .verdicts import LEVEL
 
@@ -87,13 +88,8 @@ def reference(
     check_policy(nan_policy, "keep")
     kernel, rng = kernel if kernel is None else check_kernel(kernel), np.random.default_rng(rng)
     with collect_notes() as notes, Control("reference", progress) as control:
-        whole = read_unchecked(x, "x")
-        position, times = read_times(time, whole)
-        reads = reads_of(kernel)
-        if position is not None:  # a kernel's positions do not count the time
-            others = [j for j in range(whole.width) if j != position]
-            reads = frozenset(whole.positions(list(reads), others) if reads else others)
-        (rows,) = screened([whole], nan_policy, [reads], REMEDY)
+        rows = read_rows(x, "x", nan_policy, partial(_reads_in, time, kernel))
+        position, times = time_column(time, rows), read_times(time, rows)
         require_rows([rows], 4, "a reference")
         note_omissions(rows)
 
@@ -118,17 +114,12 @@ def reference(
     return Reference(lens, basis, summary, calendar, baseline, alike, seed, tuple(notes))
 
 
-def read_times(time: Data, rows: Sample) -> tuple[int | None, Sample | None]:
-    """The position of the column that `time` names, or else the times that it holds."""
-    if time is None:
-        return None, None
-    if isinstance(time, (str, Integral)):
-        return rows.find(time)[0], None
-    (times,) = screened([read_unchecked(time, "time")], "keep")
-    require_equal_rows([(rows.name, len(rows) + rows.omitted), ("time", len(times))], "time=")
-    if times.width != 1:
-        raise ValueError(f"time must be one column, not {times.width}")
-    return None, times
+def _reads_in(time: Data, kernel: Kernel | None, rows: Sample) -> Reads:
+    """A kernel's positions do not count the column of times."""
+    if (position := time_column(time, rows)) is None:
+        return reads_of(kernel)
+    others, reads = [j for j in range(rows.width) if j != position], reads_of(kernel)
+    return frozenset(rows.positions(list(reads), others) if reads else others)
 
 
 def _check_periods(periods: Periods) -> None:
@@ -188,7 +179,7 @@ class Reference(Shown):
         return self._lens.kinds
 
     @property
-    def periods(self) -> tuple[object, ...]:
+    def periods(self) -> tuple[Hashable, ...]:
         """The starts of the periods that a batch is ranked among: at most 999."""
         return self._baseline.starts if self._baseline else ()
 
@@ -326,6 +317,11 @@ class Reference(Shown):
         with Control("monitor", progress) as control:
             return Monitor._start(self._lens, self._summary.rows, run_length, rng, control)
 
+    def to_dict(self) -> dict[str, Any]:
+        """What it says of itself, ready for ``json.dumps``. Only `save` writes it whole."""
+        names = "size", "columns", "periods", "kernel", "notes"
+        return dict(as_plain({name: getattr(self, name) for name in names}))
+
     def _settings(self, margin: float, n_resamples: int, rng: Seed) -> tuple[float, int, int]:
         if (margin := _checks.number(margin, "margin")) < 0:
             raise ValueError(f"margin must not be negative, but is {margin}")
@@ -343,7 +339,7 @@ class Reference(Shown):
     def _calendar_for(
         self, rows: Sample, time: Data, period: Period
     ) -> tuple[Calendar, Sample | None]:
-        position, times = read_times(time, rows)
+        position, times = time_column(time, rows), read_times(time, rows)
         column, own = None if position is None else rows.label(position), self._calendar
         if own is None:
             if time is None and period is None:
@@ -351,8 +347,6 @@ class Reference(Shown):
             return Calendar.of(rows.head(1), column, times, period), times
         if period is not None:
             raise ValueError(f"the reference has its own periods, of {own}: leave out period=")
-        if time is None and own.column is not None and not own.is_in(rows) and not rows.names:
-            column = next((j for j, c in self._lens.layout.left_out.items() if c == own.column), None)
         return own if column is None else replace(own, column=column), times
 
     def _comparison(
@@ -364,22 +358,32 @@ class Reference(Shown):
     ) -> Comparison:
         margin, n_resamples, seed = settings
         batch = replace(batch, rows=replace(batch.rows, name="the batch"))
+        paired = len(batch.rows)
+        own = self._usual_side if paired <= FEWEST_PAIRED else self._side(self._summary, paired)
         return Comparison(
             reference=self,
             margin=margin,
             period=period,
             _batch=batch,
-            _distance=measure(self._lens.kernel, self._basis, self._summary, batch, seed),
+            _distance=measure(own, self._side(batch, paired), seed),
             _n_resamples=n_resamples,
             _seed=seed,
             _notes=notes,
         )
 
+    def _side(self, summary: Summary, most: int) -> Side:
+        return Side.of(self._lens.kernel, self._basis, summary, most, self._seed)
+
+    @cached_property
+    def _usual_side(self) -> Side:
+        return self._side(self._summary, FEWEST_PAIRED)
+
     def _view(self) -> View:
         periods = ""
         if starts := self.periods:
-            periods = f"{len(starts):,} of {self._calendar}, from {spelled(starts[0])} to that "
-            periods += f"from {spelled(starts[-1])}"
+            periods = f"{len(starts):,} of {self._calendar}, starting from {spelled(starts[0])} "
+            periods += f"to {spelled(starts[-1])}"
+            periods += f", in {zone}" if (zone := self._calendar and self._calendar.zone) else ""
         facts = [
             ("columns", brief_columns(self.columns)),
             ("periods", periods),

@@ -19,8 +19,7 @@ import numpy as np
 from .._kernels import GramMatrix
 from .._kernels.defaults import spreads_of
 from .._kernels.encoding import Spec, Tables, encode
-from .._kernels.small import SERIAL
-from .._linalg import contiguous, eigh, principal_axes, product
+from .._linalg import contiguous, eigh, principal_axes, product, spans
 from .._lowrank.basis import Basis
 from .._native import core
 from .._runtime import Control
@@ -29,7 +28,6 @@ from .._types import Array, Floats, Integers
 from .kernel import medians
 from .lens import Lens
 
-Q=dict(rank=64,ridge=.3,cap=.5,own=.8)
 _LEAST_RANK, _MOST_RANK = 64, 192
 _RIDGE = 0.3  # mean eigenvalues of the features
 _MOST_ADJUSTED, _AXES = 64, 24  # numbers; of more, only the leading axes are followed
@@ -57,7 +55,7 @@ class Scoring:
     @classmethod
     def fit(cls, lens: Lens, rows: Sample, others: Sample, rng: np.random.Generator) -> Scoring:
         """From `rows`. The `others` only add to what counts as a known label or a usual gap."""
-        rank = int(np.clip(2 * rows.width, Q['rank'], _MOST_RANK))
+        rank = int(np.clip(2 * rows.width, _LEAST_RANK, _MOST_RANK))
         basis = lens.kernel.basis(rows, rank, rng)
         whitening, cap = _whitening(basis, basis.features(lens.kernel.points(rows)))
         values = lens.cells.readings(rows)
@@ -104,15 +102,25 @@ class Scoring:
             similarities = gram.store(Control())
         return self._from(similarities, readings, Control())
 
-    def scores_of_plain(self, values: Array) -> Floats | None:
-        """A short way for a few rows of finite floats, where the reference is a plain table too."""
-        if self._encoded is None:
-            return None
+    @property
+    def takes_plain(self) -> bool:
+        return self._encoded is not None
+
+    def scores_of_plain(self, values: Floats, control: Control) -> Floats:
+        """A short way for an array of finite floats, where the reference is a plain table too."""
+        assert self._encoded is not None
         (spec, pivots), flags = self._encoded, len(self.lens.kernel.gappy)
         similarities = np.empty((len(values), self.basis.rank))
         points = np.hstack([values, np.zeros((len(values), flags))]) if flags else values
-        core.gram(spec, (points,), pivots, similarities, SERIAL)
-        return self._from(similarities, values, SERIAL)
+        core.gram(spec, (points,), pivots, similarities, control)
+        return self._from(similarities, values, control)
+
+    def places(self, readings: Floats) -> Floats:
+        """Those of the second block, with a far looser bound."""
+        with np.errstate(over="ignore"):
+            values = np.nan_to_num((readings - self.centres) * self.scales)
+        places = product(values.clip(-_FARTHEST, _FARTHEST), self.directions[:-1])
+        return np.asarray((places + self.directions[-1]) * self.gains[spans(self.widths)[1]])
 
     @cached_property
     def _encoded(self) -> tuple[Spec, Tables] | None:
@@ -156,10 +164,10 @@ def _whitening(basis: Basis, features: Floats) -> tuple[Floats, float]:
         return np.zeros((1, 0)), 1.0
     centred = features - (mean := features.mean(axis=0))
     variances, axes = eigh(product(centred.T, centred) / len(centred))
-    axes = axes / np.sqrt(variances.clip(0) + Q['ridge'] * variances.mean() + 1e-9 * (mean @ mean))
+    axes = axes / np.sqrt(variances.clip(0) + _RIDGE * variances.mean() + 1e-9 * (mean @ mean))
     norms = np.linalg.norm(product(centred, axes), axis=1)
     whitening = np.vstack([basis.solve(axes.T, transposed=True).T, -product(mean[None], axes)])
-    return contiguous(whitening), float(max(np.quantile(norms,Q['cap']), 0.5 * norms.mean(), 0.1))
+    return contiguous(whitening), float(max(np.median(norms), 0.5 * norms.mean(), 0.1))
 
 
 def _directions(values: Floats, used: Array, rng: np.random.Generator) -> tuple[Floats, Integers]:

@@ -1,7 +1,7 @@
 """Where a change lies: a beam search for the conditions under which some column moved most.
 
 A segment's score is the log-likelihood ratio for one column having its own distribution on each
-side, within the segment and within the rest, less a penalty for each cell and each condition.
+side, within the segment and within the rest, less a penalty for its cells and for each condition.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from .._linalg import product
 from .._printing import as_plain, spelled_value
 from .._samples import Sample
 from .._types import Array, Floats, Integers
@@ -23,7 +24,12 @@ _MOST_CONDITIONED, _MOST_TARGETS = 24, 8  # columns
 _FEWEST_ROWS = 5  # of each side in a segment
 #: A condition must leave out rows that changed at most this much, against those that it keeps.
 _MOST_LEFT = 0.25
-_CELL_PENALTY = 0.6
+#: Small counts inflate a likelihood ratio, as if it had so many times its degrees of freedom.
+_INFLATION = 1.2
+#: A target has fewer cells, since a segment has fewer rows to fill them.
+_COARSE = 12
+_OF_NUMBERS = np.searchsorted([2, 4, 6, 8, 10, 12, 14, 16, 18, 20, CUTS], np.arange(CELLS))
+_OF_LABELS = np.append(np.minimum(np.arange(MISSING), _COARSE - 2), _COARSE - 1)
 
 Relation = Literal["=", "≤", ">", "is missing"]
 
@@ -86,7 +92,8 @@ class _Candidate(NamedTuple):
 def find_segments(rows: Sample, m: int, cells: Cells, most: int) -> list[Segment]:
     """Among pooled rows, whose first m are the reference's. Each is sought without the earlier."""
     codes, in_y = cells.find(cells.readings(rows)), np.arange(len(rows)) >= m
-    search, left, found = _Search(cells, codes, in_y), np.ones(len(rows), bool), []
+    search, left = _Search(cells, codes, in_y), np.ones(len(rows), bool)
+    found: list[Segment] = []
     while len(found) < most and min(left[:m].sum(), left[m:].sum()) >= 2:
         if (best := search.best(left)) is None:
             break
@@ -109,8 +116,14 @@ class _Search:
         self._targets = order[:_MOST_TARGETS]
         self._used = order[np.argsort(cells.ordered[order], stable=True)][:_MOST_CONDITIONED]
         self._used = np.union1d(self._used, self._targets)
-        self._codes, self._in_y = codes, in_y
-        self.conditions = [c for i in self._used for c in _conditions(cells, i, counts[:, i].sum(0))]
+        self._codes, self._width = codes, 2 * _COARSE * len(self._targets)
+        coarse = np.where(cells.ordered[self._targets], _OF_NUMBERS[:, None], _OF_LABELS[:, None])
+        #: Each row's place in a table by target, side and coarse cell.
+        self._slots = np.take_along_axis(coarse, codes[:, self._targets], 0)
+        self._slots += _COARSE * (in_y[:, None] + 2 * np.arange(len(self._targets)))
+        self.conditions = [
+            c for i in self._used for c in _conditions(cells, i, counts[:, i].sum(0))
+        ]
         self._places = np.array([own.place for own in self.conditions], np.int64)
         self._members = np.array(list(map(_members, self.conditions))).reshape(-1, CELLS)
         self._cost = math.log(len(self.conditions) + 1) + 1
@@ -124,12 +137,13 @@ class _Search:
         """None unless it beats chance, and any change that is spread over all the rows."""
         if not self.conditions:
             return None
-        totals = count(self._codes[left][:, self._targets], self._in_y[left] * 1, 2).swapaxes(0, 1)
+        totals = self._by_side(np.flatnonzero(left))
         everywhere = _gains(totals)
         beam: list[tuple[int, ...]] = [()]
-        local, shares = [], []
+        local: list[_Candidate] = []
+        shares: list[_Candidate] = []
         for _ in range(_DEPTH):
-            found = [self._refine(parent, left, totals, everywhere) for parent in beam]
+            found = [self._refine(parent, left, totals) for parent in beam]
             within = sorted((c for own, _ in found for c in own), reverse=True)
             moved = sorted((c for _, own in found for c in own), reverse=True)
             # A refinement that does not pay for its condition is not followed.
@@ -144,24 +158,24 @@ class _Search:
         return max((c for c in local + shares if c.score > chance), default=None)
 
     def _refine(
-        self, parent: tuple[int, ...], left: Array, totals: Floats, everywhere: Floats
+        self, parent: tuple[int, ...], left: Array, totals: Floats
     ) -> tuple[list[_Candidate], list[_Candidate]]:
         """The best few with one more condition: by a column within them, and by their share."""
         rows = np.flatnonzero(left & self.inside(parent))
         inner = self._tables(rows)
-        codes = self._codes[rows][:, self._targets]
-        outer = count(codes, self._in_y[rows] * 1, 2).swapaxes(0, 1) - inner
         sizes, cost = inner[:, 0].sum(axis=-1), self._cost * (len(parent) + 1)
 
         gains = _gains(inner)
-        rate = gains / _harmonic(sizes)[:, None]
-        rest = _gains(outer) / _harmonic(outer[:, 0].sum(axis=-1))[:, None]
-        useful = (rest <= _MOST_LEFT * rate) & (gains > 0) & (sizes >= _FEWEST_ROWS).all(1)[:, None]
-        useful &= self._places[:, None] != self._targets
-        useful &= ~np.isin(self._targets, self._places[list(parent)])
+        hopeful = (gains > self._cost / 2) & (sizes >= _FEWEST_ROWS).all(axis=1)[:, None]
+        hopeful &= self._places[:, None] != self._targets
+        hopeful &= ~np.isin(self._targets, self._places[list(parent)])
+        (conditions, targets), own = hopeful.nonzero(), inner[hopeful]
+        outer = self._by_side(rows)[targets] - own
+        rates = gains[hopeful] / _harmonic(sizes[conditions])
+        useful = _gains(outer) / _harmonic(outer.sum(axis=-1)) <= _MOST_LEFT * rates
         within = np.full(gains.shape, -np.inf)
-        others = totals[useful.nonzero()[1]] - inner[useful]
-        within[useful] = gains[useful] + _gains(others).clip(0) - cost
+        scores = gains[hopeful] + _gains(totals[targets] - own) - cost
+        within[hopeful] = np.where(useful, scores, -np.inf)
 
         (m, n), (a, b) = totals[0].sum(axis=-1), sizes.T
         shares = log_ratios(a, m, b, n) - cost
@@ -181,22 +195,29 @@ class _Search:
             candidates(shares, np.full(len(shares), -1)),
         )
 
+    def _by_side(self, rows: Integers) -> Floats:
+        """Counts by target, side and the target's cell."""
+        counts = np.bincount(self._slots[rows].ravel(), minlength=self._width)
+        return counts.reshape(-1, 2, _COARSE).astype(np.float64)
+
     def _tables(self, rows: Integers) -> Floats:
-        """Counts by condition, target, side and the target's cell."""
-        targets, sides = self._codes[rows][:, self._targets], self._in_y[rows]
-        tables = []
+        """The same for each condition."""
+        slots, tables = self._slots[rows], []
         for i in self._used:
-            joint = count(targets, 2 * self._codes[rows, i] + sides, 2 * CELLS).reshape(CELLS, -1)
-            tables.append(np.einsum("kc,cj->kj", self._members[self._places == i] * 1.0, joint))
-        return np.concatenate(tables).reshape(-1, 2, len(self._targets), CELLS).swapaxes(1, 2)
+            places = slots + self._width * self._codes[rows, i, None]
+            joint = np.bincount(places.ravel(), minlength=CELLS * self._width).reshape(CELLS, -1)
+            tables.append(product(self._members[self._places == i], joint))
+        return np.concatenate(tables).reshape(len(self.conditions), -1, 2, _COARSE)
 
 
 def _gains(tables: Floats) -> Floats:
-    """The penalised log-likelihood ratio of tables whose last two axes are side and cell."""
+    """−log of Chernoff's bound on the G-test's p-value. The last two axes are side and cell."""
     pooled, sizes = tables.sum(axis=-2), tables.sum(axis=-1)
     apart = xlogx(tables).sum(axis=(-1, -2)) - xlogx(sizes).sum(axis=-1)
     ratios = apart - xlogx(pooled).sum(axis=-1) + xlogx(sizes.sum(axis=-1))
-    return np.asarray(ratios - _CELL_PENALTY * (np.count_nonzero(pooled, axis=-1) - 1).clip(0))
+    means = _INFLATION / 2 * (np.count_nonzero(pooled, axis=-1) - 1).clip(1)
+    excess = np.maximum(ratios / means, 1)
+    return np.asarray(means * (excess - 1 - np.log(excess)))
 
 
 def _harmonic(sizes: Floats) -> Floats:

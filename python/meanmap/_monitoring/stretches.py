@@ -19,7 +19,7 @@ from .._native import core
 from .._runtime import Control, draw_seed
 from .._types import Floats
 
-_FEWEST_ATOMS = 4
+_FEWEST_ATOMS, _FEW_RESAMPLES = 4, 29
 _REFINED_ATOMS = 6  # on each side of a change, whose rows are looked at one by one
 
 
@@ -48,8 +48,9 @@ def split(
     series: Series, level: float, resamples: int, rng: np.random.Generator, control: Control
 ) -> dict[int, float]:
     """The first row of each new stretch, in order, and its p-value."""
-    def scan(first: int, stop: int) -> _Scan:
-        return _scan(series, first, stop, resamples, draw_seed(rng))
+
+    def scan(first: int, stop: int, count: int = resamples) -> _Scan:
+        return _scan(series, first, stop, count, draw_seed(rng))
 
     scans, found, pvalue = {(0, series.size): scan(0, series.size)}, {}, 0.0
     while True:
@@ -79,7 +80,7 @@ def _scan(series: Series, first: int, stop: int, resamples: int, seed: int) -> _
 
 
 def _settled(
-    series: Series, found: dict[int, float], usual: float, scan: Callable[[int, int], _Scan]
+    series: Series, found: dict[int, float], usual: float, scan: Callable[[int, int, int], _Scan]
 ) -> dict[int, float]:
     """Each change is placed anew between its neighbours, which a first window may have reached.
 
@@ -88,7 +89,7 @@ def _settled(
     changes, settled = sorted(found), {}
     first = 0
     for change, stop in pairwise([*changes, series.size]):
-        if len(changes) == 1 or scan(first, stop).scores[0] > usual:
+        if len(changes) == 1 or scan(first, stop, _FEW_RESAMPLES).scores[0] > usual:
             settled[first := _locate(series, first, stop)] = found[change]
     return settled
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -53,7 +52,7 @@ class Periods(NamedTuple):
         starts = sorted({start for _, counts in blocks for start in counts})
         sizes, before = np.zeros(len(starts), np.int64), {}
         for first, counts in blocks:
-            before[first], sizes = sizes, sizes + [counts[start] for start in starts]
+            before[first], sizes = sizes, sizes + np.array([counts[s] for s in starts])
         if 3 * len(starts) > len(rows):
             raise ValueError(
                 f"the {len(rows):,} rows of {rows.name} fall into {len(starts):,} periods of "
@@ -69,7 +68,7 @@ class Periods(NamedTuple):
 
 def _count_periods(
     calendar: Calendar, times: Sample | None, block: Block
-) -> tuple[int, Counter[Hashable]]:
+) -> tuple[int, Counter[Any]]:
     starts, codes = calendar.cut(block.rows, times)
     return block.first, Counter(dict(zip(starts, np.bincount(codes).tolist(), strict=True)))
 
@@ -99,7 +98,9 @@ def _add_block(
     period_of_row = periods.of_rows(whole) if periods else np.zeros(len(whole), np.int64)
     for some in whole.chunks(CHUNK_VALUES // 4 // len(lens.cells)):
         rows, groups = lens.keep(whole.take(some)), period_of_row[some]
-        add_bin_sums([basis.kernel], basis.points, lens.kernel.points(rows), groups, sums, Control())
+        add_bin_sums(
+            [basis.kernel], basis.points, lens.kernel.points(rows), groups, sums, Control()
+        )
         first, stop = groups.min(), groups.max() + 1
         codes = lens.cells.find(lens.cells.readings(rows))
         counts[first:stop] += count(codes, groups - first, stop - first)
@@ -127,7 +128,9 @@ def summarise_periods(
         most = int(np.clip(_MOST_KEPT_VALUES / rows.depth / len(sizes), _FEWEST_KEPT, KEPT_ROWS))
     # A row's rank is its place once the rows are stably sorted by period.
     firsts = np.cumsum([0, *sizes[:-1]])
-    ranks = np.concatenate([f + draw_rows(n, most, seed) for f, n in zip(firsts, sizes, strict=True)])
+    ranks = np.concatenate(
+        [f + draw_rows(n, most, seed) for f, n in zip(firsts, sizes, strict=True)]
+    )
     picked = host_of([rows]).collect(partial(_pick, lens, periods, firsts, ranks), [rows])
     found, parts = zip(*(own for own in picked if own), strict=True)
     order, kept = np.argsort(np.concatenate(found)), pool(match(parts))
@@ -146,7 +149,9 @@ def _pick(
     period_of_row = periods.of_rows(block.rows)
     order = np.argsort(period_of_row, stable=True)
     own = period_of_row[order]
-    ranks = (firsts + periods.before[block.first])[own] + np.arange(len(own)) - own.searchsorted(own)
+    ranks = (
+        (firsts + periods.before[block.first])[own] + np.arange(len(own)) - own.searchsorted(own)
+    )
     if not (found := np.isin(ranks, wanted)).any():
         return None
     return ranks[found], lens.keep(block.rows.take(order[found]))

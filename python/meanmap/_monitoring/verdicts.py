@@ -65,7 +65,13 @@ def among_periods(lens: Lens, baseline: Baseline, x: Summary, y: Summary) -> Ver
 
 
 def among_rows(
-    lens: Lens, x: Summary, y: Summary, pooled: Pooled, distance: Distance, resamples: int, seed: int
+    lens: Lens,
+    x: Summary,
+    y: Summary,
+    pooled: Pooled,
+    distance: Distance,
+    resamples: int,
+    seed: int,
 ) -> Verdict:
     """By a permutation test of the kept rows. Two tests of all rows join it, if those are more."""
     quadratic = len(pooled.rows) <= _MOST_ALL_PAIRS
@@ -113,7 +119,9 @@ def among_rows(
 def _notes(of_test: tuple[str, ...]) -> tuple[str, ...]:
     """Without those on how the test ran, which is not the user's to choose."""
     own = ("The statistic uses", "Gaps are values", "A random ")
-    return tuple(n.replace(_SERIES_ADVICE, _PERIOD_ADVICE) for n in of_test if not n.startswith(own))
+    return tuple(
+        n.replace(_SERIES_ADVICE, _PERIOD_ADVICE) for n in of_test if not n.startswith(own)
+    )
 
 
 def _in_our_words(text: str) -> str:

@@ -385,13 +385,26 @@ def find_cells(
     cuts: Floats, columns: int, values: Floats, out: Integers, control: Control, /
 ) -> None: ...
 def score_rows(
-    scoring: _Scoring, rows: int, similarities: Floats, values: Floats, out: Floats, control: Control, /
+    scoring: _Scoring,
+    rows: int,
+    similarities: Floats,
+    values: Floats,
+    out: Floats,
+    control: Control,
+    /,
 ) -> None: ...
 def watch(
     charts: _Charts, thresholds: Floats, scores: Floats, means: Floats, control: Control, /
 ) -> tuple[int, int]: ...
 def simulate_charts(
-    charts: _Charts, scores: Floats, streams: int, ticks: int, rows_a_tick: int, seed: int, control: Control, /
+    charts: _Charts,
+    scores: Floats,
+    streams: int,
+    ticks: int,
+    rows_a_tick: int,
+    seed: int,
+    control: Control,
+    /,
 ) -> Floats: ...
 def scan_changes(
     features: Floats, rows: int, count: int, seed: int, control: Control, /

@@ -128,7 +128,7 @@ def _missing_rows(
     sample: Sample, nan_policy: GapPolicy, remedy: str = _OMIT, reads: Reads = None
 ) -> list[Array]:
     """The rows to omit, in pieces. Infinity is an error in any column that is read."""
-    if sample.values.dtype.kind != "f" or _surely_finite(sample.values):
+    if sample.values.dtype.kind != "f" or surely_finite(sample.values):
         return []
     missing = []
     step = len(sample) if sample.sparse else max(_SCAN_VALUES // sample.width, 1)
@@ -153,7 +153,7 @@ def _missing_rows(
     return missing
 
 
-def _surely_finite(values: Any) -> bool:
+def surely_finite(values: Any) -> bool:
     """A fast check of contiguous values, on all threads."""
     array = values if isinstance(values, np.ndarray) else values.data
     whole = array.flags.forc and array.flags.aligned and array.dtype.char in "fd"

@@ -22,9 +22,9 @@ def save(value: object, path: str | PathLike[str]) -> None:
     Parameters
     ----------
     value : object
-        A kernel, result, estimate, factor, embedding, operator, conditional embedding, tree, field
-        or beliefs. Lists, tuples and dicts may hold several, with arrays, numbers and text.
-        A model holds rows of its training data, and so does its file.
+        A kernel, result, estimate, factor, embedding, operator, conditional embedding, tree, field,
+        beliefs, reference or monitor. Lists, tuples and dicts may hold several, with arrays,
+        numbers and text. A model holds rows of its training data, and so does its file.
     path : str or path-like
         Used as it is given.
 

@@ -9,6 +9,14 @@ from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_ori
 
 import numpy as np
 
+# An array's type gives its values' type and its number of dimensions.
+VECTOR = Annotated[np.ndarray, np.float64, 1]
+MATRIX = Annotated[np.ndarray, np.float64, 2]
+TABLE = Annotated[np.ndarray, np.generic, 2]
+INDICES = Annotated[np.ndarray, np.int64, 1]
+MASK = Annotated[np.ndarray, np.bool_, 1]
+LABELS = Annotated[np.ndarray, np.object_, 1]
+
 #: Types are read as annotations are: an int will do for a float.
 _ALIKE: dict[Any, Any] = {int: Integral, float: Real, bool: (Integral, np.bool_)}
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable
 from dataclasses import fields
-from typing import Annotated, Any, Literal, get_type_hints
+from typing import Any, Literal, get_type_hints
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -46,16 +46,9 @@ from ..bp.refined import Refined
 from ..bp.refinement import Refinement
 from ..bp.states import CellStates, PivotStates, States
 from ..bp.summary import Neighbours, Summary
-from . import shapes
-from .records import Added, Record
+from . import monitoring, shapes
+from .records import INDICES, LABELS, MASK, MATRIX, TABLE, VECTOR, Added, Record
 
-# An array's type gives its values' type and its number of dimensions.
-_VECTOR = Annotated[np.ndarray, np.float64, 1]
-_MATRIX = Annotated[np.ndarray, np.float64, 2]
-_TABLE = Annotated[np.ndarray, np.generic, 2]
-_INDICES = Annotated[np.ndarray, np.int64, 1]
-_MASK = Annotated[np.ndarray, np.bool_, 1]
-_LABELS = Annotated[np.ndarray, np.object_, 1]
 _BANDWIDTH = float | tuple[float, ...] | Literal["median"]
 _AUTO = Literal["auto"]
 _EXPONENT = float | Literal["degree"]
@@ -69,7 +62,7 @@ def _of_kernel(cls: type[Any]) -> Record:
 
 
 _KERNELS = (
-    Record("precomputed", Precomputed, matrix=_TABLE),
+    Record("precomputed", Precomputed, matrix=TABLE),
     Record("sum", Sum, lambda k: k.parts, parts=tuple[Kernel, ...]),
     Record("product", Product, lambda k: k.parts, parts=tuple[Kernel, ...]),
     Record("scaled", Scaled, lambda k: 0 < k.factor < np.inf, kernel=Kernel, factor=float),
@@ -118,8 +111,8 @@ _KERNELS = (
 
 _FACTORS = {
     "_basis": Basis,
-    "_factor": _MATRIX,
-    "pivots": _INDICES,
+    "_factor": MATRIX,
+    "pivots": INDICES,
     "trace_error": float,
     "stopped_by": Literal["rank", "tol", "exhausted", "memory"],
 }
@@ -130,7 +123,7 @@ _EMBEDDINGS = (
         shapes.column,
         kind=Literal["number", "boolean", "date", "duration", "category"],
         name=Hashable,
-        levels=_LABELS | None,
+        levels=LABELS | None,
         declared=bool,
         title=Hashable,
         zone=Added(str | None),
@@ -139,14 +132,14 @@ _EMBEDDINGS = (
         "sample",
         Sample,
         shapes.sample,
-        values=_TABLE | csr_array,
+        values=TABLE | csr_array,
         name=str,
         columns=tuple[Column, ...],
-        origin=_INDICES | None,
+        origin=INDICES | None,
         omitted=int,
         flat=bool,
     ),
-    Record("basis", Basis, shapes.basis, kernel=Kernel, points=Sample, lower=_MATRIX),
+    Record("basis", Basis, shapes.basis, kernel=Kernel, points=Sample, lower=MATRIX),
     Record("incomplete_cholesky", IncompleteCholesky, shapes.factors, **_FACTORS),
     Record("incomplete_qr", IncompleteQR, shapes.factors, **_FACTORS),
     Record(
@@ -154,10 +147,10 @@ _EMBEDDINGS = (
         Embedding,
         shapes.embedding,
         _sample=Sample,
-        weights=_VECTOR,
+        weights=VECTOR,
         kernel=Kernel,
         _empirical=bool,
-        _sharp=Added(_VECTOR | None),
+        _sharp=Added(VECTOR | None),
     ),
     Record(
         "covariance_operator",
@@ -168,7 +161,7 @@ _EMBEDDINGS = (
         centered=bool,
         _x=Sample,
         _y=Sample,
-        _weights=_MATRIX | None,
+        _weights=MATRIX | None,
     ),
     Record("joint_witness", JointWitness, operator=CovarianceOperator),
 )
@@ -176,7 +169,7 @@ _EMBEDDINGS = (
 _TEST = {
     "statistic": float,
     "pvalue": float,
-    "null_distribution": _VECTOR,
+    "null_distribution": VECTOR,
     "kernel": Kernel,
     "n_kernels": int,
     "method": str,
@@ -213,9 +206,10 @@ _RESULTS = (
         **_TEST,
         sizes=tuple[int, int],
         witness=Embedding,
+        unmatched=Added(tuple[int, int]),
         _rows=Sample,
         _from_x=int,
-        _scores=Added(_MATRIX | None),
+        _scores=Added(MATRIX | None),
     ),
     Record(
         "independence_result",
@@ -233,10 +227,10 @@ _RESULTS = (
         Screening,
         shapes.screening,
         columns=tuple[Hashable, ...],
-        statistics=_VECTOR,
-        scores=_VECTOR,
-        pvalues=_VECTOR,
-        adjusted_pvalues=_VECTOR,
+        statistics=VECTOR,
+        scores=VECTOR,
+        pvalues=VECTOR,
+        adjusted_pvalues=VECTOR,
         kernels=tuple[Kernel | tuple[Kernel, Kernel], ...],
         kinds=tuple[str | tuple[str, str], ...],
         estimator=str,
@@ -251,8 +245,8 @@ _SMOOTHER = {
     "x": Sample,
     "ridge": float,
     "basis": Basis | None,
-    "system": _MATRIX,
-    "importance": _VECTOR | None,
+    "system": MATRIX,
+    "importance": VECTOR | None,
     "inverted": bool,
 }
 _CONDITIONALS = (
@@ -262,9 +256,9 @@ _CONDITIONALS = (
         shapes.space,
         rows=Sample,
         numbers=list[int],
-        spreads=_VECTOR,
+        spreads=VECTOR,
         categories=list[int],
-        gaps=_VECTOR,
+        gaps=VECTOR,
     ),
     Record(
         "scalable",
@@ -284,7 +278,7 @@ _CONDITIONALS = (
         ridge=float | _AUTO,
         rank=int | _AUTO | None,
         seed=int,
-        importance=_VECTOR | None,
+        importance=VECTOR | None,
         squared=bool,
         kept_from=int | None,
         learns=Added(bool),
@@ -296,11 +290,11 @@ _CONDITIONALS = (
         Compressed,
         shapes.compressed,
         **_SMOOTHER,
-        axes=_MATRIX,
-        coefficient_gaps=_MATRIX,
-        mean_gaps=_VECTOR,
-        column_coefficients=_MATRIX,
-        column_means=_VECTOR,
+        axes=MATRIX,
+        coefficient_gaps=MATRIX,
+        mean_gaps=VECTOR,
+        column_coefficients=MATRIX,
+        column_means=VECTOR,
     ),
     Record(
         "conditional_embedding",
@@ -319,8 +313,8 @@ _CONDITIONALS = (
     ),
 )
 
-_STATES = {"rows": Sample, "kernel": Kernel, "picks": _INDICES}
-_BY_END = tuple[_MATRIX | None, _MATRIX | None]
+_STATES = {"rows": Sample, "kernel": Kernel, "picks": INDICES}
+_BY_END = tuple[MATRIX | None, MATRIX | None]
 _GRAPHS = (
     Record(
         "support",
@@ -331,7 +325,7 @@ _GRAPHS = (
         categories=tuple[int, ...],
     ),
     Record(
-        "cell_states", CellStates, shapes.cell_states, **_STATES, cell_of_row=_INDICES, exact=bool
+        "cell_states", CellStates, shapes.cell_states, **_STATES, cell_of_row=INDICES, exact=bool
     ),
     Record("pivot_states", PivotStates, shapes.pivot_states, **_STATES, basis=Basis),
     Record(
@@ -339,7 +333,7 @@ _GRAPHS = (
         End,
         lambda e: shapes.lacks_or_has(e.unit, e.basis.rank),
         basis=Basis,
-        unit=_VECTOR | None,
+        unit=VECTOR | None,
     ),
     Record(
         "link",
@@ -347,7 +341,7 @@ _GRAPHS = (
         shapes.link,
         ridges=tuple[float, float],
         _ends=tuple[End, End],
-        _ratio=_MATRIX,
+        _ratio=MATRIX,
         _gathers=_BY_END,
         _spreads=_BY_END,
     ),
@@ -357,8 +351,8 @@ _GRAPHS = (
         shapes.summary,
         model=Sample,
         basis=Basis | None,
-        centre=_VECTOR,
-        coefficients=_MATRIX,
+        centre=VECTOR,
+        coefficients=MATRIX,
     ),
     Record(
         "neighbours",
@@ -366,7 +360,7 @@ _GRAPHS = (
         shapes.neighbours,
         kernel=Kernel,
         rows=Sample,
-        targets=_MATRIX,
+        targets=MATRIX,
         count=int,
     ),
     Record(
@@ -375,7 +369,7 @@ _GRAPHS = (
         shapes.contrast,
         model=Sample,
         measure=Summary,
-        cuts=_VECTOR,
+        cuts=VECTOR,
         links=dict[tuple[Hashable, int], bp.Link],
     ),
     Record(
@@ -383,23 +377,23 @@ _GRAPHS = (
         Refinement,
         shapes.refinement,
         predictor=Summary | Neighbours | None,
-        columns=_MATRIX,
+        columns=MATRIX,
         stiffnesses=dict[Hashable, float],
         shared_errors=bool,
         share=float,
         scale=float,
-        noise=_VECTOR,
+        noise=VECTOR,
     ),
     Record(
         "refined",
         Refined,
         shapes.refined,
-        moved=_MASK,
-        means=_MATRIX,
-        bounds=_MATRIX,
+        moved=MASK,
+        means=MATRIX,
+        bounds=MATRIX,
         share=float,
         scale=float,
-        noise=_VECTOR,
+        noise=VECTOR,
     ),
     Record(
         "tree",
@@ -437,18 +431,21 @@ _GRAPHS = (
         "beliefs",
         bp.Beliefs,
         shapes.beliefs,
-        outside=_MASK,
+        outside=MASK,
         convergence=bp.Convergence | None,
         _states=States,
-        _products=_MATRIX,
-        _messages=list[tuple[bp.Link, int, _MATRIX]] | None,
-        _known=tuple[_INDICES, Sample] | None,
+        _products=MATRIX,
+        _messages=list[tuple[bp.Link, int, MATRIX]] | None,
+        _known=tuple[INDICES, Sample] | None,
         _refined=Added(Refined | None),
-        _typical=Added(list[_MATRIX] | None),
+        _typical=Added(list[MATRIX] | None),
     ),
 )
 
-_LISTED = {r.cls: r for r in (*_KERNELS, *_EMBEDDINGS, *_RESULTS, *_CONDITIONALS, *_GRAPHS)}
+_LISTED = {
+    r.cls: r
+    for r in (*_KERNELS, *_EMBEDDINGS, *_RESULTS, *_CONDITIONALS, *_GRAPHS, *monitoring.RECORDS)
+}
 #: Those that need no entry above.
 PLAIN_KERNELS = {
     cls: _of_kernel(cls)

@@ -2,17 +2,16 @@
 
 `arguments` parses the options. A `source` is opened by one of the `formats` as a `table`, in which
 `columns` finds names and from which `rows` makes samples. `commands` tests those, and `report` and
-`picture` show the outcome.
+`picture` show the outcome. `watching` has the commands on a reference.
 """
 
 from __future__ import annotations
 
 import io
-import re
 import sys
 from collections.abc import Sequence
 
-from .arguments import INTERRUPTED, MISTAKE, parser
+from .arguments import INTERRUPTED, MISTAKE, parser, with_flags
 
 __all__ = ["main", "parser"]
 
@@ -35,7 +34,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise
         problem = f"the command needs the 'cli' extra: pip install {' '.join(_EXTRA)}"
     except (ValueError, TypeError, OverflowError, MemoryError, OSError) as error:
-        # The library's messages name its keywords.
-        problem = re.sub(r"\b(groups|strata)=", r"--\1", str(error) or type(error).__name__)
+        problem = with_flags(str(error) or type(error).__name__)
     print("meanmap:", *problem.splitlines(), file=sys.stderr)
     return MISTAKE

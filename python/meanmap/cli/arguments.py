@@ -5,8 +5,10 @@ from __future__ import annotations
 import argparse
 import io
 import math
+import re
 from collections.abc import Callable
-from typing import Any, NoReturn
+from contextlib import suppress
+from typing import Any, NoReturn, TypeAlias
 
 MISTAKE, REJECTED, INTERRUPTED = 2, 3, 130
 
@@ -15,6 +17,14 @@ _STATUSES = (
     f"{REJECTED} for a rejection under --fail-on-reject."
 )
 _COLUMNS: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "COLUMN"}
+_FLAGS = {
+    "nan_policy='keep'": "--missing keep",
+    "nan_policy='omit'": "--missing drop",
+    "block_length='auto'": "--block-length auto",
+    **{f"{name}=": f"--{name}" for name in ("given", "groups", "strata", "time", "period")},
+}
+
+Add: TypeAlias = Callable[..., object]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -61,18 +71,95 @@ def parser() -> argparse.ArgumentParser:
     add("--y", **_COLUMNS, required=True, help="the other variable")
     add("--given", **_COLUMNS, help="test for dependence beyond what these explain")
     _add_shared(depend, add)
+    _add_watching(commands)
     return top
 
 
-def _add_shared(command: argparse.ArgumentParser, add: Callable[..., object]) -> None:
+def _add_watching(commands: Any) -> None:
+    about = "Fit a reference to a table and save it, for check and track."
+    fit = commands.add_parser("reference", help=about, description=about)
+    fit.add_argument("files", nargs=1, metavar="FILE")
+    fit.add_argument("-o", "--output", required=True, metavar="REFERENCE", help="the file to write")
+    add = fit.add_argument_group("columns").add_argument
+    add("--columns", **_COLUMNS, help="watch only these")
+    _add_choices(add)
+    _add_periods(add)
+    add(
+        "--time-zone",
+        metavar="NAME",
+        help="whose days they are, if times have offsets (default: UTC)",
+    )
+    add(
+        "--missing",
+        choices=("error", "drop", "keep"),
+        default="keep",
+        help="stop at an empty cell, drop its row, or watch where they are too (the default)",
+    )
+    _add_running(fit.add_argument_group("the fit").add_argument, "drawn, and printed")
+    _add_output(fit)
+    _add_reading(fit)
+
+    for name, about, files in (
+        ("check", "Measure how far each table lies from a reference, and where.", "+"),
+        ("track", "Measure each period of a table against a reference.", 1),
+    ):
+        command = commands.add_parser(name, help=about, description=about)
+        command.add_argument("reference", metavar="REFERENCE", help="from 'meanmap reference'")
+        command.add_argument("files", nargs=files, metavar="FILE")
+        if name == "track":
+            _add_periods(command.add_argument_group("if not the reference's own").add_argument)
+        add = command.add_argument_group("the test").add_argument
+        add("--margin", type=_margin, default=0.0, help="the MMD² that matters (default: 0)")
+        _add_level(add)
+        _add_running(add, "the reference's")
+        add = _add_output(command)
+        add("--report", metavar="FILE", help="write one page of HTML")
+        _add_failing(add)
+        _add_reading(command)
+
+
+def _add_periods(add: Add) -> None:
+    add("--time", metavar="COLUMN", help="the column of times")
+    add("--period", type=_period, help="such as day, 6h or month; without --time, a number of rows")
+
+
+def _add_choices(add: Add) -> None:
     add("--drop", **_COLUMNS, help="leave these out")
     add("--category", **_COLUMNS, help="read these as labels, whatever they look like")
+
+
+def _add_level(add: Add) -> None:
+    add("--level", type=_level, default=0.05, help="reject up to this p-value (default: 0.05)")
+    add("--resamples", type=_whole(1), default=999, metavar="N", help="default: 999")
+
+
+def _add_running(add: Add, seed: str) -> None:
+    add("--seed", type=_whole(0), metavar="N", help=f"repeat a run (default: {seed})")
+    add("--threads", type=_whole(1), metavar="N", help="default: all that are available")
+
+
+def _add_output(command: argparse.ArgumentParser) -> Add:
+    add = command.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print one JSON object")
+    add(
+        "--progress",
+        action=argparse.BooleanOptionalAction,
+        help="a bar on standard error (default: after two seconds, in a terminal)",
+    )
+    return add
+
+
+def _add_failing(add: Add) -> None:
+    add("--fail-on-reject", action="store_true", help=f"exit with {REJECTED} if the test rejects")
+
+
+def _add_shared(command: argparse.ArgumentParser, add: Add) -> None:
+    _add_choices(add)
     add("--groups", **_COLUMNS, help="names groups of rows, such as subjects, that move whole")
     add("--strata", **_COLUMNS, help="names strata, such as batches, that rows move within")
 
     add = command.add_argument_group("the test").add_argument
-    add("--level", type=_level, default=0.05, help="reject up to this p-value (default: 0.05)")
-    add("--resamples", type=_whole(1), default=999, metavar="N", help="default: 999")
+    _add_level(add)
     add(
         "--method",
         choices=("auto", "permutation", "lowrank"),
@@ -91,21 +178,17 @@ def _add_shared(command: argparse.ArgumentParser, add: Callable[..., object]) ->
         default="error",
         help="stop at an empty cell (the default), drop its row, or test where they are too",
     )
-    add("--seed", type=_whole(0), metavar="N", help="repeat a run (default: drawn, and printed)")
-    add("--threads", type=_whole(1), metavar="N", help="default: all that are available")
+    _add_running(add, "drawn, and printed")
 
-    add = command.add_argument_group("output").add_argument
-    add("--json", action="store_true", help="print one JSON object")
+    add = _add_output(command)
     add("--plot", metavar="FILE", help="draw the result, as .png, .pdf or .svg")
-    add("--fail-on-reject", action="store_true", help=f"exit with {REJECTED} if the test rejects")
-    add(
-        "--progress",
-        action=argparse.BooleanOptionalAction,
-        help="a bar on standard error (default: after two seconds, in a terminal)",
-    )
+    _add_failing(add)
+    _add_reading(command)
 
+
+def _add_reading(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group(
-        "reading", "Give one of the first six twice to set it for each of two files."
+        "reading", "Give one of the first six again to set it for each file in turn."
     ).add_argument
     each: dict[str, Any] = {"action": "append", "default": []}
     add("--encoding", type=_encoding, **each, help="such as cp1252 or utf-16 (default: utf-8)")
@@ -136,6 +219,26 @@ def _level(text: str) -> float:
     if not 0 < level < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not between 0 and 1, as 0.05 and 5% are")
     return level
+
+
+def _margin(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (margin := float(text.replace(",", "."))) < math.inf:
+            return margin
+    raise argparse.ArgumentTypeError(f"{text!r} is no number of at least 0")
+
+
+def _period(text: str) -> str | float:
+    with suppress(ValueError):
+        return int(text) if text.isdecimal() else float(text)
+    return text
+
+
+def with_flags(text: str) -> str:
+    """A message of the library, with its keywords as the command spells them."""
+    for keyword, flag in _FLAGS.items():
+        text = re.sub(rf"(?<![\w'\"-]){re.escape(keyword)}", flag, text)
+    return text
 
 
 def _encoding(name: str) -> str:

@@ -56,6 +56,9 @@ class Columns:
                     )
         return _ordered(found)
 
+    def has(self, name: str) -> bool:
+        return self._key(name) in self._names
+
     def others(self, taken: Collection[str]) -> list[str]:
         return _ordered(set(self._names.values()) - set(taken))
 

@@ -7,8 +7,6 @@ import secrets
 import warnings
 from argparse import Namespace
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 from .._hypothesis.independence.hsic import hsic_test
@@ -17,30 +15,38 @@ from .._hypothesis.two_sample.mmd import mmd_test
 from .._hypothesis.two_sample.screen import mmd_screen
 from .._native import core
 from .._runtime import threads
+from . import watching
 from .arguments import REJECTED
 from .columns import Columns
-from .formats import open_table
+from .formats import opened
 from .report import Report
 from .rows import Rows, read_rows
 from .source import sources
 
 
 def run(options: Namespace) -> int:
+    if options.seed is None and options.command not in ("check", "track"):
+        options.seed = secrets.randbelow(10**9)
+    options.threads = options.threads or core.default_threads()
+    with threads(options.threads), warnings.catch_warnings(record=True) as doubts:
+        warnings.simplefilter("always", UserWarning)
+        tests = options.command in ("compare", "depend")
+        rejected = _test(options, doubts) if tests else watching.run(options)
+    return REJECTED if rejected and options.fail_on_reject else 0
+
+
+def _test(options: Namespace, doubts: list[warnings.WarningMessage]) -> bool:
     _check(options)
     if options.plot is not None:
         from . import picture
 
         picture.check_path(options.plot)
-    options.seed = secrets.randbelow(10**9) if options.seed is None else options.seed
-    options.threads = options.threads or core.default_threads()
-    with threads(options.threads), warnings.catch_warnings(record=True) as doubts:
-        warnings.simplefilter("always", UserWarning)
-        report = (_compare if options.command == "compare" else _depend)(options)
-        report.rows.notes += [str(d.message) for d in doubts if d.category is UserWarning]
-        print(json.dumps(report.facts(), allow_nan=False) if options.json else report, flush=True)
-        if options.plot is not None:
-            picture.draw(report, options.plot)
-    return REJECTED if options.fail_on_reject and report.rejected else 0
+    report = (_compare if options.command == "compare" else _depend)(options)
+    report.rows.notes += [str(d.message) for d in doubts if d.category is UserWarning]
+    print(json.dumps(report.facts(), allow_nan=False) if options.json else report, flush=True)
+    if options.plot is not None:
+        picture.draw(report, options.plot)
+    return report.rejected
 
 
 def _check(options: Namespace) -> None:
@@ -108,10 +114,7 @@ def _keywords(options: Namespace) -> dict[str, Any]:
 def _read(
     options: Namespace, typed: dict[str, list[str]], between: list[str] | None = None
 ) -> Rows:
-    with TemporaryDirectory(prefix="meanmap-", ignore_cleanup_errors=True) as scratch:
-        columns = Columns(
-            [open_table(s, Path(mkdtemp(dir=scratch)), options.threads) for s in sources(options)]
-        )
+    with opened(sources(options), options.threads) as columns:
         typed = typed | {"groups": options.groups, "strata": options.strata}
         roles = _roles(columns, typed, options.drop)
         categories = columns.find(options.category, "--category")

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -101,6 +102,9 @@ class DatabaseTable(Table):
         readings = {j: self._readings(j) for j in texts if j not in plain}
         for j, found in readings.items():
             columns[j] = self._choose(j, found) if found else self._words(j)
+        for j, (values, column) in columns.items():
+            if column.kind == "date" and self._has_offsets(j):
+                columns[j] = values, replace(column, zone="UTC")
         for j, literal in labels.items():
             missing = {"", *map(str.lower, self.source.na)} if literal else self._missing
             columns[j] = as_labels(self._strings(j), missing)
@@ -120,6 +124,11 @@ class DatabaseTable(Table):
 
     def _strings(self, j: int) -> Array:
         return self._arrays([f"coalesce(c{j}::VARCHAR, '')"])[0]
+
+    def _has_offsets(self, j: int) -> bool:
+        """Whether times say where they are, as 12:00Z and 12:00+02:00 do."""
+        sql = f"SELECT 1 FROM cells WHERE regexp_matches(c{j}::VARCHAR, ?) LIMIT 1"
+        return bool(self._query(sql, r":\d\d(\.\d+)? ?(Z|UTC|[-+]\d\d)"))
 
     def _kind(self, j: int) -> Any:
         for types, kind in _KINDS.items():

@@ -6,9 +6,10 @@ import glob
 import io
 import re
 import shutil
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 import duckdb
@@ -17,6 +18,7 @@ from xopen import xopen
 
 from .._samples import Sample
 from .._types import Array
+from .columns import Columns
 from .database import DatabaseTable, connect, reading
 from .layout import LONGEST_RECORD, Layout, lay_out
 from .source import Source, tidy
@@ -27,6 +29,12 @@ _ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # zip, as .xlsx and .npz are, 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 
 
+@contextmanager
+def opened(sources: Sequence[Source], threads: int) -> Iterator[Columns]:
+    with TemporaryDirectory(prefix="meanmap-", ignore_cleanup_errors=True) as scratch:
+        yield Columns([open_table(own, Path(mkdtemp(dir=scratch)), threads) for own in sources])
+
+
 def open_table(source: Source, scratch: Path, threads: int) -> Table:
     """Python opens the user's path, so that it can only be local. DuckDB sees `scratch` alone."""
     path = scratch / "table"
@@ -35,7 +43,10 @@ def open_table(source: Source, scratch: Path, threads: int) -> Table:
             stream: Any = text.buffer
             magic = stream.peek(4)[:4]
             if magic in _ARCHIVES:
-                raise ValueError(f"{source} is a workbook or zip archive: save its table as CSV")
+                raise ValueError(
+                    f"{source} is a workbook or zip archive: save its table as CSV. If it is a "
+                    "reference, it goes first after 'meanmap check' or 'meanmap track'"
+                )
             if magic in (_PARQUET, _NPY):
                 _stage(source, stream, magic, path)
             else:

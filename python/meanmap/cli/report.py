@@ -8,16 +8,11 @@ from typing import Any
 from .._hypothesis.independence.result import IndependenceResult
 from .._hypothesis.screening import Screening
 from .._hypothesis.two_sample.result import TwoSampleResult
+from .arguments import with_flags
 from .rows import Rows
 
 _PRINTED = 40  # columns, and then only those that were not read as plain numbers
 _PVALUES = ("pvalue", "adjusted_pvalue")
-_FLAGS = {
-    "nan_policy='keep'": "--missing keep",
-    "nan_policy='omit'": "--missing drop",
-    "block_length='auto'": "--block-length auto",
-    **{f"{name}=": f"--{name}" for name in ("given", "groups", "strata")},
-}
 
 
 @dataclass(frozen=True)
@@ -53,7 +48,7 @@ class Report:
             "exact": result.exact,
             "samples": [{"name": s.name, "rows": len(s)} for s in self.rows.samples],
             "columns": self._columns(),
-            "notes": list(dict.fromkeys(map(_with_flags, notes))),
+            "notes": list(dict.fromkeys(map(with_flags, notes))),
         }
 
     def _columns(self) -> list[dict[str, Any]]:
@@ -91,13 +86,6 @@ class Report:
         result = replace(self.result, notes=tuple(facts["notes"]))
         summary = result._summary(title, found, missed, {"seed": str(self.seed)}, self.level)
         return "\n".join([str(summary), "", *_table(facts["columns"])])
-
-
-def _with_flags(note: str) -> str:
-    """A note of the library, with its keywords as the command spells them."""
-    for keyword, flag in _FLAGS.items():
-        note = note.replace(f" {keyword}", f" {flag}")
-    return note
 
 
 def _table(columns: list[dict[str, Any]]) -> list[str]:

@@ -18,9 +18,10 @@ except ImportError as error:
 from .conditioning import conditional_embedding
 from .independence import hsic
 from .mmd import mmd2
+from .monitoring import reference
 from .testing import mmd_test
 
-__all__ = ["conditional_embedding", "hsic", "mmd2", "mmd_test"]
+__all__ = ["conditional_embedding", "hsic", "mmd2", "mmd_test", "reference"]
 
 
 def __dir__() -> list[str]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from dask.base import is_dask_collection
@@ -19,6 +19,9 @@ from .._types import Array, Data, GapPolicy, Integers
 from .cluster import DaskCluster
 from .partitioned import Partitioned, join_rows
 from .tasks import Pending, compute_each, literal, persist, remote
+
+#: What becomes of partitions once they are read.
+Keep: TypeAlias = Callable[[Sequence[Pending]], Sequence[Pending]]
 
 
 class _Unchecked(NamedTuple):
@@ -110,6 +113,17 @@ def read(
     return [_checked(each, unchecked if paired_for else [each], missing) for each in unchecked]
 
 
+def read_streamed(
+    data: Data, name: str, nan_policy: GapPolicy, reads_in: Callable[[Sample], Reads]
+) -> Partitioned:
+    """One sample, whose partitions are computed anew whenever they are needed."""
+    own = _convert(data, name, Control(), list)
+    reads = reads_in(compute_each(_first_row, own.partitions[:1])[0])
+    find = remote(_find_missing)
+    missing = [find(partition, first, nan_policy, reads) for partition, first, _ in own.runs()]
+    return _checked(own, [own], {name: missing}, list)
+
+
 def _by_name(reads: Reads, samples: Sequence[_Unchecked]) -> Reads:
     """Positions count in the first frame, whose columns another may have in another order."""
     heads = compute_each(_first_row, [each.partitions[0] for each in samples])
@@ -126,14 +140,14 @@ def _collect(pair: Any) -> Any:
     return [values.compute() if is_dask_collection(values) else values for values in pair]
 
 
-def _convert(data: Data, name: str, control: Control) -> _Unchecked:
+def _convert(data: Data, name: str, control: Control, keep: Keep = persist) -> _Unchecked:
     convert = remote(_read_partition)
     sources = _partitions_of(data, name)
     tasks = [
         convert(partition, name, f"partition {i} of {name}" if len(sources) > 1 else name)
         for i, partition in enumerate(sources)
     ]
-    partitions = persist(tasks)
+    partitions = keep(tasks)
     counts = np.array(compute_each(_count_rows, partitions, control))
     if not counts.any():
         raise ValueError(f"{name} is empty: it has no rows")
@@ -157,13 +171,16 @@ def _partitions_of(data: Data, name: str) -> Sequence[Pending]:
 
 
 def _checked(
-    own: _Unchecked, partners: Sequence[_Unchecked], missing: dict[str, list[Pending]]
+    own: _Unchecked,
+    partners: Sequence[_Unchecked],
+    missing: dict[str, list[Pending]],
+    keep: Keep = persist,
 ) -> Partitioned:
     drop, tasks = remote(_drop_rows), []
     for partition, first, stop in own.runs():
         omitted = [missing[p.name][i] for p in partners for i in p.overlapping(first, stop)]
         tasks.append(drop(partition, first, *omitted))
-    partitions = persist(tasks)
+    partitions = keep(tasks)
     described = compute_each(_describe_rows, partitions)
     kept = [i for i, (count, _, _) in enumerate(described) if count]
     if not kept:

@@ -29,6 +29,8 @@ def mmd_test(x: Data, y: Data, **options: Any) -> TwoSampleResult:
     groups, strata : pair of array_like, optional
         They are brought to the client. With them or `block_length`, the client and each worker
         hold a few integers for every row.
+    given : None
+        A context needs all rows on one machine.
     kernel, method, n_resamples, rng, block_length, standardize, rank, nan_policy, progress
         As for `meanmap.mmd_test`.
 
@@ -43,6 +45,8 @@ def mmd_test(x: Data, y: Data, **options: Any) -> TwoSampleResult:
     >>> mm.dask.mmd_test(x, 2 * y, rng=0).pvalue
     0.001
     """
+    if options["given"] is not None:
+        raise ValueError("given needs all rows on one machine: use meanmap.mmd_test")
     x, y, options = read_two(x, y, options, ["groups", "strata"], keeps=True)
     result = local.mmd_test(x, y, **options)
     pivots = "random rows" if result.witness._sample is result._rows else "pivots"

@@ -14,6 +14,7 @@ except ImportError as error:
 from .beliefs import belief, field
 from .columns import relevance
 from .distributions import conditional, embedding
+from .histories import history
 from .verdicts import null_distribution, screening
 from .witnesses import witness
 
@@ -22,6 +23,7 @@ __all__ = [
     "conditional",
     "embedding",
     "field",
+    "history",
     "null_distribution",
     "relevance",
     "screening",

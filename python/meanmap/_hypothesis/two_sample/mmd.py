@@ -11,6 +11,7 @@ from ..._types import Data, GapPolicy, Seed
 from ..driver import run
 from ..options import Options
 from ..series import BlockLength
+from .context import given_context
 from .default import DefaultTest
 from .kernel_test import MmdTest
 from .result import TwoSampleResult
@@ -20,6 +21,7 @@ def mmd_test(
     x: Data,
     y: Data,
     *,
+    given: tuple[Data, Data] | None = None,
     kernel: Kernel | Sequence[Kernel] | None = None,
     method: Literal["auto", "permutation", "lowrank", "fourier"] = "auto",
     n_resamples: int = 999,
@@ -36,12 +38,16 @@ def mmd_test(
 
     The statistic is the unbiased MMD² (see `mmd2`), and the p-value is its rank among random
     splits of the pooled rows. The level is exact for every kernel, size and method, except with
-    `block_length` or unequal `groups`.
+    `given`, `block_length` or unequal `groups`.
 
     Parameters
     ----------
     x, y : sample
         Rows of observations, at least two each. Data frames are matched by column name.
+    given : pair of sample, optional
+        A context z for each row of `x` and of `y`. The null is then that they agree at equal z,
+        however z itself is spread. It is `hsic_test` of the pooled rows and their sides, given z.
+        Rows whose context the other side lacks are left out, and counted in ``unmatched``.
     kernel : Kernel or sequence of Kernel, optional
         Several are tested jointly, by their least p-value, recalibrated. The default takes
         Gaussian and Laplace kernels over the numbers and categories, and kernels on any text. It
@@ -90,6 +96,7 @@ def mmd_test(
     """
     _checks.one_of(method, "method", ("auto", "permutation", "lowrank", "fourier"))
     options = Options(
+        given=given,
         kernel=kernel,
         method=method,
         n_resamples=n_resamples,
@@ -102,4 +109,6 @@ def mmd_test(
         nan_policy=nan_policy,
         progress=progress,
     )
+    if given is not None:
+        return given_context(x, y, options)
     return run(DefaultTest() if kernel is None else MmdTest(), options, x, y)

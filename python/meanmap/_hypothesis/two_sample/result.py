@@ -25,6 +25,9 @@ class TwoSampleResult(TestResult):
     witness : Embedding
         The mean of k(x, ·) less the mean of k(y, ·): positive where `x` has more mass, and negative
         where `y` has. Nothing is computed until it is called.
+    unmatched : tuple of int
+        With ``given``: the rows of `x` and of `y` that were left out, since the other side has no
+        like context.
 
     Examples
     --------
@@ -36,6 +39,7 @@ class TwoSampleResult(TestResult):
 
     sizes: tuple[int, int]
     witness: Embedding
+    unmatched: tuple[int, int] = (0, 0)
     #: The rows kept for plots and `typical_rows`, and how many at their start are from `x`.
     _rows: Sample
     _from_x: int
@@ -66,7 +70,7 @@ class TwoSampleResult(TestResult):
     def _view(self) -> View:
         return self._summary(
             f"Two-sample test (MMD) of {self.sizes[0]:,} rows against {self.sizes[1]:,}",
-            "The samples differ",
+            "The samples differ" + " beyond what is given" * (self.method == "conditional"),
             "No difference was found",
             {"kernel": brief(self.kernel), "columns": brief_columns(self.columns)},
         )
