@@ -1,7 +1,8 @@
 """Where a change lies: a beam search for the conditions under which some column moved most.
 
 A segment's score is the log-likelihood ratio for one column having its own distribution on each
-side, within the segment and within the rest, less a penalty for its cells and for each condition.
+side, within the segment and within the rest, less that for all the rows at once and a penalty for
+each condition. So a change that is everywhere makes no segment.
 """
 
 from __future__ import annotations
@@ -26,6 +27,12 @@ _FEWEST_ROWS = 5  # of each side in a segment
 _MOST_LEFT = 0.25
 #: Small counts inflate a likelihood ratio, as if it had so many times its degrees of freedom.
 _INFLATION = 1.2
+#: Of its score, in ranking, for each condition on a number: there are cuts to fit any rows.
+_CUT_WEIGHT = 0.75
+#: Likewise if only the share of a range of numbers moved, which says less than where they did.
+_RANGE_WEIGHT = 0.25
+#: A segment whose share moved is searched again for other changes, if it is larger on both sides.
+_MOST_SET_ASIDE = 0.2
 #: A target has fewer cells, since a segment has fewer rows to fill them.
 _COARSE = 12
 _OF_NUMBERS = np.searchsorted([2, 4, 6, 8, 10, 12, 14, 16, 18, 20, CUTS], np.arange(CELLS))
@@ -83,6 +90,8 @@ class _Condition(NamedTuple):
 
 
 class _Candidate(NamedTuple):
+    #: The score, weighted by how well its conditions locate a change.
+    merit: float
     score: float
     conditions: tuple[int, ...]
     #: The place of the column that moved, or −1 for the segment's share.
@@ -103,7 +112,8 @@ def find_segments(rows: Sample, m: int, cells: Cells, most: int) -> list[Segment
         column = None if best.target < 0 else rows.title(cells.positions[best.target])
         shares = float(inside[:m].mean()), float(inside[m:].mean())
         found.append(Segment(" and ".join(words), told, column, shares, best.score))
-        left &= ~inside
+        if best.target >= 0 or min(shares) < _MOST_SET_ASIDE:
+            left &= ~inside
         if best.target < 0:  # the rest of such a shift is more of the same
             search.settled.update(own.place for own in conditions)
     return found
@@ -126,8 +136,16 @@ class _Search:
         ]
         self._places = np.array([own.place for own in self.conditions], np.int64)
         self._members = np.array(list(map(_members, self.conditions))).reshape(-1, CELLS)
-        self._cost = math.log(len(self.conditions) + 1) + 1
+        #: The length of a code that names a column, and then one of its conditions.
+        self._costs = np.log(len(self._used) * np.bincount(self._places)[self._places]) + 1
+        self._cuts = np.array([own.relation != "=" for own in self.conditions], bool)
         self.settled: set[int] = set()
+        #: By condition and target. A cut that predicts the target only sharpens a change in it.
+        self._weights = np.ones((len(self.conditions), len(self._targets)))
+        if (cuts := self._cuts).any():
+            rows = np.flatnonzero(~in_y)
+            inside, whole = self._tables(rows)[cuts, :, 0], self._by_side(rows)[:, 0]
+            self._weights[cuts] = _CUT_WEIGHT * (1 - _cramers_v(inside, whole)) ** 2
 
     def inside(self, conditions: tuple[int, ...]) -> Array:
         each = [self._members[k, self._codes[:, self._places[k]]] for k in conditions]
@@ -138,7 +156,6 @@ class _Search:
         if not self.conditions:
             return None
         totals = self._by_side(np.flatnonzero(left))
-        everywhere = _gains(totals)
         beam: list[tuple[int, ...]] = [()]
         local: list[_Candidate] = []
         shares: list[_Candidate] = []
@@ -147,13 +164,12 @@ class _Search:
             within = sorted((c for own, _ in found for c in own), reverse=True)
             moved = sorted((c for _, own in found for c in own), reverse=True)
             # A refinement that does not pay for its condition is not followed.
-            floor = max([c.score for c in local + shares], default=0) / 2
-            followed = [c for c in (*within[:_BEAM], *moved[:1]) if c.score > floor]
+            floor = max([c.merit for c in local + shares], default=0) / 4
+            followed = [c for c in (*within[:_BEAM], *moved[:1]) if c.merit > floor]
             local, shares = local + within, shares + moved
             if not (beam := list(dict.fromkeys(c.conditions for c in followed))):
                 break
         chance = math.log(20 * len(self._targets))
-        local = [c for c in local if c.score > max(everywhere[self._targets == c.target][0], 0)]
         shares = [c for c in shares if not self.settled & set(self._places[list(c.conditions)])]
         return max((c for c in local + shares if c.score > chance), default=None)
 
@@ -163,10 +179,10 @@ class _Search:
         """The best few with one more condition: by a column within them, and by their share."""
         rows = np.flatnonzero(left & self.inside(parent))
         inner = self._tables(rows)
-        sizes, cost = inner[:, 0].sum(axis=-1), self._cost * (len(parent) + 1)
+        sizes, cost = inner[:, 0].sum(axis=-1), self._costs + self._costs[list(parent)].sum()
 
         gains = _gains(inner)
-        hopeful = (gains > self._cost / 2) & (sizes >= _FEWEST_ROWS).all(axis=1)[:, None]
+        hopeful = (gains > self._costs[:, None] / 2) & (sizes >= _FEWEST_ROWS).all(axis=1)[:, None]
         hopeful &= self._places[:, None] != self._targets
         hopeful &= ~np.isin(self._targets, self._places[list(parent)])
         (conditions, targets), own = hopeful.nonzero(), inner[hopeful]
@@ -174,25 +190,33 @@ class _Search:
         rates = gains[hopeful] / _harmonic(sizes[conditions])
         useful = _gains(outer) / _harmonic(outer.sum(axis=-1)) <= _MOST_LEFT * rates
         within = np.full(gains.shape, -np.inf)
-        scores = gains[hopeful] + _gains(totals[targets] - own) - cost
-        within[hopeful] = np.where(useful, scores, -np.inf)
+        scores = gains[hopeful] + _gains(totals[targets] - own) - _gains(totals)[targets]
+        within[hopeful] = np.where(useful, scores - cost[conditions], -np.inf)
 
         (m, n), (a, b) = totals[0].sum(axis=-1), sizes.T
         shares = log_ratios(a, m, b, n) - cost
         # Of a share that rose and the one that fell with it, the smaller says more.
         shares[(a / m + b / n > 1) | (a + b == len(rows))] = -np.inf
 
-        def candidates(scores: Floats, targets: Integers) -> list[_Candidate]:
-            best = np.argsort(-scores, stable=True)[:_BEAM].tolist()
+        weights = self._weights * self._weights[list(parent)].prod(axis=0)
+        merits = np.where(within > 0, within.clip(0) * weights, within)
+        targets, each = merits.argmax(axis=1), np.arange(len(merits))
+
+        ranges = self._cuts | self._cuts[list(parent)].any()
+
+        def candidates(merits: Floats, scores: Floats, targets: Integers) -> list[_Candidate]:
+            best = np.argsort(-merits, stable=True)[:_BEAM].tolist()
             return [
-                _Candidate(float(scores[k]), tuple(sorted([*parent, k])), int(targets[k]))
+                _Candidate(merits[k], float(scores[k]), tuple(sorted([*parent, k])), targets[k])
                 for k in best
                 if np.isfinite(scores[k])
             ]
 
         return (
-            candidates(within.max(axis=1), self._targets[within.argmax(axis=1)]),
-            candidates(shares, np.full(len(shares), -1)),
+            candidates(merits[each, targets], within[each, targets], self._targets[targets]),
+            candidates(
+                shares * np.where(ranges, _RANGE_WEIGHT, 1), shares, np.full(len(shares), -1)
+            ),
         )
 
     def _by_side(self, rows: Integers) -> Floats:
@@ -217,7 +241,20 @@ def _gains(tables: Floats) -> Floats:
     ratios = apart - xlogx(pooled).sum(axis=-1) + xlogx(sizes.sum(axis=-1))
     means = _INFLATION / 2 * (np.count_nonzero(pooled, axis=-1) - 1).clip(1)
     excess = np.maximum(ratios / means, 1)
-    return np.asarray(means * (excess - 1 - np.log(excess)))
+    # Cochran and Armitage's test of a trend is the stronger against a small shift.
+    ranks = np.cumsum(pooled, axis=-1) - (pooled + sizes.sum(axis=-1)[..., None]) / 2
+    variances = (
+        np.sum(pooled * ranks**2, axis=-1) * sizes.prod(axis=-1) / sizes.sum(-1).clip(1) ** 2
+    )
+    trends = np.sum(tables[..., 1, :] * ranks, axis=-1) ** 2 / variances.clip(1) / 2
+    return np.asarray(np.maximum(means * (excess - 1 - np.log(excess)), trends - 1.5))
+
+
+def _cramers_v(inside: Floats, whole: Floats) -> Floats:
+    """Between meeting a condition and a cell, from their counts along the last axis."""
+    share = inside.sum(axis=-1) / whole.sum(axis=-1)
+    spread = np.sum(whole * (inside / whole.clip(1) - share[..., None]) ** 2, axis=-1)
+    return np.asarray(np.sqrt(spread / whole.sum(axis=-1) / (share * (1 - share)).clip(1e-12)))
 
 
 def _harmonic(sizes: Floats) -> Floats:
