@@ -54,7 +54,7 @@ format: $(VENV)/group-lint
 bench: build $(VENV)/group-bench build/alibi/ready
 	$(BIN)/python -m bench.compare $(ONLY)
 
-experiments: build $(VENV)/group-bench
+experiments: build $(VENV)/group-bench build/alibi/ready
 	$(BIN)/python -m bench.experiments $(ONLY)
 
 calibration: build $(VENV)/group-test

@@ -133,12 +133,30 @@ def test_retrieval(example, data, tmp_path):
     assert through >= 0.8
 
 
-def test_sentences(example, data, tmp_path, monkeypatch):
-    """Counts of letter pairs stand in for the network."""
+@pytest.fixture
+def _letter_pairs(monkeypatch):
+    """Their counts stand in for the network."""
     counts = HashingVectorizer(analyzer="char", ngram_range=(2, 2), n_features=384)
     model = SimpleNamespace(encode=lambda texts: counts.transform(texts).toarray())
     module = SimpleNamespace(SentenceTransformer=lambda name: model)
     monkeypatch.setitem(sys.modules, "sentence_transformers", module)
+
+
+@pytest.mark.usefixtures("_letter_pairs")
+def test_sentence_stream(example, data):
+    row, start = map(int, re.search(r"row (\d+).* row (\d+)", example("stream.py", data)).groups())
+    assert 950 < start <= row < 1300
+
+
+def test_flights(example, data, tmp_path):
+    printed = example("flights.py", data, tmp_path)
+    assert re.match(r"[2-8] of 60 periods differ .* most of all 2013-02-0[89]", printed)
+    assert "carrier = EV and origin = EWR" in printed.splitlines()[-1]
+    assert "2013-02-08" in (tmp_path / "flights.html").read_text("utf-8")
+
+
+@pytest.mark.usefixtures("_letter_pairs")
+def test_sentences(example, data, tmp_path):
     printed = example("sentences.py", data, tmp_path)
     assert "The samples differ" in printed
     table = pd.read_csv(data / "europarl/segments.tsv", sep="\t", quoting=3, keep_default_na=False)

@@ -301,7 +301,7 @@ def test_no_square_allocation(call):
 def test_import_loads_nothing_heavy():
     done = run_python("import sys; print(*sys.modules)")
     assert "meanmap" in done.stdout
-    assert not {"scipy", "sklearn", "matplotlib", "pandas", "narwhals", "tqdm"} & set(
+    assert not {"scipy", "sklearn", "matplotlib", "pandas", "narwhals", "jinja2", "tqdm"} & set(
         done.stdout.split()
     )
 

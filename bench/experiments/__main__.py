@@ -4,9 +4,12 @@ import sys
 import time
 
 from . import (
+    changes,
     conditioning,
     confounding,
+    contexts,
     depth,
+    drift,
     faults,
     few_labels,
     graphs,
@@ -18,6 +21,8 @@ from . import (
     regression,
     retrieval,
     simulators,
+    sizes,
+    streams,
     two_sample,
 )
 from .common import publish
@@ -26,6 +31,11 @@ MODULES = (
     levels,
     two_sample,
     faults,
+    drift,
+    sizes,
+    streams,
+    changes,
+    contexts,
     independence,
     near_linear,
     conditioning,

@@ -1,11 +1,13 @@
 """A monitor's run lengths and delays."""
 
+import copy
+
 import numpy as np
 import pandas as pd
 
 import meanmap as mm
 
-from .. import data
+from .. import alibi, data
 from ..calibration import independent
 from .common import markdown, with_error
 from .faults import wines
@@ -14,6 +16,9 @@ REFERENCE_ROWS = 2000
 RUN_LENGTHS = 500, 2000, 10_000
 #: Of a stream after its change. A delay is cut off there.
 CHANGED_ROWS = 1000
+#: Before it, so that a detector is in its steady state.
+CALM_ROWS = 100
+WINDOWS = 20, 50, 100
 
 
 def rows_of(table, picks):
@@ -110,19 +115,60 @@ def wine_changes():
     }
 
 
-def changed_streams(stream, change, rng, count, calm=200):
-    """Each starts with some calm rows, so that a detector is in its steady state."""
-    for _ in range(count):
-        rows = stream(calm + CHANGED_ROWS)
-        change(rows[calm:], rng)
-        yield rows[:calm], rows[calm:]
+def changed_stream(stream, change, rng):
+    rows = stream(CALM_ROWS + CHANGED_ROWS)
+    change(rows[CALM_ROWS:], rng)
+    return rows
 
 
-def delay(monitor, calm, changed):
-    """The changed rows up to the first alarm, and that alarm."""
-    monitor.update(calm)
+def our_delay(monitor, rows):
+    """The changed rows up to the first alarm."""
+    monitor = copy.copy(monitor)
+    monitor.update(rows[:CALM_ROWS])
     first = monitor.rows
-    for part in np.split(changed, 10):
-        if alarms := monitor.update(part):
-            return alarms[0].row - first + 1, alarms[0]
-    return len(changed), None
+    alarms = (alarm for part in np.split(rows[CALM_ROWS:], 10) for alarm in monitor.update(part))
+    return next((alarm.row - first + 1 for alarm in alarms), CHANGED_ROWS)
+
+
+def equal_threshold(statistics, window, alarms):
+    """The least that raises at most so many alarms, if the window is refilled after each."""
+
+    def count(threshold):
+        raised, ready = 0, 0
+        for row in np.flatnonzero(statistics > threshold):
+            if row >= ready:
+                raised, ready = raised + 1, row + window
+        return raised
+
+    return next(t for t in np.sort(statistics)[-alarms * window :] if count(t) <= alarms)
+
+
+def alibi_delays(reference, calm, changed, window, alarms):
+    """On standardised columns, at the threshold that gives as many false alarms as ours did."""
+    rows = np.vstack([calm, *changed])
+    standard = ((own - reference.mean(axis=0)) / reference.std(axis=0) for own in (reference, rows))
+    statistics = np.array(alibi.ask("statistics_of_stream", *standard, window))
+    threshold = equal_threshold(statistics[: len(calm)], window, alarms)
+    passed = statistics[len(calm) :].reshape(len(changed), -1)[:, CALM_ROWS:] > threshold
+    return np.where(passed.any(axis=1), passed.argmax(axis=1) + 1, CHANGED_ROWS)
+
+
+def experiment_delays(references=4, draws=10, run_length=2000):
+    changes, delays, lengths = wine_changes(), [], []
+    for seed in range(references):
+        rng = np.random.default_rng([seed, 7])
+        reference, stream = FAMILIES["white wines"](rng, REFERENCE_ROWS)
+        monitor = mm.reference(reference, rng=rng).monitor(run_length=run_length)
+        calm = stream(20 * run_length)
+        alarms = len(copy.copy(monitor).update(calm))
+        changed = [changed_stream(stream, c, rng) for c in changes.values() for _ in range(draws)]
+        theirs = [alibi_delays(reference, calm, changed, window, alarms) for window in WINDOWS]
+        delays.append([[our_delay(monitor, rows) for rows in changed], *theirs])
+        lengths.append(len(calm) / alarms)
+    means = np.reshape(delays, (references, -1, len(changes), draws)).mean(axis=(0, 3)).T
+    named = zip([*changes, "**mean**"], [*means, means.mean(axis=0)], strict=True)
+    header = f"Realised run length {np.mean(lengths):,.0f}", "**meanmap**"
+    return markdown(
+        [*header, *(f"alibi-detect, window of {window}" for window in WINDOWS)],
+        [[name, *(f"{delay:.0f}" for delay in own)] for name, own in named],
+    )

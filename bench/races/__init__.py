@@ -14,6 +14,7 @@ from . import (
     losses,
     lowrank,
     messages,
+    monitoring,
 )
 
 MODULES = (
@@ -24,6 +25,7 @@ MODULES = (
     independence,
     conditioning,
     confounding,
+    monitoring,
     messages,
     bags,
     losses,

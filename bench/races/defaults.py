@@ -1,9 +1,6 @@
 """The tests as users call them, and the calls that have a way of their own."""
 
-import subprocess
-import tempfile
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from scipy import stats
@@ -11,20 +8,12 @@ from scipy.spatial.distance import cdist
 
 import meanmap as mm
 
+from .. import alibi
 from ..suite.common import normal
 from ..timing import Row, best_times, memory, race, seconds
 from . import peers
 from .engine import gamma, same_test
 from .lowrank import memory_on_maps
-
-ALIBI = Path(__file__).parents[2] / "build" / "alibi" / "bin" / "python"
-
-
-def alibi_seconds(x, y):
-    with tempfile.NamedTemporaryFile(suffix=".npy") as file:
-        np.save(file.name, [x, y])
-        script = Path(__file__).with_name("alibi.py")
-        return float(subprocess.check_output([ALIBI, "-P", script, file.name]).split()[-1])
 
 
 def race_permutations(with_hyppo=True):
@@ -62,7 +51,7 @@ def race_default_test():
         }
         times = best_times(contenders)[0]
         ours = times.pop("meanmap")
-        times["alibi-detect: one kernel, 100 permutations"] = alibi_seconds(x, y)
+        times["alibi-detect: one kernel, 100 permutations"] = alibi.ask("seconds_of_test", x, y)
         first = f"`mmd_test`, no options, {n:,} a side, d = {d}, {dtype}", seconds(ours)
         for name, taken in times.items():
             yield Row(*first, name, seconds(taken), f"{taken / ours:.3g}×")

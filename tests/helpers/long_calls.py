@@ -22,5 +22,7 @@ LONG_CALLS = [
     "mm.mmd2(x, x, kernel=mm.Custom(lambda a, b: a @ b.T))",
     "mm.bag_gram(np.split(x, 1000), kernel=mm.Gaussian(1.0))",
     "mm.bp.learn_field(x[:, 0], x[:, 1:], mm.bp.grid_edges((1000, 1000)))",
+    "mm.change_points(x, n_resamples=99_999)",
+    "mm.reference(x[:1000]).track(x, period=200)",
     "mm.gram(['a' * 10**7 + 'b', 'ab' * 10**6], kernel=mm.Spectrum(1000))",
 ]

@@ -4,6 +4,7 @@
 format has none of. Kept files are never rewritten: they stand for those that users hold.
 """
 
+import copy
 import datetime
 import json
 import uuid
@@ -96,6 +97,7 @@ def make_values():
     return {
         "learnt_conditional": _learnt_conditional(),
         **_learnt_graphs(),
+        **_watchers(),
         "kernels": [
             mm.Gaussian([0.1, 3]) * mm.Laplace(2.0, "manhattan") + 0.3 * mm.Linear().on(1),
             mm.Matern(np.inf) + mm.InverseMultiquadric(2.0) + mm.RationalQuadratic(0.7),
@@ -166,6 +168,29 @@ def _learnt_graphs():
     }
 
 
+def _watchers():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "kind": rng.choice(["a", "b", "c"], 200),
+            "size": np.where(rng.random(200) < 0.1, np.nan, rng.integers(-2, 3, 200)),
+            "day": pd.date_range("2024-01-01", periods=200, freq="144min", tz="Europe/Paris"),
+        }
+    )
+    reference = mm.reference(table, time="day", period="day", rng=0)
+    moved = table[:20].assign(size=9.0)
+    history, monitor = reference.track(moved), reference.monitor(run_length=100)
+    alarms = monitor.update(moved[:11])
+    x, z = rng.normal(size=(2, 2, 20))
+    return {
+        "history": history,
+        "monitor": monitor,
+        "alarms_and_segments": [alarms[0], reference.compare(moved).segments()[0]],
+        "change_points": mm.change_points(np.r_[x[0], x[1] + 5], rng=0),
+        "test_given_a_context": mm.mmd_test(*x, given=tuple(z), n_resamples=19, rng=0),
+    }
+
+
 def _beliefs(beliefs):
     return [beliefs.mean(), beliefs.std(), beliefs.mode(), beliefs.outside, beliefs[1].weights]
 
@@ -187,6 +212,14 @@ QUESTIONS = {
     "two_sample_test": lambda r: [_test(r), r.witness(TABLE), r.typical_rows(2)],
     "test_with_finding": lambda r: [_test(r), vars(r.finding), r.typical_rows(2)],
     "independence_test": lambda r: [_test(r), r.witness.grid(ROWS, ROWS), r.witness.norm()],
+    "test_given_a_context": lambda r: [_test(r), r.witness([0, 1]), r.unmatched],
+    "history": lambda h: [h.to_dict(), h[0].reference.compare(TABLE).mmd2, h[0].reference.columns],
+    "monitor": lambda m: [
+        m.rows,
+        [alarm.row for alarm in copy.copy(m).update(pd.concat([TABLE.assign(kind="z")] * 4))],
+    ],
+    "alarms_and_segments": lambda found: [own.to_dict() for own in found],
+    "change_points": lambda c: [c.indices, c.pvalues, c.size],
     "screening": lambda s: s.to_dict(),
     "cholesky": lambda f: [f.factor, f.pivots, f.trace_error, f.transform(ROWS)],
     "qr": lambda f: [f.r, f.q_weights, f.stopped_by, f.weights(ROWS)],

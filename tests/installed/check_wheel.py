@@ -22,6 +22,7 @@ def test_contents():
     assert "manylinux" in the_wheel().name
     assert any(name.startswith("meanmap.libs/libgomp") for name in names)
     assert any(name.endswith("LICENSES/eigen.txt") for name in names)
+    assert {"meanmap/_html/report.html", "meanmap/_html/report.css"} < set(names)
     assert all(name.startswith("meanmap") for name in names)
 
 

@@ -51,6 +51,8 @@ UNITS = (values(6, 3), values(6), values(6), values(6))
 TRANSITION = (2, values(3, 2), values(2, 3))
 MESSAGE = (TRANSITION, values(2, 2))
 TEXTS = (np.array([1, 2, 1, 0, 2], np.uint32), ints(0, 3, 3, 5))
+CHARTS = (ints(2, 1), ints(2, 8), values(2), values(3))
+SCORING = (values(4, 2), 1.0, values(2), values(2), values(3, 1), ints(0, 1), values(6))
 
 #: A valid call of each function, less its control. A suffix tells apart two calls of one.
 CALLS = {
@@ -68,6 +70,7 @@ CALLS = {
     "factor_symmetric": (np.eye(3), 3),
     "feature_covariance": (K, PIVOTS, np.eye(3), X, values(6), values(3, 3)),
     "feature_neighbours": (K, Y, X, 2, np.zeros((4, 2), np.int64), values(4, 2)),
+    "find_cells": (np.sort(values(2, 3)), 2, values(4, 2), np.zeros((4, 2), np.int64)),
     "gram": (K, X, Y, values(6, 4)),
     "gram precomputed": (TABLE, (ints(0, 2, 1)[:, None],), None, values(3, 3)),
     "gram sparse": (DOTS, SPARSE, None, values(3, 3)),
@@ -91,6 +94,7 @@ CALLS = {
     "mmd2_feature_permutations": (values(6, 3), [1, 2], SPLITS, 3, 0),
     "mmd2_permutations": ([K], X, SPLITS, 3, 0),
     "mmd2_rounded_share": ([K], [(0.5, 1e-3, 1820)], [(X, np.uint64([[7, 0]]))], ints(3), 6, True),
+    "mmd2_terms": (K, X, Y, False),
     "nearest_rows": (K, X, Y, 2),
     "pivot_features": (K, PIVOTS, np.eye(3), X, True, values(6, 3)),
     "positive_quantiles": (K, X, True, [0.5]),
@@ -107,7 +111,10 @@ CALLS = {
         2,
     ),
     "ratio_losses": (values(6, 2), values(6, 3), 6, ints(3, 6), values(2)),
+    "scan_changes": (values(6, 2), 6, 3, 0),
+    "score_rows": (SCORING, 4, values(4, 3), np.array([[0, np.nan]] * 4), values(4, 6)),
     "shuffled_places": (9, 0, 2, ints(0, 0, 0)),
+    "simulate_charts": (CHARTS, values(6, 3), 2, 3, 4, 0),
     "solve_rows": (np.eye(3), 3, False, values(2, 3)),
     "studentised_shuffles": (
         UNITS,
@@ -117,6 +124,7 @@ CALLS = {
         0,
     ),
     "studentised_splits": (UNITS, (SPLITS[0], None), 3, 0),
+    "watch": (CHARTS, values(4), values(6, 3), values(2, 3)),
 }
 
 

@@ -42,7 +42,7 @@ class Comparison(Shown):
     >>> mm.reference(x, rng=0).compare(y + [0, 1, 0])
     500 rows against a reference of 500
       verdict    The batch differs from the reference, in column 1.
-      MMD²       0.1..., with a 95% interval of 0.0... to 0.1...
+      MMD²       0.073, with a 95% interval of 0.05... to 0.09...
     ...
     """
 
@@ -114,7 +114,7 @@ class Comparison(Shown):
         return tuple(dict.fromkeys([*self._notes, *new, *self._verdict.notes]))
 
     def segments(self, count: int = 3) -> list[Segment]:
-        """Up to `count` sets of rows where the change lies, the strongest first.
+        """Up to `count` sets of rows where the change lies, the most telling first.
 
         Each has up to three conditions. Within it another column moved, or else its own share did.
         It is sought among the rows that the earlier ones leave, of at most 4,000 a side, in O(rows)

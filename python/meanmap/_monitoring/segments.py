@@ -30,7 +30,7 @@ _INFLATION = 1.2
 #: Of its score, in ranking, for each condition on a number: there are cuts to fit any rows.
 _CUT_WEIGHT = 0.75
 #: Likewise if only the share of a range of numbers moved, which says less than where they did.
-_RANGE_WEIGHT = 0.25
+_RANGE_WEIGHT = 1 / 3
 #: A segment whose share moved is searched again for other changes, if it is larger on both sides.
 _MOST_SET_ASIDE = 0.2
 #: A target has fewer cells, since a segment has fewer rows to fill them.
@@ -202,7 +202,7 @@ class _Search:
         merits = np.where(within > 0, within.clip(0) * weights, within)
         targets, each = merits.argmax(axis=1), np.arange(len(merits))
 
-        ranges = self._cuts | self._cuts[list(parent)].any()
+        cuts = self._cuts + self._cuts[list(parent)].sum()
 
         def candidates(merits: Floats, scores: Floats, targets: Integers) -> list[_Candidate]:
             best = np.argsort(-merits, stable=True)[:_BEAM].tolist()
@@ -215,7 +215,9 @@ class _Search:
         return (
             candidates(merits[each, targets], within[each, targets], self._targets[targets]),
             candidates(
-                shares * np.where(ranges, _RANGE_WEIGHT, 1), shares, np.full(len(shares), -1)
+                shares * _CUT_WEIGHT**cuts * _RANGE_WEIGHT ** (cuts > 0),
+                shares,
+                np.full(len(shares), -1),
             ),
         )
 

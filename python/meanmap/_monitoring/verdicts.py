@@ -58,10 +58,10 @@ class Pooled(NamedTuple):
 def among_periods(lens: Lens, baseline: Baseline, x: Summary, y: Summary) -> Verdict:
     pvalue, scores, pvalues = baseline.rank(x, y)
     level, order = max(LEVEL, baseline.least_pvalue), np.argsort(-scores, stable=True)
-    moved = order[pvalues[order] <= level]
-    if pvalue <= level:
-        moved = order[scores[order] >= min(0.8 * scores.max(), *scores[moved], math.inf)]
-    return Verdict(pvalue, lens.titles(moved))
+    if pvalue > level:
+        return Verdict(pvalue, ())
+    least = np.min(scores[pvalues <= level], initial=0.8 * scores.max())
+    return Verdict(pvalue, lens.titles(order[scores[order] >= least]))
 
 
 def among_rows(
