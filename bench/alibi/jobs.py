@@ -22,7 +22,7 @@ def online(reference, window):
     torch.set_num_threads(1)
     torch.manual_seed(0)
     return MMDDriftOnline(
-        reference, 100, window, backend="pytorch", n_bootstraps=500, verbose=False
+        reference, 100, window, backend="pytorch", device="cpu", n_bootstraps=500, verbose=False
     )
 
 
@@ -40,9 +40,9 @@ def pvalues_given(xs, ys, x_contexts, y_contexts):
     torch.set_num_threads(1)
     torch.manual_seed(0)
     return [
-        ContextMMDDrift(x, zx, backend="pytorch", n_permutations=200).predict(y, zy)["data"][
-            "p_val"
-        ]
+        ContextMMDDrift(x, zx, backend="pytorch", device="cpu", n_permutations=200).predict(y, zy)[
+            "data"
+        ]["p_val"]
         for x, y, zx, zy in zip(xs, ys, x_contexts, y_contexts, strict=True)
     ]
 

@@ -82,7 +82,7 @@ def realised(family, run_length, seed, size=REFERENCE_ROWS, alarms=40):
 
 def experiment_run_lengths():
     rows = [
-        [name, *(with_error([realised(f, n, seed) for seed in range(16)], 2) for n in RUN_LENGTHS)]
+        [name, *(with_error([realised(f, n, seed) for seed in range(40)], 2) for n in RUN_LENGTHS)]
         for name, f in FAMILIES.items()
     ]
     return markdown(["Reference of 2,000 rows", *(f"{n:,}" for n in RUN_LENGTHS)], rows)

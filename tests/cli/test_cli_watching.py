@@ -60,6 +60,13 @@ def test_labels_stay_labels_where_a_batch_has_only_digits(sh, rng):
     assert "new to the reference" not in " ".join(result["notes"])
 
 
+def test_a_reference_from_python_knows_its_own_labels(sh, rng):
+    rows = pd.DataFrame({"city": rng.choice(["New  York", "Rome "], 100)})
+    mm.save(mm.reference(rows, rng=0), "ref")
+    rows.to_csv("x.csv", index=False)
+    assert sh.json("check ref x.csv")["files"][0]["pvalue"] > 0.5
+
+
 @pytest.mark.parametrize("files", ["moved.csv", "calm.csv moved.csv"])
 def test_reports(sh, fitted, files):
     assert sh.run(f"check ref {files} --report page.html").status == 0

@@ -51,6 +51,20 @@ def test_rows_without_overlap_are_counted_and_left_out(rng):
     assert result.pvalue > 0.05
 
 
+def test_labels_and_small_clusters_that_one_side_lacks(rng):
+    x, y = rng.normal(size=(2, 300))
+    zx, zy = rng.choice(["a", "b"], 300), np.r_[rng.choice(["a", "b"], 290), ["c"] * 10]
+    assert mm.mmd_test(x, y, given=(zx, zy), **FEW).unmatched == (0, 10)
+    zx, zy = rng.uniform(size=300), np.r_[rng.uniform(size=294), [9] * 6]
+    assert mm.mmd_test(x, y, given=(zx, zy), **FEW).unmatched == (0, 6)
+
+
+def test_unequal_shares_still_overlap(rng):
+    given = [rng.choice(list("abc"), 500, p=p) for p in ([0.6, 0.3, 0.1], [0.1, 0.3, 0.6])]
+    tables = tuple(pd.DataFrame({"shop": own, "hour": rng.uniform(size=500)}) for own in given)
+    assert mm.mmd_test(*rng.normal(size=(2, 500)), given=tables, **FEW).unmatched == (0, 0)
+
+
 @pytest.mark.parametrize(
     ("given", "message"),
     [

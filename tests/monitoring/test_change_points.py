@@ -45,6 +45,12 @@ def test_changes_of_several_kinds(rng):
     assert np.array_equal(np.vstack([x[own] for own in found.stretches()]), x)
 
 
+@pytest.mark.parametrize(("rows", "length"), [(3000, 50), (12_000, 100)])
+def test_many_changes_do_not_pass_for_a_series(rng, rows, length):
+    x = rng.normal(size=rows) + 4 * (np.arange(rows) // length % 2)
+    assert_allclose(mm.change_points(x, rng=0).indices, np.arange(length, rows, length), atol=4)
+
+
 def test_a_short_burst_in_many_rows_is_placed_to_the_row(rng):
     x = rng.normal(size=100_000)
     x[61_234:61_500] += 8
@@ -81,7 +87,8 @@ class TestSeries:
 
     def test_without_blocks_there_is_a_warning(self, rng):
         with pytest.warns(UserWarning, match="pass block_length='auto'"):
-            mm.change_points(self.series(rng), rng=0)
+            found = [len(mm.change_points(self.series(rng), rng=0).indices) > 0 for _ in range(20)]
+        assert sum(found) <= at_most(0.05, 20)
 
 
 def test_constant_rows_have_no_change():

@@ -58,6 +58,15 @@ class TestDistance:
         assert np.sum(pvalues <= 0.05) <= at_most(0.05, draws)
         assert np.mean(highs - lows) <= 1.5 * 2 * 1.96 * values.std()
 
+    @pytest.mark.parametrize("share", [0.1, 0.3, 0.6])
+    def test_coverage_with_ten_tied_rows(self, rng, share):
+        truth, missed = 2 * (1 - np.exp(-0.5)) * (share - 0.1) ** 2, 0
+        ref = mm.reference(rng.permutation(1000) < 100, kernel=UNIT)
+        for _ in range(200):
+            low, high = ref.compare(rng.random(10) < share).interval()
+            missed += not low <= truth <= high
+        assert missed <= at_most(0.05, 200)
+
     def test_a_margin_passes_a_small_change_and_not_a_large_one(self, rng):
         ref, y = mm.reference(rng.normal(size=1500), kernel=UNIT), rng.normal(size=1500)
         margin = between_normals(0.5, 1)
@@ -97,6 +106,26 @@ class TestVerdict:
         assert result.pvalue <= 0.01
         assert result.columns[0] == column
         assert told in " ".join(result.notes)
+
+    def test_new_labels_count_among_many_rare_ones(self, rng):
+        def table(prefix, n):
+            return pd.DataFrame(
+                {"code": [f"{prefix}{i}" for i in rng.integers(500, size=n)], "x": 0}
+            )
+
+        ref = mm.reference(table("a", 1500), rng=0)
+        usual = [ref.compare(table("a", 200)).mmd2 for _ in range(20)]
+        assert np.abs(usual).max() < 0.005
+        assert ref.compare(table("b", 200)).mmd2 == pytest.approx(0.95**2 / 2, abs=0.03)
+
+    def test_sentinels_do_not_flatten_a_column(self, rng):
+        x, y = np.where(rng.random((2, 1000)) < 0.05, -999, rng.normal([[0], [3]], 1, (2, 1000)))
+        assert mm.reference(x, rng=0).compare(y).interval()[0] > 0.3
+
+    def test_an_empty_column_may_fill_with_anything(self, rng):
+        ref = mm.reference(orders(rng, 300).assign(code=None), rng=0)
+        for value in ("web", 5, pd.Timestamp("2024-01-01")):
+            assert ref.compare(orders(rng, 50).assign(code=value)).columns[0] == "code"
 
     def test_gaps_add_their_squared_share(self, rng):
         x = np.c_[rng.normal(size=100), np.zeros(100)]
@@ -159,7 +188,8 @@ class TestInput:
         "resaved",
         [
             lambda t: t[t.columns[::-1]],
-            lambda t: t.assign(note="x", id=range(len(t))),
+            lambda t: t.assign(note=[[1, 2]] * len(t), id=range(len(t))),
+            lambda t: t.to_dict("records"),
             lambda t: t.astype({"shop": "category", "items": float, "paid": "string"}),
             lambda t: t.astype({"items": "Int16", "goods": object}),
             lambda t: pl.DataFrame(t.to_dict("list")),

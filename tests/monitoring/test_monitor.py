@@ -42,7 +42,8 @@ def test_the_charts_are_norms_of_exponential_means(rng):
     charts = Charts(
         np.array([9, 4]), np.array([2, 8]), decays, np.full(13, 0.1), np.full(4, np.inf)
     )
-    assert charts.watch(scores, found := np.zeros((2, 13)), Control())[0] == -1
+    found = np.zeros((2, 13))
+    assert charts.watch(scores, found, Control())[0] == -1
     assert_allclose(found, means[:, -1])
     for decay, block in np.ndindex(2, 2):
         thresholds = np.full((2, 2), np.inf)
@@ -77,6 +78,24 @@ def test_an_alarm_has_the_row_the_start_and_the_column(fresh, rng, column, chang
     assert abs(first.start - 200) <= 8
     assert column in first.columns[:2]
     assert first.row < second.start <= second.row
+
+
+@pytest.mark.parametrize(
+    ("usual", "new"),
+    [
+        (lambda rng, n: 0.001, lambda rng, n: 0.002),
+        (lambda rng, n: rng.choice([None, "a"], n, p=[0.98, 0.02]), lambda rng, n: "b"),
+        (
+            lambda rng, n: [" ".join(rng.choice(["rain", "snow", "hail"], 9)) for _ in range(n)],
+            lambda rng, n: [" ".join(rng.choice(["mist", "gale", "wind"], 9)) for _ in range(n)],
+        ),
+    ],
+    ids=["constant", "mostly missing", "text"],
+)
+def test_odd_columns_are_seen_and_named(rng, usual, new):
+    monitor = mm.reference(orders(rng, 900).assign(z=usual(rng, 900)), rng=0).monitor()
+    alarms = monitor.update(orders(rng, 300).assign(z=new(rng, 300)))
+    assert sum("z" in alarm.columns for alarm in alarms) >= max(0.8 * len(alarms), 10)
 
 
 def test_any_cut_of_a_table_gives_the_same_alarms(fresh, stream):

@@ -46,6 +46,18 @@ def test_a_bad_day_stands_out(ref, rng):
     assert not ref.track(rows, margin=1).flagged()
 
 
+@pytest.mark.parametrize("fault", [{"shop": "web"}, {"items": 2}, {"buyer": "unknown"}])
+def test_a_gross_fault_outranks_the_references_worst_day(before, rng, fault):
+    def with_buyers(rows):
+        return rows.assign(buyer=[f"b{i}" for i in rng.integers(900, size=len(rows))])
+
+    rows = with_buyers(before)
+    rows.loc[:99, ["goods", "total"]] *= 2
+    ref, later = mm.reference(rows, **DAILY), with_buyers(days_of_orders(rng, 6, 24))
+    assert len(ref.track(later).flagged()) <= 1
+    assert [day.columns[:1] for day in ref.track(later.assign(**fault))] == [(*fault,)] * 6
+
+
 def test_the_plot_has_each_period(ref, rng):
     history = ref.track(days_of_orders(rng, 5, 24))
     drawn = {y for line in mm.plot.history(history).lines for y in line.get_ydata()}
@@ -87,7 +99,7 @@ def test_days_go_by_the_references_clock(rng):
     for own in (later, later.assign(time=later.time.dt.tz_convert("Asia/Tokyo"))):
         days = [(day.period, day.size) for day in ref.track(own)]
         assert days == [(datetime(2024, 3, d), n) for d, n in ((9, 24), (10, 23), (11, 24))]
-    with pytest.raises(ValueError, match="have a time zone, but those of rows have none"):
+    with pytest.raises(ValueError, match="have a time zone, but those of the history have none"):
         ref.track(later.assign(time=later.time.dt.tz_localize(None)))
 
 
@@ -96,6 +108,18 @@ def test_times_as_text_or_apart(ref, rng):
     expected = ref.track(rows).to_dict()
     assert ref.track(rows.astype({"time": str})).to_dict() == expected
     assert ref.track(rows.drop(columns="time"), time=rows.time).to_dict() == expected
+
+
+def test_another_column_of_later_dates_is_told(before, rng):
+    x, y = (
+        rows.assign(sent=rows.time + pd.to_timedelta(rng.integers(48, size=len(rows)), "h"))
+        for rows in (before, days_of_orders(rng, 2, 30))
+    )
+    ref = mm.reference(x.sample(frac=1, random_state=0), **DAILY)
+    for result in (ref.track(y), ref.compare(y[:100])):
+        assert "Every date of column 'sent' is later" in " ".join(result.notes)
+    with pytest.raises(ValueError, match="watches column 'sent'"):
+        ref.track(y, time="sent")
 
 
 def test_few_periods_are_warned_of(before):

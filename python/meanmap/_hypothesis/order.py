@@ -136,18 +136,19 @@ def rows_are_alike(sample: Sample, kernels: Sequence[Kernel] | None) -> bool:
     return len(sample) >= _FEWEST_ROWS and _alike([leading_ranks(sample, kernels, _ROWS, _COLUMNS)])
 
 
-def alike_amid_changes(sample: Sample, kernels: Sequence[Kernel] | None) -> bool:
-    """By the variogram, which a few steps in the level hardly move: near rows differ less."""
-    if len(sample) < 4 * _FEWEST_ROWS:
+def alike_amid_changes(
+    sample: Sample, kernels: Sequence[Kernel] | None, changes: Sequence[int] = ()
+) -> bool:
+    """By the lag-one autocorrelation of ranks and their squares, centred within each stretch."""
+    if len(sample) < 2 * _FEWEST_ROWS:
         return False
-    ranks, scores = leading_ranks(sample, kernels, len(sample), _COLUMNS), []
-    for series in (ranks, ranks**2):
-        near, far = ((series[8:] - series[8 - lag : -lag]) ** 2 for lag in (1, 8))
-        # Sums over runs of rows are nearly independent, and a step spoils only one of them.
-        gaps = np.add.reduceat(far - near, np.arange(0, len(near), max(len(near) // 100, 8)))
-        gaps = gaps.clip(*np.array([[-1], [1]]) * np.quantile(np.abs(gaps), 0.8, axis=0))
-        scores.append(gaps.sum(axis=0) / np.sqrt(np.sum(gaps**2, axis=0) + 1e-9))
-    return bool(significant(np.concatenate(scores)).any())
+    ranks = leading_ranks(sample, kernels, len(sample), _COLUMNS)
+    parts = np.split(np.hstack([ranks, ranks**2]), changes)
+    centred = np.vstack([part - part.mean(axis=0) for part in parts])
+    products = centred[1:] * centred[:-1]
+    # Stretches may differ in variance, so the sum is self-normalised.
+    scores = products.sum(axis=0) / np.sqrt(np.sum(products**2, axis=0) + 1e-9)
+    return bool(significant(scores).any())
 
 
 def _rising(samples: Sequence[Sample], read: list[int]) -> list[int]:

@@ -59,8 +59,8 @@ def choose_block_length(
 
 def block_length_amid_changes(
     read: Callable[[int, int], Sample], rows: int, kernels: Sequence[Kernel] | None
-) -> int:
-    """From the median memory of a series' pieces, since a change within one passes for memory."""
+) -> tuple[int, float]:
+    """And the reach. Both are typical of the series' pieces, since a change passes for memory."""
     pieces = int(np.clip(rows // _PIECE_ROWS, 1, _MOST_PIECES))
     firsts, size = (
         [i * (rows // pieces) for i in range(pieces)],
@@ -74,7 +74,7 @@ def block_length_amid_changes(
             f"The series is too short for its memory: it needs blocks of about {needed:,} rows, "
             f"but has room only for blocks of {length:,}. Some changes may be false."
         )
-    return length
+    return length, float(np.quantile([own.most_reach.max() for own in memories], 0.4))
 
 
 def _warn_of_memory(

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -25,6 +25,8 @@ _GAUSSIAN_PLACES, _LAPLACE_PLACES = (0, 0.2, 0.9), (0, 0.6)
 _WIDEST = 30  # median distances
 _WIDE = 256  # columns, among which distances vary little
 _TEXT_KERNELS = (Spectrum(5), BagOfWords())
+
+SpreadRule: TypeAlias = Callable[[Sample], Floats]
 
 
 def two_sample_kernels(table: ColumnKinds, standardize: bool, rng: Seed) -> list[Kernel]:
@@ -59,8 +61,10 @@ class Scalable:
     texts: tuple[Kernel, ...]
 
     @classmethod
-    def of(cls, table: ColumnKinds, standardize: bool, rng: Seed) -> Scalable:
-        space = _Space.of(table, standardize, rng)
+    def of(
+        cls, table: ColumnKinds, standardize: bool, rng: Seed, rule: SpreadRule | None = None
+    ) -> Scalable:
+        space = _Space.of(table, standardize, rng, rule)
         texts = [on_columns(_TEXT_KERNELS[0], table.rows, [j]) for j in table.positions("text")]
         return cls(space, space.quantiles([0.5], "euclidean")[0] if space else 1.0, tuple(texts))
 
@@ -137,13 +141,15 @@ class _Space:
     gaps: Floats
 
     @classmethod
-    def of(cls, table: ColumnKinds, standardize: bool, rng: Seed) -> _Space | None:
+    def of(
+        cls, table: ColumnKinds, standardize: bool, rng: Seed, rule: SpreadRule | None = None
+    ) -> _Space | None:
         numbers, categories = table.positions(*NUMERIC), table.positions("category")
         if not numbers and not categories:
             return None
         spreads, gaps = np.ones(len(numbers)), np.full(len(categories), math.sqrt(2))
         if standardize:
-            spreads = spreads_of(table.rows.select(numbers)) if numbers else spreads
+            spreads = (rule or spreads_of)(table.rows.select(numbers)) if numbers else spreads
             # Like a standardised number, each then adds 2 to the mean squared distance.
             gaps /= np.sqrt([_chance_to_differ(table.rows.values[:, j]) for j in categories])
         count = BANDWIDTH_ROWS if table.rows.width <= _WIDE else BANDWIDTH_ROWS // 2

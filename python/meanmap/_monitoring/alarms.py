@@ -17,6 +17,7 @@ from .scoring import Scoring
 
 #: How far back a change can be dated.
 RECENT_ROWS = 600
+_SUSPICION = 5  # nats
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,10 @@ def explain(recent: Run, block: int, scoring: Scoring, charts: Charts, counts: F
     # The normal log-likelihood ratio, halved in its variance for heavier tails.
     strengths = (len(places) * (means**2 / 2 + (spreads - 1 - np.log(spreads)) / 4) - 1)[named]
     np.maximum.at(evidence, scoring.about[named], strengths)
+    # Cells see only a text's length, so it is suspected of what no other column clearly explains.
+    if block == 0:
+        texts = list(cells.texts)
+        evidence[texts] = np.maximum(evidence[texts], math.log(len(cells)) + _SUSPICION)
     order = np.argsort(-evidence, stable=True)
     strong = evidence[order] > max(0.6 * evidence.max(), math.log(len(order)) + 1)
     columns = scoring.lens.titles(order[: max(strong.sum(), 1)])

@@ -170,6 +170,7 @@ def _parse(period: Any) -> tuple[Unit, float]:
 def _zone(name: str) -> tzinfo | None:
     if re.fullmatch(r"(UTC)?[+-]\d\d:\d\d", name):
         return datetime.strptime(name[-6:], "%z").tzinfo
+    name = re.sub(r"^dateutil/|^tzfile\('(.*zoneinfo/)?|'\)$", "", name)
     try:
         return UTC if name == "UTC" else ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError):

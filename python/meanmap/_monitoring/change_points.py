@@ -23,14 +23,16 @@ from .._samples import Sample, require_rows, subsample
 from .._samples.reading import check_policy, read_unchecked, screened
 from .._types import Data, Floats, GapPolicy, Integers, Seed
 from .lens import Lens
-from .stretches import Series, split
+from .stretches import Blocks, Series, split
 
 #: Of the largest variance: the ridge of a mild whitening, and the least of an axis that is kept.
 _RIDGE, _LEAST_VARIANCE = 0.3, 0.01
 _STUDIED_ROWS = 1000
 _LEAST_RANK, _MOST_RANK = 64, 256
-_FEWEST_ATOMS, _MOST_ATOMS, _ROWS_AN_ATOM = 2000, 8000, 128
-_ATOMS_IF_ALIKE = 512
+_FEWEST_ATOMS, _MOST_ATOMS, _ROWS_AN_ATOM = 2000, 8000, 16
+#: Unasked, a series' blocks are at most so many rows, unless that would make too many blocks.
+_LONGEST_UNASKED, _MOST_UNASKED = 100, 512
+_JUDGED_ROWS = 4000
 _PRINTED = 20
 
 
@@ -49,7 +51,7 @@ class ChangePoints(Shown):
         The rows given.
     kernel : Kernel
     block_length : int
-        The rows that were permuted together.
+        The fewest rows that were permuted together.
     notes : tuple of str
 
     Examples
@@ -117,8 +119,8 @@ def change_points(
         The default is that of `reference`.
     block_length : int or "auto", optional
         For a time series: blocks of this many rows are permuted whole. ``"auto"`` chooses it from
-        the autocorrelations. By default, if neighbouring rows are alike, there is a warning and the
-        sample is cut into 512 blocks.
+        the autocorrelations. By default, if neighbouring rows are alike, there is a warning, and
+        that choice is capped at 100 rows, or 1 / 512 of all if that is more.
     n_resamples : int, optional
         The default is 199, or 10 / `level` if that is more.
     nan_policy : {"keep", "omit", "raise"}
@@ -150,8 +152,9 @@ def change_points(
         note_omissions(rows)
         some = subsample([rows], _STUDIED_ROWS, rng)
         lens = Lens.fit(some, None, kernel, nan_policy, rng, stamps=note)
-        length = _block_length(lens, rows, block_length)
-        series = _series(lens, rows, lens.keep(some), length, rng, control.part(0, 1, 2))
+        some = lens.keep(some)
+        blocks = _blocks(lens, rows, some, block_length, rng)
+        series = _series(lens, rows, some, blocks, rng, control.part(0, 1, 2))
         found = split(series, level, resamples, rng, control.part(1, 1, 2))
     indices, pvalues = rows.row_numbers[list(found)], np.array(list(found.values()))
     indices.flags.writeable = pvalues.flags.writeable = False
@@ -161,12 +164,14 @@ def change_points(
         level=level,
         size=len(rows) + rows.omitted,
         kernel=lens.kernel.plain,
-        block_length=series.atom_rows,
+        block_length=blocks.rows,
         notes=tuple(notes),
     )
 
 
-def _block_length(lens: Lens, rows: Sample, requested: BlockLength) -> int:
+def _blocks(
+    lens: Lens, rows: Sample, some: Sample, requested: BlockLength, rng: np.random.Generator
+) -> Blocks:
     def read(first: int, stop: int) -> Sample:
         return lens.kernel.points(lens.keep(rows.take(np.arange(first, min(stop, len(rows))))))
 
@@ -174,28 +179,39 @@ def _block_length(lens: Lens, rows: Sample, requested: BlockLength) -> int:
         length = _checks.count(requested, "block_length ('auto' or a number of rows)")
         if 4 * length > len(rows):
             raise ValueError(f"block_length={length} leaves fewer than four blocks of {rows.name}")
-        return length
-    start = read(0, 4000)
+        return Blocks(length)
+    start = read(0, _JUDGED_ROWS)
     kernels = None if lens.default else [lens.kernel.on(start)]
-    if not alike_amid_changes(start, kernels):
-        return 1
     if requested == "auto":
-        return block_length_amid_changes(read, len(rows), kernels)
-    length = -(-len(rows) // _ATOMS_IF_ALIKE)
+        return Blocks(*block_length_amid_changes(read, len(rows), kernels))
+    if not alike_amid_changes(start, kernels):
+        return Blocks(1)
+    # Changes also make neighbours alike, but not within the stretches between them.
+    head = _series(lens, rows.head(len(start)), some, Blocks(1), rng, Control())
+    if not alike_amid_changes(start, kernels, list(split(head, 0.05, 99, rng, Control()))):
+        return Blocks(1)
+    wanted, reach = block_length_amid_changes(read, len(rows), kernels)
+    length = max(min(wanted, _LONGEST_UNASKED), -(-len(rows) // _MOST_UNASKED))
     warn(
         f"Neighbouring rows are alike, as in a time series, so blocks of {length:,} rows were "
-        "permuted. If its memory is longer, some changes are false: pass block_length='auto'."
+        "permuted, and shorter stretches are missed. If its memory is longer, some changes are "
+        "false: pass block_length='auto'."
     )
-    return length
+    return Blocks(length, reach * min(_LONGEST_UNASKED / wanted, 1))
 
 
 def _series(
-    lens: Lens, rows: Sample, some: Sample, length: int, rng: np.random.Generator, control: Control
+    lens: Lens,
+    rows: Sample,
+    some: Sample,
+    blocks: Blocks,
+    rng: np.random.Generator,
+    control: Control,
 ) -> Series:
     """On the principal axes of the features of `some` rows."""
     basis = lens.kernel.basis(some, int(np.clip(4 * some.depth, _LEAST_RANK, _MOST_RANK)), rng)
     wanted = np.clip(len(rows) // _ROWS_AN_ATOM, _FEWEST_ATOMS, _MOST_ATOMS)
-    length = max(length, -(-len(rows) // int(wanted)))
+    length = max(blocks.rows, -(-len(rows) // int(wanted)))
     sums = np.zeros((1, len(rows) // length, basis.rank))
     for chunk in rows.chunks(CHUNK_VALUES // 4 // math.ceil(some.depth or 1)):
         points = lens.kernel.points(lens.keep(rows.take(chunk)))
@@ -213,4 +229,4 @@ def _series(
         points = lens.kernel.points(lens.keep(rows.take(np.arange(first, stop))))
         return product(basis.features(points), axes)
 
-    return Series(product(basis.solve(sums[0] / length), axes), length, len(rows), of_rows)
+    return Series(product(basis.solve(sums[0] / length), axes), length, blocks, len(rows), of_rows)

@@ -13,9 +13,10 @@ from .._hypothesis.finding import Finding, listed
 from .._printing import Shown, View, as_plain, with_notes
 from .calendar import spelled
 from .distance import Distance
+from .novelty import later_dates, novelties
 from .segments import Segment, find_segments
 from .summary import Summary
-from .verdicts import LEVEL, Pooled, Verdict, among_periods, among_rows, novelties
+from .verdicts import LEVEL, Pooled, Verdict, among_periods, among_rows
 
 if TYPE_CHECKING:
     from .reference import Reference
@@ -111,6 +112,8 @@ class Comparison(Shown):
     def notes(self) -> tuple[str, ...]:
         """Doubts, and labels or gaps that the reference never had."""
         new = novelties(self.reference._lens, self.reference._summary, self._batch)
+        if self.reference._baseline:  # or else the test tells of them
+            new += later_dates(self.reference._summary.rows, self._batch.rows)
         return tuple(dict.fromkeys([*self._notes, *new, *self._verdict.notes]))
 
     def segments(self, count: int = 3) -> list[Segment]:
@@ -215,7 +218,7 @@ class Comparison(Shown):
 
 
 def in_columns(columns: tuple[Hashable, ...]) -> str:
-    names = [repr(name) if isinstance(name, str) else str(name) for name in columns[:_MOST_NAMED]]
+    names = list(map(_quoted, columns[:_MOST_NAMED]))
     names += [f"{len(columns) - _MOST_NAMED:,} more"] * (len(columns) > _MOST_NAMED)
     return f", in column{'s' * (len(names) > 1)} {listed(names)}" * bool(names)
 
@@ -224,4 +227,8 @@ def segment_in_words(segment: Segment) -> str:
     before, after = (f"{100 * share:.3g}%" for share in segment.shares)
     if segment.column is None:
         return f"{segment}: from {before} of the rows to {after}"
-    return f"{segment}: column {segment.column!r} moved in these {after} of the rows"
+    return f"{segment}: column {_quoted(segment.column)} moved in these {after} of the rows"
+
+
+def _quoted(name: Hashable) -> str:
+    return repr(name) if isinstance(name, str) else str(name)

@@ -31,6 +31,8 @@ class Distance:
     variances: Floats
     #: tr Σ³ / tr Σ²: the variance along the strong directions, which sets the skewness.
     leading: float
+    #: κ₃ / κ₂ along those: how fast a tilt that moves a side's mean can raise its variance.
+    slope: float
     #: What keeping only some rows adds to the variance.
     excess: float
 
@@ -71,18 +73,21 @@ class Distance:
         sizes, seen = self.sizes, max(self.value, 1e-300)
         pooled, inverse = sizes / sizes.sum(), np.sum(1 / sizes)
         pairs = np.outer(sizes, sizes) - np.diag(sizes)
-        apart = np.sqrt(np.minimum(thetas, seen) / seen)[:, None, None]
+        noise = math.sqrt(2 * pooled @ self.traces @ pooled) * inverse
+        # Sides that only noise has parted are better described together.
+        apart = np.sqrt(np.minimum(thetas, seen) / max(seen, noise))[:, None, None]
         mixtures = apart * np.eye(2) + (1 - apart) * pooled
         second = 2 * np.einsum("tia,ab,tjb,ij->t", mixtures, self.traces, mixtures, 1 / pairs)
 
-        # A witness that noise hides is taken to lie along the strong directions.
-        noise = math.sqrt(2 * pooled @ self.traces @ pooled) * inverse
         # The second factor stands for Student's t.
         variances = self.variances.clip(0) * sizes / np.maximum(sizes - 2, 1)
+        # A witness that noise hides is taken to lie along the strong directions.
         along = (variances + noise * self.leading) / (seen + noise)
         # A pseudo-row, as in Agresti and Coull's interval, guards a small side's variance.
         along += (max(self.leading, along.max()) - along) / (sizes + 1)
+        beyond = np.clip(np.sqrt(thetas) - math.sqrt(seen), 0, self.slope / 2)
         spread = (mixtures @ along + mixtures.prod(axis=2) * seen) @ (1 / sizes)
+        spread += beyond * (self.slope - beyond) / sizes.min()
         first = 4 * thetas * spread
         third = 4 * self.leading * inverse * second + 6 * spread * first
         return first + second + self.excess, third

@@ -92,7 +92,7 @@ class History(Shown, Sequence[Comparison]):
         )
 
     def _facts(self, level: float) -> list[tuple[str, str]]:
-        chance = f"At the {100 * level:g}% level, chance alone flags up to about {level * len(self):.2g}."
+        chance = f"Chance may flag about {level * len(self):.2g}, at the {100 * level:g}% level."
         least = f"No p-value can be below {self.least_pvalue:.2g}."
         return [("p-values", f"{chance} {least}"), *with_notes(self.notes)]
 

@@ -2,6 +2,7 @@
 
 A gap among numbers holds the reference's median, and has a flag. On d columns the kernel gains the
 term (flags · flags′) / d, which adds the mean squared change in the shares of gaps to the MMD².
+The default kernel treats labels that the reference lacks in the same way.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ import numpy as np
 
 from .._kernels import Kernel
 from .._kernels.base import Sum
-from .._kernels.defaults import without_flags
+from .._kernels.defaults import spreads_of
 from .._kernels.dot import Linear
 from .._lowrank.basis import Basis, factorise
 from .._samples import Sample
@@ -23,6 +24,7 @@ from .._samples.sample import without_spare_labels
 from .._types import Floats
 
 _TRACE_TOL = 1e-6
+_MOST_IQRS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,7 @@ class FrozenKernel:
         if points.width == width:
             return self.plain
         of_flags = Linear().on(range(width, points.width)) * (1 / width)
-        return Sum.of(without_flags(self.plain, points), of_flags)
+        return Sum.of(self.plain.on(range(width)), of_flags)
 
     def basis(self, rows: Sample, rank: int, rng: np.random.Generator) -> Basis:
         points = self.points(rows)
@@ -62,6 +64,20 @@ def medians(rows: Sample) -> Floats:
     if rows.sparse:
         return np.zeros(rows.width)
     return np.array([known_median(column) for column in rows.thinned(1000).dense().T])
+
+
+def frozen_spreads(rows: Sample) -> Floats:
+    """Spreads that must serve for rows not yet seen.
+
+    Sentinels such as −999 cannot flatten the rest, and a constant's least move is a long way.
+    """
+    spreads = spreads_of(rows)
+    if rows.sparse:
+        return spreads
+    least, low, high, most = np.quantile(rows.values, [0, 0.25, 0.75, 1], axis=0, method="lower")
+    with np.errstate(over="ignore"):
+        bulk = np.where(high > low, _MOST_IQRS * (high.astype(float) - low), np.inf)
+    return np.where(most > least, np.minimum(spreads, bulk), 1e-4 * np.maximum(abs(most), 0.01))
 
 
 def filled(rows: Sample, fills: Floats, gappy: Sequence[int]) -> Sample:

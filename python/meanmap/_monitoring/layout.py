@@ -24,22 +24,37 @@ class Layout:
     #: The names of the other columns, such as times and identifiers, by their positions.
     left_out: dict[int, Hashable]
     nan_policy: GapPolicy
+    #: The places in use that had no value, and so no kind. Only their gaps are watched.
+    blank: tuple[int, ...]
 
     @classmethod
     def of(cls, rows: Sample, left_out: Collection[int], nan_policy: GapPolicy) -> Layout:
         if len(left_out) == rows.width:
             raise ValueError(f"{rows.name} has no column left to watch")
         head = without_spare_labels(rows.head(1))
+        used = [j for j in range(rows.width) if j not in left_out]
         if left_out:
-            head = head.select([j for j in range(rows.width) if j not in left_out])
+            head = head.select(used)
+        blank = () if rows.sparse else np.flatnonzero(np.isnan(rows.values).all(axis=0)[used])
         zeros = head.values[:, :].astype(bool) * 0.0 if head.sparse else np.zeros((1, head.width))
         example = Sample(zeros, "the reference", head.columns, flat=head.flat)
-        return cls(example, {j: rows.label(j) for j in sorted(left_out)}, nan_policy)
+        return cls(
+            example,
+            {j: rows.label(j) for j in sorted(left_out)},
+            nan_policy,
+            tuple(map(int, blank)),
+        )
 
-    def note_strangers(self, rows: Sample, time: str | None) -> None:
-        known = {*self.example.names, *self.left_out.values(), time}
-        if self.example.names and (extra := [name for name in rows.names if name not in known]):
+    def without_extras(self, data: Data, time: str | None = None) -> Data:
+        """A frame, less the columns that the reference lacks. They may hold anything."""
+        if not (self.example.names and hasattr(type(data), "shape") and hasattr(data, "columns")):
+            return data
+        names, known = list(data.columns), [*self.example.names, *self.left_out.values(), time]
+        if names == self.example.names or not all(name in names for name in self.example.names):
+            return data
+        if extra := [name for name in names if name not in known]:
             note(f"Columns that the reference lacks were left out: {extra!r:.200}.")
+        return data[[name for name in names if name in known]] if extra else data
 
     def as_rows(self, data: Data, name: str) -> Data:
         """One row may come without its outer brackets, and rows as mappings."""
@@ -63,6 +78,8 @@ class Layout:
             rows = rows.select(positions)
         if rows.sparse and not example.sparse:
             rows = replace(rows, values=rows.dense())
+        if self.blank:
+            rows = self._with_blanks(rows)
         if example.has_labels:
             rows = self._with_labels(rows)
         rows = match([example, rows], blanks=True)[1]
@@ -92,6 +109,15 @@ class Layout:
                 f"{name} lacks the reference's columns {absent!r:.300}"
                 + f"; its others are {others!r:.300}" * bool(others)
             )
+
+    def _with_blanks(self, rows: Sample) -> Sample:
+        values, columns = rows.dense().astype(float), [rows.column(j) for j in range(rows.width)]
+        for j in self.blank:
+            if (levels := columns[j].levels) is not None:
+                values[levels[values[:, j].astype(np.intp)] == GAP, j] = np.nan
+            values[:, j] *= 0
+            columns[j] = replace(self.example.column(j), name=columns[j].name)
+        return replace(rows, values=values, columns=tuple(columns))
 
     def _with_labels(self, rows: Sample) -> Sample:
         """Numbers stand for labels that are numbers. Text does not, nor they for text."""

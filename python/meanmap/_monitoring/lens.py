@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,7 +12,6 @@ from .._hypothesis.order import times_in_order
 from .._kernels import Kernel, reads_of
 from .._kernels.defaults import Scalable
 from .._kernels.supplied import warn_of_distances
-from .._lowrank.basis import require_positive_definite
 from .._notes import warn
 from .._samples import Reads, Sample
 from .._samples.gaps import gappy_columns, label_gaps
@@ -21,7 +20,7 @@ from .._samples.reading import read_unchecked, rows_to_omit, screened
 from .._samples.sample import without_spare_labels
 from .._types import Data, GapPolicy
 from .cells import Cells
-from .kernel import FrozenKernel, filled, medians
+from .kernel import FrozenKernel, filled, frozen_spreads, medians
 from .layout import Layout
 from .reading import REMEDY, read_rows
 
@@ -58,7 +57,11 @@ class Lens:
         gappy = gappy_columns([own], reads_of(kernel))
         whole = filled(own, fills, gappy) if gappy else own
         if kernel is not None:
-            require_positive_definite(kernel)
+            if not kernel.positive_definite:
+                raise ValueError(
+                    "Energy is only conditionally positive definite, so it has no features to "
+                    "freeze: a wide Laplace kernel is the nearest that has"
+                )
             plain, texts = kernel._resolve_on([whole], rng), []
             plain._check_fits(whole)
             warn_of_distances(plain, [whole])
@@ -71,19 +74,24 @@ class Lens:
                 own, gappy = layout.arrange(rows), [used.index(j) for j in gappy]
                 kinds = [table.kinds[j] for j in used]
                 table = replace(table, rows=table.rows.select(used), kinds=kinds)
-            plain, texts = Scalable.of(table, True, rng).at(_SCALE), table.positions("text")
+            plain, texts = (
+                Scalable.of(table, True, rng, frozen_spreads).at(_SCALE),
+                table.positions("text"),
+            )
         cells = Cells.of(own, own.among(plain._reads if kernel else None), texts)
         return cls(layout, FrozenKernel(plain, fills, tuple(gappy)), cells, kernel is None)
 
     def read(self, data: Data, name: str, time: str | None = None) -> Sample:
-        """All of an argument's columns, of which `time` is no stranger."""
-        rows = read_rows(data, name, self.layout.nan_policy, self.reads_in)
-        self.layout.note_strangers(rows, time)
-        return rows
+        """Those of an argument's columns that the reference had, and `time`."""
+        data = self.layout.without_extras(data, time)
+        if isinstance(data[0] if isinstance(data, list) and data else data, Mapping):
+            data = self.layout.as_rows(data, name)
+        return read_rows(data, name, self.layout.nan_policy, self.reads_in)
 
     def read_stream(self, data: Data) -> tuple[int, Sample]:
         """How many rows there are, and those that are not omitted, which may be none."""
-        rows = read_unchecked(self.layout.as_rows(data, "the stream"), "the stream")
+        data = self.layout.as_rows(self.layout.without_extras(data), "the stream")
+        rows = read_unchecked(data, "the stream")
         policy, reads = self.layout.nan_policy, self.reads_in(rows)
         if policy == "omit":
             kept = np.delete(np.arange(len(rows)), rows_to_omit(rows, policy, reads))

@@ -20,9 +20,10 @@ from .._lowrank.basis import Basis
 from .._native import core
 from .._runtime import Control
 from .._samples import Sample, match, pool
-from .._types import Floats
+from .._types import Array, Floats
 from .distance import Distance
 from .kernel import FrozenKernel
+from .novelty import beside_flags
 from .summary import Summary, draw_rows
 
 #: Of a reference that is not whole, so many rows meet a smaller batch's in pairs.
@@ -45,13 +46,23 @@ class Side:
     basis: Basis
     summary: Summary
     rows: Sample
+    #: For each of them and each column of labels, whether the reference lacks its label.
+    strange: Array
 
     @classmethod
-    def of(cls, kernel: FrozenKernel, basis: Basis, summary: Summary, most: int, seed: int) -> Side:
-        rows = summary.rows
-        if not summary.whole and len(rows) > most:
-            rows = rows.take(draw_rows(len(rows), most, seed))
-        return cls(kernel, basis, summary, rows)
+    def of(
+        cls,
+        kernel: FrozenKernel,
+        basis: Basis,
+        summary: Summary,
+        strange: Array,
+        most: int,
+        seed: int,
+    ) -> Side:
+        if summary.whole or len(summary.rows) <= most:
+            return cls(kernel, basis, summary, summary.rows, strange)
+        picks = draw_rows(len(summary.rows), most, seed)
+        return cls(kernel, basis, summary, summary.rows.take(picks), strange[picks])
 
     @cached_property
     def features(self) -> _Features:
@@ -64,6 +75,8 @@ def measure(x: Side, y: Side, seed: int) -> Distance:
     kernel = x.kernel
     more = kernel.gaps_in(x.rows) + kernel.gaps_in(y.rows)
     a, b = match([kernel.points(x.rows, more), kernel.points(y.rows, more)])
+    if (some := x.strange.any(axis=0) | y.strange.any(axis=0)).any():
+        a, b = beside_flags(a, x.strange[:, some]), beside_flags(b, y.strange[:, some])
     (spec,), (first, second), _ = encode([on_points := kernel.on(a)], a, b)
     value, squares, witness = core.mmd2_terms(spec, first, second, False, Control())
     _checks.no_overflow(value + squares[2], kernel.plain)
@@ -90,7 +103,10 @@ def measure(x: Side, y: Side, seed: int) -> Distance:
         excess = max(4 * rest @ (1 / kept - 1 / sizes), 0)
         excess += 2 * np.sum(left * (1 / np.outer(kept, kept) - 1 / np.outer(sizes, sizes)))
     leading = _leading(grams, len(probes[0]), traces, sizes)
-    return Distance(float(value), sizes, traces, _variances(witnesses, traces), leading, excess)
+    slope = abs(_skewness(max(witnesses, key=len))) * math.sqrt(leading)
+    return Distance(
+        float(value), sizes, traces, _variances(witnesses, traces), leading, slope, excess
+    )
 
 
 def _as_matrix(squares: list[float]) -> Floats:
@@ -102,6 +118,11 @@ def _as_matrix(squares: list[float]) -> Floats:
 def _variances(witnesses: list[Floats], traces: Floats) -> Floats:
     sizes = np.array(list(map(len, witnesses)))
     return np.asarray([own.var(ddof=1) for own in witnesses] - traces @ (1 / sizes))
+
+
+def _skewness(values: Floats) -> float:
+    centred = values - values.mean()
+    return float(np.mean((centred / deviation) ** 3)) if (deviation := centred.std()) else 0.0
 
 
 def _centred(grams: Floats, m: int) -> Floats:

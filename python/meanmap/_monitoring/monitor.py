@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +19,7 @@ from .alarms import RECENT_ROWS, Alarm, Run, explain, last_rows
 from .cells import count
 from .charts import Charts
 from .lens import Lens
-from .scoring import Scoring, known_without_each
+from .scoring import Scoring
 
 _FEWEST_ROWS, _ROWS_A_ROOT = 200, 4  # of a reference; and over the root of the run length
 _SHORTEST = 20
@@ -69,7 +69,7 @@ class Monitor(Shown):
         # Scores fit the rows that they were learnt from too well, so others set the thresholds.
         fitted, held = map(rows.take, np.split(rng.permutation(len(rows)), [len(rows) // 3]))
         scoring = Scoring.fit(lens, fitted, held, rng)
-        known = known_without_each(lens, rows)
+        known = scoring.known_without_each(rows)
         scores = scoring.scores(held, scoring.readings(held, known))
         scores[0, -scoring.widths[-1]] = 1  # what never happened is taken to have happened once
         scoring = scoring.standardised(scores)
@@ -117,6 +117,10 @@ class Monitor(Shown):
         if scoring.takes_plain and (values := _plain(rows, len(lens.cells))) is not None:
             firsts = range(0, len(values), _PLAIN_CHUNK_ROWS)
             return len(values), (self._plain_run(values, first) for first in firsts)
+        if hasattr(type(rows), "__dask_graph__"):
+            raise TypeError("a monitor takes rows in order: give it each partition, computed")
+        if isinstance(rows, Mapping):
+            rows = lens.layout.as_rows(rows, "the stream")
         if getattr(rows, "shape", ())[:1] == (0,) or (isinstance(rows, (list, tuple)) and not rows):
             return 0, []
         given, sample = lens.read_stream(rows)

@@ -28,6 +28,7 @@ from .history import History
 from .lens import Lens
 from .measuring import FEWEST_PAIRED, Side, measure
 from .monitor import Monitor
+from .novelty import later_dates, own_strangers, strangers
 from .reading import read_rows, read_times, time_column
 from .summary import KEPT_ROWS, Periods, Summary, summarise, summarise_periods, tally
 from .verdicts import LEVEL
@@ -65,7 +66,8 @@ def reference(
         reach a p-value of 0.05.
     kernel : Kernel, optional
         The default is a Gaussian on the standardised numbers and the categories, which is 1 / e at
-        their median distance, plus a kernel on each text. Identifiers are left out.
+        their median distance, plus a kernel on each text. Labels that the reference lacks also
+        count as gaps do, below. Identifiers are left out.
     nan_policy : {"keep", "omit", "raise"}
         Whether a missing value is a value, drops its row, or is an error, here and in later rows.
         On d columns, kept gaps add Σⱼ (the change in column j's share of gaps)² / d to the MMD².
@@ -99,6 +101,7 @@ def reference(
             column = None if position is None else rows.label(position)
             calendar = Calendar.of(kept, column, times, period)
             periods = Periods.of(rows, calendar, times)
+            period_of_row = periods.of_rows(kept)
         lens = Lens.fit(kept, position, kernel, nan_policy, rng)
         basis = lens.kernel.basis(lens.keep(subsample([rows], _CANDIDATES, rng)), _RANK, rng)
         sums, counts = tally(lens, basis, rows, periods, control)
@@ -109,7 +112,8 @@ def reference(
         if periods is not None:
             _check_periods(periods)
             features = basis.features(lens.kernel.points(kept))
-            baseline = Baseline.of(periods.starts, sums, counts, features, seed)
+            strange = period_of_row, own_strangers(lens, kept, period_of_row)
+            baseline = Baseline.of(periods.starts, sums, counts, features, strange, seed)
         alike = rows_are_alike(lens.kernel.points(lens.keep(rows.head(1000))), None)
     return Reference(lens, basis, summary, calendar, baseline, alike, seed, tuple(notes))
 
@@ -268,7 +272,7 @@ class Reference(Shown):
         """
         settings = self._settings(margin, n_resamples, rng)
         with collect_notes() as notes, Control("track", progress) as control:
-            sample = self._read(rows, "rows", time)
+            sample = self._read(rows, "the history", time)
             periods = Periods.of(sample, *self._calendar_for(sample, time, period))
             summaries = summarise_periods(
                 self._lens, self._basis, sample, periods, settings[2], control.part(0, 1, 2)
@@ -277,6 +281,8 @@ class Reference(Shown):
             pairs = [own for own in zip(summaries, periods.starts, strict=True) if own[0].size > 1]
             steps = control.part(1, 1, 2).each(pairs)
             comparisons = tuple(self._comparison(*own, settings, ()) for own, _ in steps)
+            if self._baseline:
+                notes += later_dates(self._summary.rows, summaries[-1].rows)
         return History(comparisons, tuple(notes))
 
     def monitor(
@@ -341,6 +347,11 @@ class Reference(Shown):
     ) -> tuple[Calendar, Sample | None]:
         position, times = time_column(time, rows), read_times(time, rows)
         column, own = None if position is None else rows.label(position), self._calendar
+        if column is not None and column in self.columns and rows.names:
+            raise ValueError(
+                f"the reference watches column {column!r}, in which all periods would differ: fit "
+                "it with time=, or without that column"
+            )
         if own is None:
             if time is None and period is None:
                 raise ValueError("the reference has no periods: pass time= and period=")
@@ -372,7 +383,12 @@ class Reference(Shown):
         )
 
     def _side(self, summary: Summary, most: int) -> Side:
-        return Side.of(self._lens.kernel, self._basis, summary, most, self._seed)
+        lens, own = self._lens, self._summary.rows
+        if summary is self._summary:
+            strange = own_strangers(lens, own, np.arange(len(own)))
+        else:
+            strange = strangers(lens, own, summary.rows)
+        return Side.of(lens.kernel, self._basis, summary, strange & lens.default, most, self._seed)
 
     @cached_property
     def _usual_side(self) -> Side:

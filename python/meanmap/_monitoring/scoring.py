@@ -17,7 +17,6 @@ from functools import cached_property
 import numpy as np
 
 from .._kernels import GramMatrix
-from .._kernels.defaults import spreads_of
 from .._kernels.encoding import Spec, Tables, encode
 from .._linalg import contiguous, eigh, principal_axes, product, spans
 from .._lowrank.basis import Basis
@@ -25,7 +24,7 @@ from .._native import core
 from .._runtime import Control
 from .._samples import Sample
 from .._types import Array, Floats, Integers
-from .kernel import medians
+from .kernel import frozen_spreads, medians
 from .lens import Lens
 
 _LEAST_RANK, _MOST_RANK = 64, 192
@@ -39,7 +38,7 @@ _LEAST_DEVIATION, _LEAST_FLAG_VARIANCE = 0.4, 0.02
 class Scoring:
     lens: Lens
     basis: Basis
-    #: For each column of labels, by its place: those that the reference has.
+    #: For columns of labels, by its place: those that the reference has.
     known: dict[int, frozenset[Hashable]]
     #: The rest are as in meanmap/monitoring.hpp.
     whitening: Floats
@@ -61,12 +60,14 @@ class Scoring:
         values = lens.cells.readings(rows)
         centres = medians(Sample(values, ""))
         values = np.where(np.isnan(values), centres, values)
-        scales = lens.cells.ordered * lens.default / spreads_of(Sample(values, ""))
+        scales = lens.cells.ordered * lens.default / frozen_spreads(Sample(values, ""))
         with np.errstate(over="ignore"):
             directions, about = _directions((values - centres) * scales, scales > 0, rng)
 
-        known = {i: _labels(lens, i, rows, others) for i in lens.cells.labels}
-        usual = np.isnan(lens.cells.readings(others)).any(axis=0) | ~lens.cells.ordered
+        # A flag that gaps often raise would not show unknown labels taking their place.
+        gaps = np.isnan(lens.cells.readings(others)).mean(axis=0)
+        known = {i: _labels(lens, i, rows, others) for i in lens.cells.labels if gaps[i] < 0.2}
+        usual = (gaps > 0) | ~lens.cells.ordered
         flags = np.where(usual, np.cumsum(usual), 0)  # the first is of columns that had no gaps
         gains = np.ones(whitening.shape[1] + 2 * len(about) + flags.max() + 1)
         parts = whitening, cap, centres, scales, directions, flags, gains, about
@@ -93,6 +94,10 @@ class Scoring:
             new = np.array([label not in labels for label in _levels(rows, j)])
             values[new[rows.values[:, j].astype(np.intp)], i] = np.nan
         return values
+
+    def known_without_each(self, rows: Sample) -> dict[int, frozenset[Hashable]]:
+        """Good and Turing: a label that occurs once is unknown to the other rows."""
+        return {i: _labels(self.lens, i, rows, least=2) for i in self.known}
 
     def scores(self, rows: Sample, readings: Floats) -> Floats:
         similarities = np.empty((len(rows), 0))
@@ -151,11 +156,6 @@ def _labels(lens: Lens, i: int, *samples: Sample, least: int = 1) -> frozenset[H
     j = lens.cells.positions[i]
     codes = np.concatenate([own.values[:, j] for own in samples]).astype(np.intp)
     return frozenset(_levels(samples[0], j)[np.flatnonzero(np.bincount(codes) >= least)])
-
-
-def known_without_each(lens: Lens, rows: Sample) -> dict[int, frozenset[Hashable]]:
-    """Good and Turing: a label that occurs once is unknown to the other rows."""
-    return {i: _labels(lens, i, rows, least=2) for i in lens.cells.labels}
 
 
 def _whitening(basis: Basis, features: Floats) -> tuple[Floats, float]:

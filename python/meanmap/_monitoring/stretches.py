@@ -20,21 +20,38 @@ from .._runtime import Control, draw_seed
 from .._types import Floats
 
 _FEWEST_ATOMS, _FEW_RESAMPLES = 4, 29
+_ZOOMED_ATOMS = 64
 _REFINED_ATOMS = 6  # on each side of a change, whose rows are looked at one by one
+
+
+class Blocks(NamedTuple):
+    #: The fewest that an atom may have.
+    rows: int
+    #: Of the autocorrelations: permuting atoms of l rows loses about reach / l of a sum's variance.
+    reach: float = 0.0
 
 
 class Series(NamedTuple):
     #: The mean features of each atom. Rows after the last whole one belong to none.
     atoms: Floats
     atom_rows: int
+    blocks: Blocks
     size: int
     #: The features of the rows from one number up to another.
     of_rows: Callable[[int, int], Floats]
 
-    def within(self, first: int, stop: int) -> tuple[int, Floats]:
-        """The atoms that lie wholly between two rows, after the number of the first."""
-        start = -(-first // self.atom_rows)
-        return start, self.atoms[start : stop // self.atom_rows]
+    def within(self, first: int, stop: int) -> tuple[int, int, Floats]:
+        """The atoms between two rows, after their first row and length. Too few are cut finer."""
+        length = max(self.blocks.rows, (stop - first) // _ZOOMED_ATOMS)
+        if length >= self.atom_rows:
+            start = -(-first // self.atom_rows)
+            return (
+                start * self.atom_rows,
+                self.atom_rows,
+                self.atoms[start : stop // self.atom_rows],
+            )
+        rows, count = self.of_rows(first, stop), (stop - first) // length
+        return first, length, rows[: count * length].reshape(count, length, rows.shape[1]).mean(1)
 
 
 class _Scan(NamedTuple):
@@ -67,16 +84,17 @@ def split(
 
 
 def _scan(series: Series, first: int, stop: int, resamples: int, seed: int) -> _Scan:
-    start, atoms = series.within(first, stop)
+    start, length, atoms = series.within(first, stop)
     if len(atoms) < _FEWEST_ATOMS or (reach := np.ptp(atoms, axis=0).max(initial=0)) < 1e-9:
         return _Scan(np.zeros(resamples + 1), (first, stop))
     centred = contiguous((atoms - atoms.mean(axis=0)) / reach)
     largest, places = core.scan_changes(centred, len(atoms), resamples, seed, Control())
+    largest[:: resamples + 1] /= 1 + series.blocks.reach / length
     rounding = 1e-4 * largest.reshape(len(places), -1).max(axis=1)  # of float32
     scores = Resampled.of(largest, rounding, False).studentised()
     scale = int(scores[:, 0].argmax())
-    low, high = np.clip(places[scale] + np.array([-1, 1]) * 2**scale, 0, len(atoms)) + start
-    return _Scan(scores.max(axis=0), (int(low) * series.atom_rows, int(high) * series.atom_rows))
+    low, high = np.clip(places[scale] + np.array([-1, 1]) * 2**scale, 0, len(atoms)) * length
+    return _Scan(scores.max(axis=0), (start + int(low), start + int(high)))
 
 
 def _settled(
@@ -96,18 +114,18 @@ def _settled(
 
 def _locate(series: Series, first: int, stop: int) -> int:
     """The least-squares place of one step between two rows: to the atom, and then to the row."""
-    start, atoms = series.within(first, stop)
-    sums, size = np.cumsum(atoms, axis=0) * series.atom_rows, len(atoms) * series.atom_rows
-    lengths = np.arange(1, len(atoms)) * series.atom_rows
+    start, length, atoms = series.within(first, stop)
+    sums, size = np.cumsum(atoms, axis=0) * length, len(atoms) * length
+    lengths = np.arange(1, len(atoms)) * length
     best = _best_step(sums[:-1], lengths, sums[-1], size)
-    if series.atom_rows > 1:
+    if length > 1:
         low, high = max(best - _REFINED_ATOMS, -1), min(best + _REFINED_ATOMS, len(atoms) - 1)
-        ends = (np.array([low, high]) + 1) * series.atom_rows
-        rows = series.of_rows(*(ends + start * series.atom_rows).tolist())[:-1]
+        ends = (np.array([low, high]) + 1) * length
+        rows = series.of_rows(*(ends + start).tolist())[:-1]
         finer = np.cumsum(rows, axis=0) + (sums[low] if low >= 0 else 0)
         lengths = np.arange(ends[0] + 1, ends[1])
         best = _best_step(finer, lengths, sums[-1], size)
-    return start * series.atom_rows + int(lengths[best])
+    return start + int(lengths[best])
 
 
 def _best_step(sums: Floats, lengths: np.ndarray, total: Floats, size: int) -> int:

@@ -10,15 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._hypothesis.finding import Finding, listed
+from .._hypothesis.finding import Finding
 from .._hypothesis.two_sample.mmd import mmd_test
 from .._samples import Sample, match, pool
-from .._samples.gaps import GAP, flag_title
+from .._samples.gaps import flag_title
 from .._types import Floats
 from .baseline import Baseline
-from .cells import MISSING, OTHER, Cells, count
+from .cells import OTHER, Cells, count
 from .distance import Distance
 from .lens import Lens
+from .novelty import strangers
 from .summary import Summary
 
 LEVEL = 0.05
@@ -56,7 +57,7 @@ class Pooled(NamedTuple):
 
 
 def among_periods(lens: Lens, baseline: Baseline, x: Summary, y: Summary) -> Verdict:
-    pvalue, scores, pvalues = baseline.rank(x, y)
+    pvalue, scores, pvalues = baseline.rank(x, y, strangers(lens, x.rows, y.rows))
     level, order = max(LEVEL, baseline.least_pvalue), np.argsort(-scores, stable=True)
     if pvalue > level:
         return Verdict(pvalue, ())
@@ -127,20 +128,3 @@ def _notes(of_test: tuple[str, ...]) -> tuple[str, ...]:
 def _in_our_words(text: str) -> str:
     sides = {"x": "the reference", "y": "the batch"}
     return re.sub(r"(?<= (?:in|of) )[xy](?=[ .,])", lambda side: sides[side[0]], text)
-
-
-def novelties(lens: Lens, x: Summary, y: Summary) -> list[str]:
-    """Notes on gaps and labels that the reference never had."""
-    notes = []
-    for i, (j, title) in enumerate(zip(lens.cells.positions, lens.kinds, strict=False)):
-        if (gaps := int(y.counts[i, MISSING])) and not x.counts[i, MISSING]:
-            notes.append(f"Column {title!r} has {gaps:,} gaps, and had none in the reference.")
-        known, levels = x.rows.column(j).levels, y.rows.column(j).levels
-        if i in lens.cells.labels and known is not None and levels is not None:
-            if not x.whole and x.counts[i, OTHER]:  # it may have had labels that were not kept
-                continue
-            if new := sorted({*levels} - {*known, GAP}, key=str):
-                names = [f"{label!r:.40}" for label in new[:4]]
-                names += [f"{len(new) - 4:,} more"] * (len(new) > 4)
-                notes.append(f"Column {title!r} has labels new to the reference: {listed(names)}.")
-    return notes if len(notes) <= 6 else [*notes[:5], f"So do {len(notes) - 5:,} more columns."]

@@ -53,7 +53,9 @@ def _seen_through(reference: Reference, summary: Summary) -> bool:
 
 
 def _reference(r: Reference) -> bool:
-    ranks = r._baseline is None or len(r._baseline.noise) == len(r._lens.cells) + 1
+    ranks = r._baseline is None or len(r._baseline.noise) - 1 == len(r._baseline.novelty) == len(
+        r._lens.cells
+    )
     return ranks and _seen_through(r, r._summary)
 
 
@@ -65,7 +67,7 @@ def _scoring(s: Scoring) -> bool:
         and s.directions.shape == (columns + 1, len(s.about))
         and are_indices(s.about + 1, columns + 1)
         and len(s.gains) == sum(s.widths)
-        and s.known.keys() == s.lens.cells.labels.keys()
+        and s.known.keys() <= s.lens.cells.labels.keys()
     )
 
 
@@ -90,9 +92,11 @@ RECORDS = (
     Record(
         "layout",
         Layout,
+        lambda layout: are_indices(layout.blank, layout.example.width),
         example=Sample,
         left_out=dict[int, Hashable],
         nan_policy=Literal["raise", "omit", "keep"],
+        blank=tuple[int, ...],
     ),
     Record("frozen_kernel", FrozenKernel, plain=Kernel, fills=VECTOR, gappy=tuple[int, ...]),
     Record(
@@ -134,6 +138,7 @@ RECORDS = (
         distances=MATRIX,
         noise=VECTOR,
         trace=float,
+        novelty=VECTOR,
     ),
     Record(
         "reference",
@@ -157,6 +162,7 @@ RECORDS = (
         traces=MATRIX,
         variances=VECTOR,
         leading=float,
+        slope=float,
         excess=float,
     ),
     Record(

@@ -10,16 +10,18 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .._monitoring.history import History
 from .._monitoring.reference import Reference, reference
 from .._notes import collect_notes, note
 from .._printing import View, as_plain
-from .._samples import Sample
+from .._samples import Column, Sample
 from .._saving import load, save
 from .arguments import with_flags
 from .columns import Columns
 from .formats import opened
-from .source import MISSING, Source, listed, sources
+from .source import MISSING, Source, listed, sources, tidy
 
 _POLICIES: dict[str, Any] = {"error": "raise", "drop": "omit", "keep": "keep"}
 
@@ -157,8 +159,18 @@ def _batch(
             if column.levels is not None and not isinstance(column.levels[0], Real)
         }
         rows = _read(columns, names, labels)
-    renamed = (replace(own, name=name) for own, name in zip(rows.columns, wanted, strict=True))
+    renamed = [replace(own, name=name) for own, name in zip(rows.columns, wanted, strict=True)]
+    renamed[: kept.width] = map(_spelled_as, renamed, kept.columns)
     return replace(rows, columns=tuple(renamed)), time
+
+
+def _spelled_as(column: Column, model: Column) -> Column:
+    """A file's labels are tidied, but those of a reference from Python were not."""
+    if column.levels is None or model.levels is None:
+        return column
+    spellings = {tidy(label): label for label in model.levels if isinstance(label, str)}
+    levels = [spellings.get(label, label) for label in column.levels]
+    return replace(column, levels=np.fromiter(levels, object, len(levels)))
 
 
 def _read(columns: Columns, names: Sequence[str], labels: Mapping[str, bool]) -> Sample:

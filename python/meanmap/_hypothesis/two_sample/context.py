@@ -40,6 +40,8 @@ from .result import TwoSampleResult
 _ANCHORS = 2000  # pooled rows that a row's neighbours are sought among
 _FEWEST_ROWS = 5  # of each side
 _FALSE_ALARMS = 0.01  # the chance that any row seems to lack overlap, if the contexts agree
+#: A context is shared while the other side is at least this dense there, for its size.
+_LEAST_RATIO = 0.25
 _NOTABLE = 0.05  # of a side
 
 
@@ -97,15 +99,23 @@ def _overlap(
     """For each pooled row, whether its context is one that the other side has too."""
     z, m = with_flags(replace(pool(contexts), origin=None), None), len(contexts[0])
     with collect_notes():
-        kernel = Scalable.of(infer_kinds([z], rng), True, rng).at(2.0)
+        table = infer_kinds([z], rng)
+        kernel = Scalable.of(table, True, rng).at(2.0)
     sides = [z.take(rows) for rows in np.split(np.arange(len(z)), [m])]
     anchors = [subsample([side], max(_ANCHORS * len(side) // len(z), 100), rng) for side in sides]
+    # In `feature_neighbours`' terms: a bandwidth from the nearest, unless texts add to the kernel.
+    far = np.inf if table.positions("text") else 1 - 2 * math.exp(-0.5)
     shared = []
-    for side, own, other in zip(sides, anchors, anchors[::-1], strict=True):
+    for side, others, own, other in zip(sides, sides[::-1], anchors, anchors[::-1], strict=True):
         # By chance, so many of a row's nearest neighbours are hardly ever all of its own side.
-        run_length = math.log(_FALSE_ALARMS / len(z)) / math.log(len(own) / (len(own) + len(other)))
-        reach = _distances(kernel, side, own, min(math.ceil(run_length) + 1, len(own)))
-        shared.append(_distances(kernel, side, other, 1) <= reach + 1e-12)
+        share = len(own) / (len(own) + _LEAST_RATIO * len(other))
+        run_length = math.ceil(math.log(_FALSE_ALARMS / len(z)) / math.log(share))
+        reach = _distances(kernel, side, own, min(run_length + 1, len(own))).clip(max=far)
+        near = _distances(kernel, side, other, 1) <= reach + 1e-12
+        known = [
+            np.isin(side.values[:, j], others.values[:, j]) for j in table.positions("category")
+        ]
+        shared.append(np.logical_and.reduce([near, *known]))
     counts = [f"{np.sum(~own):,} of {s.name}" for own, s in zip(shared, samples, strict=True)]
     if min(own.sum() for own in shared) < _FEWEST_ROWS:
         raise ValueError(
