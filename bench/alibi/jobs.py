@@ -39,12 +39,12 @@ def statistics_of_stream(reference, rows, window):
 def pvalues_given(xs, ys, x_contexts, y_contexts):
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    return [
-        ContextMMDDrift(x, zx, backend="pytorch", device="cpu", n_permutations=200).predict(y, zy)[
-            "data"
-        ]["p_val"]
-        for x, y, zx, zy in zip(xs, ys, x_contexts, y_contexts, strict=True)
-    ]
+
+    def pvalue(x, y, zx, zy):
+        detector = ContextMMDDrift(x, zx, backend="pytorch", device="cpu", n_permutations=100)
+        return detector.predict(y, zy)["data"]["p_val"]
+
+    return list(map(pvalue, xs, ys, x_contexts, y_contexts))
 
 
 np.random.seed(0)  # noqa: NPY002 - alibi-detect draws from the global generator

@@ -66,11 +66,12 @@ def ours(x, y, zx, zy):
         return mm.mmd_test(x, y, given=(zx, zy), n_resamples=199, rng=0).pvalue
 
 
-def rates(contexts, change, draws):
+def rates(contexts, change, draws, shared):
+    """alibi-detect is slow, so it sees only the first few draws. Its columns are standardised."""
     problems = [problem(contexts, change, seed) for seed in range(draws)]
     standard = [
         [(own - a.mean(axis=0)) / a.std(axis=0) for a, b in (p[:2], p[2:]) for own in (a, b)]
-        for p in problems
+        for p in problems[:shared]
     ]
     theirs = alibi.ask("pvalues_given", *map(np.float32, zip(*standard, strict=True)))
     return np.mean([ours(*p) <= LEVEL for p in problems]), np.mean(np.less_equal(theirs, LEVEL))
@@ -78,9 +79,8 @@ def rates(contexts, change, draws):
 
 def experiment_contexts():
     def cell(contexts, name):
-        return "{:.2f} ({:.2f})".format(
-            *rates(contexts, CHANGES[name], 200 if name == "none" else 50)
-        )
+        draws = 300 if name == "none" else 40
+        return "{:.2f} ({:.2f})".format(*rates(contexts, CHANGES[name], draws, 40))
 
     rows = [[c.__name__.replace("_", " "), *(cell(c, name) for name in CHANGES)] for c in CONTEXTS]
     return markdown(["Context", *CHANGES], rows)

@@ -58,6 +58,14 @@ def test_a_gross_fault_outranks_the_references_worst_day(before, rng, fault):
     assert [day.columns[:1] for day in ref.track(later.assign(**fault))] == [(*fault,)] * 6
 
 
+def test_the_first_new_label_is_told(ref, rng):
+    rows = days_of_orders(rng, 4, 24)
+    rows.loc[[150, 350], "shop"] = "North"
+    (note,) = ref.track(rows).notes
+    assert "2024-03-26" in note
+    assert "'North'" in note
+
+
 def test_the_plot_has_each_period(ref, rng):
     history = ref.track(days_of_orders(rng, 5, 24))
     drawn = {y for line in mm.plot.history(history).lines for y in line.get_ydata()}

@@ -28,7 +28,7 @@ from .history import History
 from .lens import Lens
 from .measuring import FEWEST_PAIRED, Side, measure
 from .monitor import Monitor
-from .novelty import later_dates, own_strangers, strangers
+from .novelty import later_dates, novelties, own_strangers, strangers
 from .reading import read_rows, read_times, time_column
 from .summary import KEPT_ROWS, Periods, Summary, summarise, summarise_periods, tally
 from .verdicts import LEVEL
@@ -281,6 +281,10 @@ class Reference(Shown):
             pairs = [own for own in zip(summaries, periods.starts, strict=True) if own[0].size > 1]
             steps = control.part(1, 1, 2).each(pairs)
             comparisons = tuple(self._comparison(*own, settings, ()) for own, _ in steps)
+            for summary, start in pairs:
+                if new := novelties(self._lens, self._summary, summary):
+                    notes.append(" ".join([f"First in the period {spelled(start)}:", *new]))
+                    break
             if self._baseline:
                 notes += later_dates(self._summary.rows, summaries[-1].rows)
         return History(comparisons, tuple(notes))

@@ -20,11 +20,11 @@ from .._samples import Sample
 from .._types import Array, Floats, Integers
 from .cells import CELLS, CUTS, MISSING, OTHER, Cells, count, log_ratios, xlogx
 
-_DEPTH, _BEAM = 3, 3
+_DEPTH, _BEAM = 3, 6
 _MOST_CONDITIONED, _MOST_TARGETS = 24, 8  # columns
 _FEWEST_ROWS = 5  # of each side in a segment
 #: A condition must leave out rows that changed at most this much, against those that it keeps.
-_MOST_LEFT = 0.25
+_MOST_LEFT = 0.5
 #: Small counts inflate a likelihood ratio, as if it had so many times its degrees of freedom.
 _INFLATION = 1.2
 #: Of its score, in ranking, for each condition on a number: there are cuts to fit any rows.
