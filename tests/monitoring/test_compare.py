@@ -122,6 +122,10 @@ class TestVerdict:
         x, y = np.where(rng.random((2, 1000)) < 0.05, -999, rng.normal([[0], [3]], 1, (2, 1000)))
         assert mm.reference(x, rng=0).compare(y).interval()[0] > 0.3
 
+    def test_zeros_do_not_hide_the_other_values(self, rng):
+        x, y = (rng.permutation(2000) < 510) * rng.gamma(4, [[1], [2]], (2, 2000))
+        assert mm.reference(x, rng=0).compare(y).interval()[0] > 0.01
+
     def test_an_empty_column_may_fill_with_anything(self, rng):
         ref = mm.reference(orders(rng, 300).assign(code=None), rng=0)
         for value in ("web", 5, pd.Timestamp("2024-01-01")):

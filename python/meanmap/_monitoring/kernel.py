@@ -74,10 +74,15 @@ def frozen_spreads(rows: Sample) -> Floats:
     spreads = spreads_of(rows)
     if rows.sparse:
         return spreads
-    least, low, high, most = np.quantile(rows.values, [0, 0.25, 0.75, 1], axis=0, method="lower")
-    with np.errstate(over="ignore"):
-        bulk = np.where(high > low, _MOST_IQRS * (high.astype(float) - low), np.inf)
-    return np.where(most > least, np.minimum(spreads, bulk), 1e-4 * np.maximum(abs(most), 0.01))
+    for j, column in enumerate(rows.values.T):
+        # Of distinct values, or the zeros of a zero-inflated column would set the range.
+        values = np.unique(column)
+        low, high = (float(values[quarters * (len(values) - 1) // 4]) for quarters in (1, 3))
+        if len(values) == 1:
+            spreads[j] = 1e-4 * max(abs(low), 0.01)
+        elif high > low:
+            spreads[j] = min(spreads[j], _MOST_IQRS * (high - low))
+    return spreads
 
 
 def filled(rows: Sample, fills: Floats, gappy: Sequence[int]) -> Sample:
