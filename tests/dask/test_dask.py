@@ -49,7 +49,7 @@ def test_arguments_are_the_namesakes(name):
         (p.name, p.kind, p.default) for p in theirs.values()
     ]
     with pytest.raises(TypeError, match=rf"{name}\(\) got an unexpected keyword argument 'foo'"):
-        getattr(mm.dask, name)([0, 1], [2, 3], foo=1)
+        getattr(mm.dask, name)(*[[0, 1]] * (1 + ("y" in ours)), foo=1)
 
 
 def test_a_missing_extra_gives_the_install_command():

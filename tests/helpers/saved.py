@@ -181,6 +181,7 @@ def _watchers():
     moved = table[:20].assign(size=9.0)
     history, monitor = reference.track(moved), reference.monitor(run_length=100)
     alarms = monitor.update(moved[:11])
+    monitor.update(table[:3])
     x, z = rng.normal(size=(2, 2, 20))
     return {
         "history": history,

@@ -26,8 +26,8 @@ void apply_affine(std::span<const double> map, In in, Out out) {
 void cap_norm(std::span<double> row, double cap) {
   double squares = 0;
 #pragma omp simd reduction(+ : squares)
-  for (std::size_t j = 0; j < row.size(); ++j) {
-    squares += row[j] * row[j];
+  for (const double value : row) {
+    squares += value * value;
   }
   if (squares > cap * cap) {
     const double factor = cap / std::sqrt(squares);

@@ -103,7 +103,8 @@ class Monitor(Shown):
                 before = last_rows([*recent, run.part(slice(row + 1))])
                 alarms.append(explain(before, block, self._scoring, self._charts, self._counts))
                 recent, run = (), run.part(slice(row + 1, None))
-            recent = (run,) if len(run.numbers) >= RECENT_ROWS else (*recent, run)
+            if len(run.numbers):
+                recent = (run,) if len(run.numbers) >= RECENT_ROWS else (*recent, run)
             if len(recent) > _MOST_RUNS:
                 recent = (last_rows(recent),)
         if recent and len(recent[-1].numbers) > RECENT_ROWS:

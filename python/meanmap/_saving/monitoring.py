@@ -74,7 +74,7 @@ def _scoring(s: Scoring) -> bool:
 def _charts(c: Charts) -> bool:
     charts = len(c.widths) * len(c.decays)
     fits = len(c.powers) == len(c.widths) and c.widths.sum() == len(c.centre)
-    return bool(fits and len(c.thresholds) == charts)
+    return bool(fits and len(c.thresholds) == charts and set(c.powers) <= {2, 8})
 
 
 def _monitor(m: Monitor) -> bool:
@@ -84,6 +84,7 @@ def _monitor(m: Monitor) -> bool:
         and len(m._charts.centre) == scores
         and m._counts.shape == (columns, CELLS)
         and all((r.scores.shape[1], r.readings.shape[1]) == (scores, columns) for r in m._recent)
+        and all(are_indices(r.numbers, m.rows) for r in m._recent)
     )
 
 
@@ -92,7 +93,7 @@ RECORDS = (
     Record(
         "layout",
         Layout,
-        lambda layout: are_indices(layout.blank, layout.example.width),
+        lambda own: len(own.example) == 1 and are_indices(own.blank, own.example.width),
         example=Sample,
         left_out=dict[int, Hashable],
         nan_policy=Literal["raise", "omit", "keep"],
@@ -238,7 +239,7 @@ RECORDS = (
     Record(
         "change_points",
         ChangePoints,
-        lambda c: len(c.indices) == len(c.pvalues),
+        lambda c: len(c.indices) == len(c.pvalues) and are_indices(c.indices, c.size),
         indices=INDICES,
         pvalues=VECTOR,
         level=float,
