@@ -5,6 +5,7 @@
 #include "runtime/shapes.hpp"
 
 #include <cmath>
+#include <numeric>
 
 namespace meanmap {
 namespace {
@@ -24,11 +25,7 @@ void apply_affine(std::span<const double> map, In in, Out out) {
 }
 
 void cap_norm(std::span<double> row, double cap) {
-  double squares = 0;
-#pragma omp simd reduction(+ : squares)
-  for (const double value : row) {
-    squares += value * value;
-  }
+  const double squares = std::transform_reduce(row.begin(), row.end(), row.begin(), 0.0);
   if (squares > cap * cap) {
     const double factor = cap / std::sqrt(squares);
     for (double& score : row) {
