@@ -80,6 +80,12 @@ def eigh(matrix: Floats) -> tuple[Floats, Floats]:
     return core.diagonalise(vectors, len(vectors)), vectors.T
 
 
+def covariance(values: Floats) -> Floats:
+    """Of the columns, over n and not n − 1."""
+    centred = values - values.mean(axis=0)
+    return product(centred.T, centred) / len(values)
+
+
 def orthonormalised(columns: Floats) -> Floats:
     """The nearest orthonormal columns, A (AᵀA)^−½. Directions that they do not span stay short."""
     values, vectors = eigh(product(columns.T, columns))

@@ -13,16 +13,9 @@ import pandas as pd
 import pytest
 
 import meanmap as mm
-from helpers.shell import Shell
 from meanmap.cli import parser
 
 QUICK = {"rng": 1, "n_resamples": 99}
-
-
-@pytest.fixture
-def sh(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    return Shell(capsys)
 
 
 @pytest.fixture

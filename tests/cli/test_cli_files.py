@@ -12,7 +12,6 @@ import pytest
 from xopen import xopen
 
 import meanmap as mm
-from helpers.shell import Shell
 from meanmap.cli import commands, parser
 from meanmap.cli.database import connect
 
@@ -29,12 +28,6 @@ EXPECTED = [
     ["New York", 1735603200, 1, 0.125],
 ]
 SEMICOLONS = re.sub(r",(?! TX)", ";", CLEAN)
-
-
-@pytest.fixture
-def sh(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    return Shell(capsys)
 
 
 def write(content, name="t.csv"):

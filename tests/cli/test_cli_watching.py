@@ -8,14 +8,7 @@ import pandas as pd
 import pytest
 
 import meanmap as mm
-from helpers.shell import Shell
 from helpers.watched import days_of_orders, orders
-
-
-@pytest.fixture
-def sh(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    return Shell(capsys)
 
 
 @pytest.fixture

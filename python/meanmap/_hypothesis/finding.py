@@ -68,8 +68,7 @@ def finding_of(kind: Kind, rows: Sample, positions: Sequence[int], text: str) ->
     """`text` may hold ``{columns}``, for such words as "columns 'a' and 'b'"."""
     given = (rows.title(int(j)) for j in positions)
     titles = tuple(title.item() if isinstance(title, np.number) else title for title in given)
-    names = [repr(title) if isinstance(title, str) else str(title) for title in titles]
-    words = "column" + "s" * (len(titles) > 1) + " " + listed(names)
+    words = "column" + "s" * (len(titles) > 1) + " " + listed(list(map(quoted, titles)))
     before, mark, after = text.partition("{columns}")
     text = before + words * bool(mark) + after
     return Finding(kind, titles, text[0].upper() + text[1:])
@@ -91,5 +90,12 @@ def simplest(evidence: Floats, verdict: Verdict) -> int | None:
     return int(strong.argmax()) if strong.any() else None
 
 
-def listed(words: Sequence[str]) -> str:
+def quoted(title: Hashable) -> str:
+    return repr(title) if isinstance(title, str) else str(title)
+
+
+def listed(words: Sequence[str], most: int | None = None) -> str:
+    """Those after the first `most` are only counted."""
+    if most is not None and len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -15,7 +15,7 @@ from .._hypothesis.order import alike_amid_changes
 from .._hypothesis.series import BlockLength, block_length_amid_changes
 from .._hypothesis.two_sample.features import add_bin_sums
 from .._kernels import Kernel, check_kernel, reads_of
-from .._linalg import eigh, product
+from .._linalg import covariance, eigh, product
 from .._notes import collect_notes, note, warn
 from .._printing import Shown, View, as_plain, with_notes
 from .._runtime import CHUNK_VALUES, Control
@@ -173,7 +173,7 @@ def _blocks(
     lens: Lens, rows: Sample, some: Sample, requested: BlockLength, rng: np.random.Generator
 ) -> Blocks:
     def read(first: int, stop: int) -> Sample:
-        return lens.kernel.points(lens.keep(rows.take(np.arange(first, min(stop, len(rows))))))
+        return lens.points(rows.take(np.arange(first, min(stop, len(rows)))))
 
     if requested not in (None, "auto"):
         length = _checks.count(requested, "block_length ('auto' or a number of rows)")
@@ -214,19 +214,17 @@ def _series(
     length = max(blocks.rows, -(-len(rows) // int(wanted)))
     sums = np.zeros((1, len(rows) // length, basis.rank))
     for chunk in rows.chunks(CHUNK_VALUES // 4 // math.ceil(some.depth or 1)):
-        points = lens.kernel.points(lens.keep(rows.take(chunk)))
+        points = lens.points(rows.take(chunk))
         add_bin_sums([basis.kernel], basis.points, points, chunk // length, sums, Control())
         control.poll((chunk[-1] + 1) / len(rows))
 
-    features = basis.features(lens.kernel.points(some))
-    centred = features - features.mean(axis=0)
-    variances, axes = eigh(product(centred.T, centred) / len(centred))
+    variances, axes = eigh(covariance(basis.features(lens.kernel.points(some))))
     largest = variances.max(initial=0)
     strong = variances >= _LEAST_VARIANCE * largest
     axes = axes[:, strong] / np.sqrt(variances[strong] + _RIDGE * largest + 1e-9)
 
     def of_rows(first: int, stop: int) -> Floats:
-        points = lens.kernel.points(lens.keep(rows.take(np.arange(first, stop))))
+        points = lens.points(rows.take(np.arange(first, stop)))
         return product(basis.features(points), axes)
 
     return Series(product(basis.solve(sums[0] / length), axes), length, blocks, len(rows), of_rows)

@@ -9,7 +9,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from .. import _checks
-from .._hypothesis.finding import Finding, listed
+from .._hypothesis.finding import Finding, listed, quoted
 from .._printing import Shown, View, as_plain, with_notes
 from .calendar import spelled
 from .distance import Distance
@@ -218,17 +218,12 @@ class Comparison(Shown):
 
 
 def in_columns(columns: tuple[Hashable, ...]) -> str:
-    names = list(map(_quoted, columns[:_MOST_NAMED]))
-    names += [f"{len(columns) - _MOST_NAMED:,} more"] * (len(columns) > _MOST_NAMED)
-    return f", in column{'s' * (len(names) > 1)} {listed(names)}" * bool(names)
+    names = listed(list(map(quoted, columns)), _MOST_NAMED)
+    return f", in column{'s' * (len(columns) > 1)} {names}" * bool(columns)
 
 
 def segment_in_words(segment: Segment) -> str:
     before, after = (f"{100 * share:.3g}%" for share in segment.shares)
     if segment.column is None:
         return f"{segment}: from {before} of the rows to {after}"
-    return f"{segment}: column {_quoted(segment.column)} moved in these {after} of the rows"
-
-
-def _quoted(name: Hashable) -> str:
-    return repr(name) if isinstance(name, str) else str(name)
+    return f"{segment}: column {quoted(segment.column)} moved in these {after} of the rows"

@@ -111,6 +111,10 @@ class Lens:
         """Some rows that were just gathered, as a summary keeps them."""
         return without_spare_labels(self.layout.arrange(rows))
 
+    def points(self, rows: Sample) -> Sample:
+        """The same rows, as the kernel reads them."""
+        return self.kernel.points(self.keep(rows))
+
     def titles(self, places: Iterable[int]) -> tuple[Hashable, ...]:
         """Of some of the cells' columns."""
         return tuple(self.layout.example.title(self.cells.positions[i]) for i in places)

@@ -53,9 +53,8 @@ def novelties(lens: Lens, x: Summary, y: Summary) -> list[str]:
             if not x.whole and x.counts[i, OTHER]:  # it may have had labels that were not kept
                 continue
             if new := sorted({*levels} - {*known, GAP}, key=str):
-                names = [f"{label!r:.40}" for label in new[:4]]
-                names += [f"{len(new) - 4:,} more"] * (len(new) > 4)
-                notes.append(f"Column {title!r} has labels new to the reference: {listed(names)}.")
+                names = listed([f"{label!r:.40}" for label in new], 4)
+                notes.append(f"Column {title!r} has labels new to the reference: {names}.")
     return notes if len(notes) <= 6 else [*notes[:5], f"So do {len(notes) - 5:,} more columns."]
 
 

@@ -114,7 +114,7 @@ def reference(
             features = basis.features(lens.kernel.points(kept))
             strange = period_of_row, own_strangers(lens, kept, period_of_row)
             baseline = Baseline.of(periods.starts, sums, counts, features, strange, seed)
-        alike = rows_are_alike(lens.kernel.points(lens.keep(rows.head(1000))), None)
+        alike = rows_are_alike(lens.points(rows.head(1000)), None)
     return Reference(lens, basis, summary, calendar, baseline, alike, seed, tuple(notes))
 
 
@@ -415,7 +415,6 @@ class Reference(Shown):
 
 def _note_absences(periods: Periods) -> None:
     if lone := [spelled(s) for s, n in zip(periods.starts, periods.sizes, strict=True) if n < 2]:
-        names = lone[:5] + [f"{len(lone) - 5:,} more"] * (len(lone) > 5)
-        note(f"Periods of one row were left out: {listed(names)}.")
+        note(f"Periods of one row were left out: {listed(lone, 5)}.")
     if empty := periods.calendar.count_empty(periods.starts):
         note(f"Periods that have no rows, between the first and the last: {empty:,}.")

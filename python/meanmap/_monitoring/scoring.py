@@ -18,7 +18,7 @@ import numpy as np
 
 from .._kernels import GramMatrix
 from .._kernels.encoding import Spec, Tables, encode
-from .._linalg import contiguous, eigh, principal_axes, product, spans
+from .._linalg import contiguous, covariance, eigh, principal_axes, product, spans
 from .._lowrank.basis import Basis
 from .._native import core
 from .._runtime import Control
@@ -163,7 +163,7 @@ def _whitening(basis: Basis, features: Floats) -> tuple[Floats, float]:
     if not basis.rank:
         return np.zeros((1, 0)), 1.0
     centred = features - (mean := features.mean(axis=0))
-    variances, axes = eigh(product(centred.T, centred) / len(centred))
+    variances, axes = eigh(covariance(features))
     axes = axes / np.sqrt(variances.clip(0) + _RIDGE * variances.mean() + 1e-9 * (mean @ mean))
     norms = np.linalg.norm(product(centred, axes), axis=1)
     whitening = np.vstack([basis.solve(axes.T, transposed=True).T, -product(mean[None], axes)])
@@ -179,12 +179,11 @@ def _directions(values: Floats, used: Array, rng: np.random.Generator) -> tuple[
         weights = principal_axes(numbers, rng).whitening[:, :_AXES]
         about = np.full(weights.shape[1], -1)
     else:
-        centred = numbers - numbers.mean(axis=0)
-        variances, axes = eigh(product(centred.T, centred) / len(centred))
-        ridge = 1e-3 + (len(places) / len(centred)) ** 2
+        variances, axes = eigh(covariance(numbers))
+        ridge = 1e-3 + (len(places) / len(numbers)) ** 2
         precision = product(axes / (variances.clip(0) + ridge), axes.T)
         # A residual adds nothing where the other columns explain little.
-        explained = np.diag(precision) * centred.var(axis=0) > 1.25 + len(places) / len(centred)
+        explained = np.diag(precision) * numbers.var(axis=0) > 1.25 + len(places) / len(numbers)
         residuals = precision / np.sqrt(np.diag(precision))
         weights = np.hstack([np.eye(len(places)), residuals[:, explained]])
         about = np.concatenate([places, places[explained]])
