@@ -76,6 +76,7 @@ foreach(isa IN LISTS instruction_sets)
     cpp/src/embedding/cumulative.cpp
     cpp/src/embedding/herding.cpp
     cpp/src/embedding/thinning.cpp
+    cpp/src/gram/bilinear.cpp
     cpp/src/gram/finite.cpp
     cpp/src/gram/moments.cpp
     cpp/src/gram/product.cpp
@@ -122,12 +123,15 @@ foreach(isa IN LISTS instruction_sets)
     cpp/src/text/substrings.cpp
     cpp/src/text/words.cpp
     cpp/src/tiles/blocks.cpp
+    cpp/src/tiles/chain.cpp
     cpp/src/tiles/dense.cpp
+    cpp/src/tiles/differences.cpp
     cpp/src/tiles/origin.cpp
     cpp/src/tiles/packed.cpp
     cpp/src/tiles/panels.cpp
     cpp/src/tiles/plan.cpp
     cpp/src/tiles/powers.cpp
+    cpp/src/tiles/products.cpp
     cpp/src/tiles/profiles.cpp
     cpp/src/tiles/pullback.cpp
     cpp/src/tiles/rows.cpp

@@ -100,7 +100,60 @@ def race_training(sizes=(64, 256, 1024)):
         )
 
 
-def race_loss_memory():
+def plain_witness(x, y, at, bandwidth):
+    return torch_gram(at, x, bandwidth).mean(1) - torch_gram(at, y, bandwidth).mean(1)
+
+
+def critic_step(n, *, plain, with_mmd2=True):
+    """The gradients of a critic's loss by its features, which is all of a step that meanmap runs."""
+    x, y, kernel = normal(n, 64, "float32")
+    x, y, at = (torch.from_numpy(z).requires_grad_() for z in (x, y, (x + y) / 2))
+    ours, peers = mmd_losses(kernel)
+    mmd2 = peers["plain PyTorch"] if plain else ours
+    witness = (
+        partial(plain_witness, bandwidth=kernel.bandwidth)
+        if plain
+        else partial(mm.torch.witness, kernel=kernel)
+    )
+
+    def step():
+        (slopes,) = torch.autograd.grad(witness(x, y, at).sum(), at, create_graph=True)
+        loss = ((slopes.norm(dim=1) - 1) ** 2).mean() - (mmd2(x, y) if with_mmd2 else 0)
+        return loss.detach(), *torch.autograd.grad(loss, (x, y, at))
+
+    return step
+
+
+def race_gradient_penalty(sizes=(4096, 64)):
+    for n in sizes:
+        for work, with_mmd2 in (("MMD² with a gradient penalty", True), ("the penalty alone", False)):
+            ours, theirs = (critic_step(n, plain=p, with_mmd2=with_mmd2) for p in (False, True))
+            work += f", {n:,} a side, d = 64, float32"
+            yield from race(work, ours, {"plain PyTorch": theirs}, check=close, calls=8192 // n)
+
+
+def race_learnt_scale(n=4096):
+    x, y, kernel = normal(n, 64, "float32")
+    scale = torch.ones(64, requires_grad=True)
+    for work, moving in (("both samples", 2), ("one sample", 1)):
+        rows = [torch.from_numpy(z).requires_grad_(i < moving) for i, z in enumerate((x, y))]
+
+        def run(*scales, rows=rows, moving=moving):
+            value = mm.torch.mmd2(*rows, kernel=kernel, scale=scales[0] if scales else None)
+            return value.detach(), *torch.autograd.grad(value, [*rows[:moving], *scales])[:moving]
+
+        work = f"MMD² and gradients by 64 scales and {work}, {n:,} a side"
+        yield from race(work, partial(run, scale), {"meanmap, with no scale": run}, check=close)
+
+
+def race_loss_memory(n=4096):
+    for name, plain in (("meanmap", False), ("plain PyTorch", True)):
+        yield memory(
+            f"MMD² with a gradient penalty, {n:,} a side, d = 64, {name}",
+            "from bench.races.losses import critic_step\n"
+            f"critic_step(64, plain={plain})(); step = critic_step({n}, plain={plain})",
+            "step()",
+        )
     yield memory(
         "MMD² and both gradients, 50,000 a side, d = 16",
         "import torch, meanmap.torch; x, y = torch.randn(2, 50_000, 16, requires_grad=True)",

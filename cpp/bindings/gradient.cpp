@@ -3,17 +3,50 @@
 #include "casters.hpp"
 
 namespace meanmap::python {
+namespace {
+
+/// A sample's tables, its gradient, and its direction's tables, which are none if it has none.
+using Parts = std::tuple<Sample, Span<double>, Sample>;
+using FormParts = std::tuple<Span<const double>, Span<const double>, Span<double>, Span<double>>;
+
+Variable variable(const Parts& parts) {
+  const auto& [rows, gradient, direction] = parts;
+  return {&rows, gradient, direction.tables.empty() ? nullptr : &direction};
+}
+
+} // namespace
 
 void bind_gradient(py::module_& module) {
   module.def(
       "mmd2_gradient",
-      [](const Kernel& kernel, const Sample& x, const Sample& y, std::uint8_t estimator,
+      [](const Kernel& kernel, const Parts& x, const Parts& y, std::uint8_t estimator,
          Span<const double> x_weights, Span<const double> y_weights, Index blocks, bool single,
-         Span<double> x_gradient, Span<double> y_gradient, const Control& control) {
-        return mmd2_gradient(kernel, x, y, x_gradient, y_gradient,
+         const Control& control) {
+        return mmd2_gradient(kernel, variable(x), variable(y),
                              {static_cast<MmdOptions::Estimator>(estimator), x_weights, y_weights,
                               blocks, precision(single)},
                              control);
+      },
+      WithoutGil());
+  module.def(
+      "mmd2_variance_gradient",
+      [](const Kernel& kernel, const Parts& x, const Parts& y, bool single,
+         const Control& control) {
+        return mmd2_variance_gradient(kernel, variable(x), variable(y), precision(single), control);
+      },
+      WithoutGil());
+  module.def(
+      "bilinear_gradient",
+      [](const Kernel& kernel, const Parts& a, const std::optional<Parts>& b,
+         const std::vector<FormParts>& parts, bool single, const Control& control) {
+        std::vector<BilinearForm> forms;
+        forms.reserve(parts.size());
+        for (const auto& [p, q, p_gradient, q_gradient] : parts) {
+          forms.push_back({p, q, p_gradient, q_gradient});
+        }
+        const Variable other = b ? variable(*b) : Variable{};
+        bilinear_gradient(kernel, variable(a), b ? &other : nullptr, forms, precision(single),
+                          control);
       },
       WithoutGil());
   module.def(

@@ -63,7 +63,7 @@ void pull_back(Tiler<double>& tiler, const Block& block, In by_pairs, const Grad
   Pullback<double> pullback(tiler, {&gradient, 1}, block);
   std::vector<double>& by_distances = share.slopes.by_distances;
   std::vector<double> products;
-  tiler.sweep(block, pullback.shape(), [&] {
+  pullback.sweep([&] {
     const Tile<double> tile = pullback.evaluate();
     const In own =
         by_pairs.block(tile.row - block.a.first, tile.col - block.b.first, tile.rows, tile.cols);

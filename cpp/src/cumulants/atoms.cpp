@@ -146,7 +146,7 @@ Atoms atoms_of_column(std::span<const double> values, std::span<const Index> row
   const std::vector<Entry> firsts =
       group(std::move(entries), strata, [](auto& a, auto& b) { return a.key == b.key; }, atoms);
 
-  const Profile<double> gaussian = make_profile<double>("gaussian", 1, {});
+  const Profile<double> gaussian = make_profile<double>({"gaussian", 1, {}});
   const double n = real(strata.rows());
   std::vector<std::vector<double>> columns;
   std::vector<double> residuals(atoms.size(), 1);

@@ -36,12 +36,12 @@ struct Centring {
 };
 
 /// The derivative by the entries of one matrix: the other's centred form, plus a share of its own.
-template <class T> struct Derivative {
+template <class T> struct Slopes {
   T share;
   std::vector<T> shifts;
   std::vector<double> diagonal;
 
-  Derivative(const Centring& own, const Centring& other, double own_share)
+  Slopes(const Centring& own, const Centring& other, double own_share)
       : share(static_cast<T>(own_share)) {
     for (std::size_t i = 0; i < own.shifts.size(); ++i) {
       const double shift = other.shifts[i] + own_share * own.shifts[i];
@@ -55,26 +55,6 @@ template <class T> struct Derivative {
                Index i, Index j) { return other[i][j] + factor * own[i][j] - down[i] - across[j]; };
   }
 };
-
-/// Adds `factor` times the gradient of Σ_{i<j} (d_ij k_ij + e_ij l_ij) for derivatives d and e.
-template <class T>
-void pull_back(Engine<T>& engine, Rows rows, std::span<const Gradient> gradients,
-               const std::array<Derivative<T>, 2>& derivatives, double factor) {
-  engine.reduce(
-      engine.partition({Block::within(rows)}),
-      [&](const Block& block, Tiler<T>& tiler) {
-        Pullback<T> pullback(tiler, gradients, block);
-        tiler.sweep(block, pullback.shape(), [&] {
-          const std::array tiles{pullback.evaluate(0, 0), pullback.evaluate(1, 1)};
-          for (const Index k : {0, 1}) {
-            pullback.add(k, derivatives[k].on(tiles[k], tiles[1 - k]));
-          }
-        });
-        return pullback.finish(factor);
-      },
-      [](const Block&, const Increments& increments) { increments.commit(); },
-      gradient_cost(gradients));
-}
 
 } // namespace
 
@@ -119,9 +99,14 @@ double hsic_gradient(const Kernel& x_kernel, const Kernel& y_kernel, const Sampl
         own_shares[i] = -kl / squares[i];
       }
     }
-    const std::array derivatives{Derivative<T>(k, l, own_shares[0]),
-                                 Derivative<T>(l, k, own_shares[1])};
-    pull_back(engine, all, targets, derivatives, 2 / divisor);
+    const std::array derivatives{Slopes<T>(k, l, own_shares[0]), Slopes<T>(l, k, own_shares[1])};
+    pull_back(engine, {Block::within(all)}, targets, 2 / divisor,
+              [&](const Block&, auto& pullback) {
+                const std::array tiles{pullback.evaluate(0, 0), pullback.evaluate(1, 1)};
+                for (const Index i : {0, 1}) {
+                  pullback.add(i, derivatives[i].on(tiles[i], tiles[1 - i]));
+                }
+              });
     for (Index i = 0; i < 2 && !unbiased; ++i) {
       const auto coefficient = [&](Index row) { return derivatives[i].diagonal[row] / divisor; };
       paired_sum(engine, targets, all, all, coefficient, i);

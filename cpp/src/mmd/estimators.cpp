@@ -75,7 +75,7 @@ public:
         engine.partition(regions_),
         [&](const Block& block, Tiler<T>& tiler) {
           Pullback<T> pullback(tiler, gradients, block);
-          const double part = sum_of(block, tiler, pullback);
+          const double part = sum_of(block, pullback);
           return std::pair(part, pullback.finish(coefficients_[block.region]));
         },
         [&](const Block& block, const auto& part) {
@@ -87,20 +87,19 @@ public:
   }
 
 private:
-  template <class T>
-  double sum_of(const Block& block, Tiler<T>& tiler, Pullback<T>& pullback) const {
+  template <class T> double sum_of(const Block& block, Pullback<T>& pullback) const {
     const std::span<const double> a = weights_[block.region].first;
     const std::span<const double> b = weights_[block.region].second;
     if (a.empty() && b.empty()) {
       double result = 0;
-      tiler.sweep(block, pullback.shape(), [&] {
+      pullback.sweep([&] {
         result += total(pullback.evaluate());
         pullback.add();
       });
       return result;
     }
     std::vector<double> rows(block.a.count);
-    tiler.sweep(block, pullback.shape(), [&] {
+    pullback.sweep([&] {
       const Tile<T> tile = pullback.evaluate();
       pullback.add(0, [a, b, tile](Index i, Index j) {
         return (a.empty() ? 1 : a[tile.row + i]) * (b.empty() ? 1 : b[tile.col + j]);
@@ -176,6 +175,9 @@ double share_of(std::span<const Pairs> sets, const Kernel& kernel, const Sample&
   }
   return with_precision(options.precision, [&]<class T>(T) {
     Engine<T> engine(kernel, x, y, control, terms.pairs());
+    if (has_direction(gradients)) {
+      engine.add_partials();
+    }
     double value = terms.evaluate(engine, gradients);
     for (const Pairs& pairs : sets) {
       value += diagonal_term(engine, gradients, pairs, options.estimator);
@@ -243,14 +245,24 @@ double mmd2_share(const Kernel& kernel, const MmdBlock& a, const MmdBlock* b,
 
 double mmd2(const Kernel& kernel, const Sample& x, const Sample& y, const MmdOptions& options,
             const Control& control) {
-  return mmd2_gradient(kernel, x, y, {}, {}, options, control);
+  return mmd2_gradient(kernel, Variable{&x}, Variable{&y}, options, control);
 }
 
 double mmd2_gradient(const Kernel& kernel, const Sample& x, const Sample& y,
                      std::span<double> x_gradient, std::span<double> y_gradient,
                      const MmdOptions& options, const Control& control) {
-  require(&x != &y || (x_gradient.empty() && y_gradient.empty()), "x and y must be two objects");
-  const std::array gradients{Gradient{&x, 0, x_gradient}, Gradient{&y, 0, y_gradient}};
+  return mmd2_gradient(kernel, Variable{&x, x_gradient}, Variable{&y, y_gradient}, options,
+                       control);
+}
+
+double mmd2_gradient(const Kernel& kernel, const Variable& first, const Variable& second,
+                     const MmdOptions& options, const Control& control) {
+  const Sample& x = *first.rows;
+  const Sample& y = *second.rows;
+  const std::array gradients{Gradient::of(first), Gradient::of(second)};
+  const bool along = has_direction(gradients);
+  const bool plain = !along && first.gradient.empty() && second.gradient.empty();
+  require(&x != &y || plain, "x and y must be two objects");
   const Side a({&x, false, 0, options.x_weights, mass_of(x.rows(), options.x_weights)});
   const Side b({&y, true, 0, options.y_weights, mass_of(y.rows(), options.y_weights)});
   check(a, b, options.estimator);
@@ -258,17 +270,20 @@ double mmd2_gradient(const Kernel& kernel, const Sample& x, const Sample& y,
   if (options.estimator == Estimator::linear) {
     return with_precision(options.precision, [&]<class T>(T) {
       Engine<T> engine(shifted, x, y, control, 0);
+      if (along) {
+        engine.add_partials();
+      }
       return linear_term(engine, gradients, x, y);
     });
   }
   const bool sorted =
-      x.rows() + y.rows() >= kFewestSorted && x_gradient.empty() && y_gradient.empty() &&
+      x.rows() + y.rows() >= kFewestSorted && plain &&
       (options.estimator == Estimator::unbiased || options.estimator == Estimator::biased) &&
       is_sortable(kernel, x) && is_sortable(kernel, y);
   const std::array sets{Pairs{a, a, true}, Pairs{b, b, true}, Pairs{a, b, false}};
   const double value = sorted ? sorted_mmd2(kernel, x, y, options)
                               : share_of(sets, shifted, x, y, gradients, options, control);
-  return options.estimator == Estimator::biased ? squared_norm(value, kernel) : value;
+  return options.estimator == Estimator::biased && !along ? squared_norm(value, kernel) : value;
 }
 
 } // namespace meanmap

@@ -105,6 +105,9 @@ public:
     }
   }
 
+  /// Turns every `Pullback` to the lone kernel's derivative along directions. Call this first.
+  void add_partials() { plan_.add_partials(); }
+
   /// A typical value of each kernel, from the first rows.
   std::vector<double> constants(Rows rows) {
     const Index pairs = std::min<Index>(rows.count, kConstantRows) - 1;

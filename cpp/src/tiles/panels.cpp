@@ -53,6 +53,13 @@ template <class T> void RowPanel<T>::read(const Geometry& geometry, Rows rows, I
   }
 }
 
+template <class T> void RowPanel<T>::zero_like(const RowPanel& other) {
+  count_ = other.count_;
+  depth_ = other.depth_;
+  stride_ = other.stride_;
+  std::fill_n(values_.reserve(count_ * stride_), count_ * stride_, T{0});
+}
+
 template <class T> void RowPanel<T>::centre(const T* centre, const T* weights, T* norms) {
   T* out = values_.data();
   const Index stride = stride_;

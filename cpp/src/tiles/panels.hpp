@@ -11,6 +11,9 @@ public:
   /// Reads `rows` as the geometry sees them, repeating the last up to a multiple of `step`.
   void read(const Geometry& geometry, Rows rows, Index step);
 
+  /// Takes the shape of another panel, with all values zero.
+  void zero_like(const RowPanel& other);
+
   /// Each row becomes (row - centre) * weights, and its squared norm is written.
   void centre(const T* centre, const T* weights, T* norms);
 
@@ -20,6 +23,7 @@ public:
   [[nodiscard]] Index depth() const { return depth_; }
   [[nodiscard]] Index stride() const { return stride_; }
   [[nodiscard]] const T* row(Index i) const { return values_.data() + i * stride_; }
+  T* row(Index i) { return values_.data() + i * stride_; }
 
 private:
   Buffer<T> values_;

@@ -45,6 +45,17 @@ bool nearly_equal(std::span<const double> a, std::span<const double> b) {
   return std::ranges::equal(a, b, [](double u, double v) { return std::abs(u - v) <= 1e-15 * u; });
 }
 
+template <class T> std::set<Index> geometries_of(const Formula<T>& formula) {
+  std::set<Index> found;
+  if (formula.form == Kernel::Form::leaf) {
+    found.insert(formula.geometry);
+  }
+  for (const Formula<T>& part : formula.parts) {
+    found.merge(geometries_of(part));
+  }
+  return found;
+}
+
 } // namespace
 
 void check(const Sparse& table) {
@@ -71,8 +82,8 @@ Plan<T>::Plan(std::span<const Kernel> kernels, const Sample& x, const Sample& y)
     check_tables(y);
   }
   for (const Kernel& kernel : kernels) {
-    reads.emplace_back();
     formulas.push_back(compile(kernel, x, y));
+    reads.push_back(geometries_of(formulas.back()));
   }
 }
 
@@ -111,14 +122,54 @@ Formula<T> Plan<T>::compile(const Kernel& kernel, const Sample& x, const Sample&
   wanted.unit = std::ldexp(1.0, -(exponent / (kRange / 8) * (kRange / 8)));
 
   formula.geometry = share(std::move(wanted), x);
-  reads.back().insert(formula.geometry);
-  Geometry& geometry = geometries[formula.geometry];
-  const double scale =
-      std::pow(widest * geometry.unit, metric.kind == Kind::squared_euclidean ? -2 : -1);
-  formula.profile = make_profile<T>(kernel.profile, scale, kernel.parameters);
-  geometry.slope = std::max(geometry.slope, formula.profile.slope);
-  ++leaves;
+  const double unit = geometries[formula.geometry].unit;
+  const double scale = std::pow(widest * unit, metric.kind == Kind::squared_euclidean ? -2 : -1);
+  formula.recipe = {kernel.profile, scale, kernel.parameters};
+  finish_leaf(formula);
   return formula;
+}
+
+template <class T> void Plan<T>::finish_leaf(Formula<T>& leaf) {
+  leaf.profile = make_profile<T>(leaf.recipe);
+  Geometry& geometry = geometries[leaf.geometry];
+  geometry.slope = std::max(geometry.slope, leaf.profile.slope);
+  ++leaves;
+}
+
+template <class T> void Plan<T>::add_partials() {
+  partials.assign(geometries.size(), -1);
+  for (Index g = 0; g < std::ssize(geometries); ++g) {
+    if (std::optional<Formula<T>> found =
+            geometries[g].metric.kind == Kind::mismatch ? std::nullopt : partial(formulas[0], g)) {
+      partials[g] = std::ssize(formulas);
+      formulas.push_back(*std::move(found));
+      reads.push_back(geometries_of(formulas.back()));
+    }
+  }
+}
+
+/// By the sum and product rules. There is none if the formula does not read the geometry.
+template <class T>
+std::optional<Formula<T>> Plan<T>::partial(const Formula<T>& formula, Index geometry) {
+  if (formula.form == Kernel::Form::leaf && formula.geometry == geometry) {
+    auto [factor, recipe, cusp] = derivative(formula.recipe);
+    Formula<T> leaf{formula.form,     static_cast<T>(formula.weight * factor), {}, geometry, {}, 0,
+                    std::move(recipe)};
+    finish_leaf(leaf);
+    geometries[geometry].cusp |= cusp;
+    return leaf;
+  }
+  Formula<T> sum{Kernel::Form::sum, formula.weight, {}, 0, {}};
+  for (Index i = 0; i < std::ssize(formula.parts); ++i) {
+    std::optional<Formula<T>> part = partial(formula.parts[i], geometry);
+    if (part && formula.form == Kernel::Form::product) {
+      sum.parts.push_back({formula.form, 1, formula.parts, 0, {}});
+      sum.parts.back().parts[i] = *std::move(part);
+    } else if (part) {
+      sum.parts.push_back(*std::move(part));
+    }
+  }
+  return sum.parts.empty() ? std::nullopt : std::optional(std::move(sum));
 }
 
 template <class T> Index Plan<T>::share(Geometry geometry, const Sample& x) {

@@ -14,6 +14,7 @@ using simd::Batch;
 using std::numbers::log2e;
 
 constexpr double kSteep = std::numeric_limits<double>::infinity();
+constexpr double kLeastNu = 0.01;
 
 template <class T, class Formula> Profile<T> profile(double slope, Formula formula) {
   static_assert(Batch<T>::kSize <= kProfileOverrun);
@@ -35,7 +36,8 @@ template <class Number> Number power(Number base, Index exponent) {
 
 /// A Matérn kernel is a mixture of Gaussians, k = E exp(-r² / 2g) with g ~ Gamma(ν, rate ν).
 /// The trapezoid rule in log g converges geometrically, so some dozens of terms give every digit.
-template <class T> Profile<T> gaussian_mixture(double nu, double scale) {
+/// With an `order` of 1, each Gaussian is divided by g, as in the derivative.
+template <class T> Profile<T> gaussian_mixture(double nu, double scale, int order = 0) {
   struct Term {
     double weight;
     double rate;
@@ -55,25 +57,26 @@ template <class T> Profile<T> gaussian_mixture(double nu, double scale) {
     const double rate = scale * std::exp(-node * step) * log2e / 2;
     total += density(node * step);
     if (rate < std::numeric_limits<T>::max()) {
-      terms->push_back({density(node * step), -rate});
+      terms->push_back({density(node * step) * std::exp(-order * node * step), -rate});
     }
   }
-  return profile<T>(nu > 1 ? scale * nu / (2 * nu - 2) : kSteep, [terms, total](auto r2) {
-    const auto nonzero = where_zero(r2, std::numeric_limits<T>::max(), r2);
-    decltype(r2) value = 0;
-    for (const Term& term : *terms) {
-      const auto gaussian = exp2(nonzero * term.rate);
-      if (all_zero(gaussian)) {
-        break; // the rest are narrower still
-      }
-      value = value + gaussian * term.weight;
-    }
-    return where_zero(r2, 1, value * (1 / total));
-  });
+  return profile<T>(nu > 1 && order == 0 ? scale * nu / (2 * nu - 2) : kSteep,
+                    [terms, total](auto r2) {
+                      const auto nonzero = where_zero(r2, std::numeric_limits<T>::max(), r2);
+                      decltype(r2) value = 0;
+                      for (const Term& term : *terms) {
+                        const auto gaussian = exp2(nonzero * term.rate);
+                        if (all_zero(gaussian)) {
+                          break; // the rest are narrower still
+                        }
+                        value = value + gaussian * term.weight;
+                      }
+                      return where_zero(r2, 1, value * (1 / total));
+                    });
 }
 
 template <class T> Profile<T> matern(double nu, double scale) {
-  require(nu >= 0.01 && nu <= 1e15, "a Matern kernel needs nu between 0.01 and 1e15");
+  require(nu >= kLeastNu && nu <= 1e15, "a Matern kernel needs nu between 0.01 and 1e15");
   // The cap keeps a polynomial from overflowing where its exponential is already zero.
   const auto z = [c = 2 * nu * scale](auto r2) { return sqrt(min(r2 * c, 1e8)); };
   if (nu == 0.5) {
@@ -87,6 +90,18 @@ template <class T> Profile<T> matern(double nu, double scale) {
     });
   }
   return gaussian_mixture<T>(nu, scale);
+}
+
+/// -2 times the derivative of a Matérn kernel that is too rough for that to be another.
+template <class T> Profile<T> matern_slope(double nu, double scale) {
+  require(nu >= kLeastNu && nu <= 2, "this Matern kernel's slope is another Matern kernel");
+  if (nu != 0.5) {
+    return gaussian_mixture<T>(nu, scale, 1);
+  }
+  return profile<T>(kSteep, [=](auto r2) {
+    const auto z = sqrt(min(r2 * scale, 1e8));
+    return where_zero(z, 0, exp2(z * -log2e) * (1 / z));
+  });
 }
 
 /// (1 + u)^-α with u = r² / 2α.
@@ -118,8 +133,10 @@ template <class T> Profile<T> energy(double exponent, double scale) {
 
 } // namespace
 
-template <class T>
-Profile<T> make_profile(std::string_view name, double scale, std::span<const double> parameters) {
+template <class T> Profile<T> make_profile(const Recipe& recipe) {
+  const std::string& name = recipe.name;
+  const double scale = recipe.scale;
+  const std::vector<double>& parameters = recipe.parameters;
   const auto parameter = [&](std::size_t i) {
     require(i < parameters.size(), "the profile needs more parameters");
     return parameters[i];
@@ -129,6 +146,9 @@ Profile<T> make_profile(std::string_view name, double scale, std::span<const dou
   }
   if (name == "matern") {
     return matern<T>(parameter(0), scale);
+  }
+  if (name == "matern_slope") {
+    return matern_slope<T>(parameter(0), scale);
   }
   if (name == "inverse_multiquadric") {
     return profile<T>(scale / 2, [=](auto r2) { return 1 / sqrt(r2 * scale + 1); });
@@ -167,10 +187,48 @@ Profile<T> make_profile(std::string_view name, double scale, std::span<const dou
       return exp2(min(dot * c, simd::kExponentBias<T> + 1));
     });
   }
-  throw std::invalid_argument("no profile is named " + std::string(name));
+  throw std::invalid_argument("no profile is named " + name);
 }
 
-template Profile<float> make_profile(std::string_view, double, std::span<const double>);
-template Profile<double> make_profile(std::string_view, double, std::span<const double>);
+Derivative derivative(const Recipe& recipe) {
+  const auto& [name, scale, parameters] = recipe;
+  const double first = parameters.empty() ? 0 : parameters[0];
+  const Recipe one{"affine", 0, {1}};
+  if (name == "gaussian") {
+    return {-scale / 2, recipe};
+  }
+  if (name == "matern" && first - 1 >= kLeastNu) {
+    const double steeper = scale * first / (first - 1);
+    return {-steeper / 2, {name, steeper, {first - 1}}};
+  }
+  if (name == "matern") {
+    return {-scale / 2, {"matern_slope", scale, parameters}, true};
+  }
+  if (name == "inverse_multiquadric" || name == "rational_quadratic") {
+    const double alpha = name == "rational_quadratic" ? first : 0.5;
+    return {-scale / 2, {"rational_quadratic", scale * (alpha + 1) / alpha, {alpha + 1}}};
+  }
+  if (name == "energy") {
+    return first == 2 ? Derivative{-scale, one}
+                      : Derivative{scale * first / 2, {name, scale, {first - 2}}, true};
+  }
+  if (name == "decay") {
+    return {-scale, recipe, true};
+  }
+  if (name == "identity" || name == "affine") {
+    return {scale, one};
+  }
+  if (name == "polynomial") {
+    return {first * parameters[1],
+            {name, scale, {std::max(first - 1, 0.0), parameters[1], parameters[2]}}};
+  }
+  if (name == "exponential") {
+    return {first, recipe};
+  }
+  throw std::invalid_argument("the profile " + name + " has no second derivative");
+}
+
+template Profile<float> make_profile(const Recipe&);
+template Profile<double> make_profile(const Recipe&);
 
 } // namespace meanmap

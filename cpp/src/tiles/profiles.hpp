@@ -5,7 +5,7 @@
 
 #include <functional>
 #include <limits>
-#include <string_view>
+#include <string>
 
 namespace meanmap {
 
@@ -22,7 +22,22 @@ template <class T> struct Profile {
 };
 
 /// The profile named `name`, as a function of `scale` times its input.
-template <class T>
-Profile<T> make_profile(std::string_view name, double scale, std::span<const double> parameters);
+struct Recipe {
+  std::string name;
+  double scale = 1;
+  std::vector<double> parameters;
+};
+
+template <class T> Profile<T> make_profile(const Recipe& recipe);
+
+/// A profile's derivative, as a multiple of another profile. Duals of duals would cancel near zero.
+struct Derivative {
+  double factor;
+  Recipe recipe;
+  bool cusp = false; ///< whether the kernel has no second derivative where two rows coincide
+};
+
+/// The recipe must have made a profile.
+Derivative derivative(const Recipe& recipe);
 
 } // namespace meanmap

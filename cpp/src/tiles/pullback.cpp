@@ -1,124 +1,37 @@
-// Each slope multiplies the difference of its own two rows. Matrix products would take as many
-// multiply-adds, and cancel on near pairs, where slopes are steepest.
 #include "tiles/pullback.hpp"
-
-#include <numbers>
 
 namespace meanmap {
 namespace {
 
 using Kind = Metric::Kind;
-using simd::kLanes;
-using simd::load;
-using simd::splat;
-using simd::store;
-using simd::unroll;
 
-/// Calls `use` with the derivatives of one column's term by its two values, up to `column_factor`.
-template <class T, class Use> void with_partials(Kind kind, Use use) {
-  using V = simd::Vec<T>;
-  if (kind == Kind::dot) {
-    use([](V a, V b) { return std::pair(b, a); });
-  } else if (kind == Kind::manhattan) {
-    use([](V a, V b) {
-      const V sign = a == b ? V{} : simd::sign<T>(a - b);
-      return std::pair(sign, -sign);
-    });
-  } else {
-    use([](V a, V b) { return std::pair(a - b, -(a - b)); });
-  }
-}
-
-double column_factor(const Geometry& geometry, Index column) {
-  const double weight = geometry.weights.empty() ? 1 : geometry.weights[column];
-  return geometry.unit *
-         (geometry.metric.kind == Kind::squared_euclidean ? 2 * weight * weight : weight);
-}
-
-/// A tile's slopes, with its rows and columns and the sums for their gradients.
-template <class T> struct Operands {
-  const T* slopes;
-  Index rows;
-  Index stride;
-  Index depth;
-  const T* a;
-  T* a_sums;
-  Index a_stride;
-  const T* b;
-  T* b_sums;
-};
-
-template <bool ForA, bool ForB, class T, class Partials>
-[[gnu::flatten, gnu::noinline]] void pull(const Operands<T> in, Partials partials) {
-  using V = simd::Vec<T>;
-  for (Index k = 0; k < in.depth; ++k) {
-    for (Index first = 0; first < in.rows; first += kMicroRows) {
-      const T* slopes = in.slopes + first * in.stride;
-      std::array<V, kMicroRows> a;
-      std::array<V, kMicroRows> a_sums{};
-      unroll<kMicroRows>([&](Index i) { a[i] = splat(in.a[(first + i) * in.a_stride + k]); });
-      for (Index j = 0; j < in.stride; j += kMicroCols<T>) {
-        unroll<kMicroVectors>([&](Index v) __attribute__((always_inline)) {
-          const Index at = j * in.depth + k * kMicroCols<T> + v * kLanes<T>;
-          const V b = load(in.b + at);
-          V b_sum = ForB ? load(in.b_sums + at) : V{};
-          unroll<kMicroRows>([&](Index i) __attribute__((always_inline)) {
-            const V slope = simd::held(load(slopes + i * in.stride + j + v * kLanes<T>));
-            const auto [by_a, by_b] = partials(a[i], b);
-            a_sums[i] += slope * by_a;
-            b_sum += slope * by_b;
-          });
-          if constexpr (ForB) {
-            store(in.b_sums + at, b_sum);
-          }
-        });
-      }
-      if constexpr (ForA) {
-        unroll<kMicroRows>(
-            [&](Index i) { in.a_sums[(first + i) * in.a_stride + k] += simd::sum(a_sums[i]); });
-      }
+Request find(std::span<const Gradient> gradients, const Geometry& geometry, Rows rows) {
+  for (const auto& [sample, which, values, direction] : gradients) {
+    if (sample != rows.sample || which != geometry.metric.table ||
+        (values.empty() && direction == nullptr) || geometry.metric.kind == Kind::mismatch) {
+      continue;
     }
-  }
-}
-
-double* find(std::span<const Gradient> gradients, const Geometry& geometry, Rows rows) {
-  for (const Gradient& gradient : gradients) {
-    if (gradient.sample == rows.sample && gradient.table == geometry.metric.table &&
-        !gradient.values.empty() && geometry.metric.kind != Kind::mismatch) {
-      require(!geometry.sparse && geometry.metric.kind != Kind::supplied,
-              "a gradient needs dense rows, and a kernel with a formula");
-      const auto& table = rows.table<Dense>(gradient.table);
-      require(std::ssize(gradient.values) == table.rows * table.cols,
-              "a gradient must have the shape of its table");
-      return gradient.values.data();
+    require(!geometry.sparse && geometry.metric.kind != Kind::supplied,
+            "a gradient needs dense rows, and a kernel with a formula");
+    const auto& table = rows.table<Dense>(which);
+    require(values.empty() || std::ssize(values) == table.rows * table.cols,
+            "a gradient must have the shape of its table");
+    if (direction != nullptr) {
+      const Dense* rates = which < std::ssize(direction->tables)
+                               ? std::get_if<Dense>(&direction->tables[which])
+                               : nullptr;
+      require(rates != nullptr && rates->rows == table.rows && rates->cols == table.cols,
+              "a direction must be dense, and have the shape of its table");
     }
+    return {values.empty() ? nullptr : values.data(), direction};
   }
-  return nullptr;
+  return {};
 }
 
-/// From sums by the panel's coordinates to derivatives by the table's values.
-/// The sum for row i and coordinate k is sums_of(i)[k * step].
-template <class T, class SumsOf>
-std::vector<double> by_columns(const Geometry& geometry, const RowPanel<T>& panel, Index count,
-                               double factor, SumsOf sums_of, Index step) {
-  const Index width = geometry.width;
-  const double period = geometry.metric.period;
-  std::vector<double> factors(width);
-  for (Index k = 0; k < width; ++k) {
-    factors[k] = factor * column_factor(geometry, k) *
-                 (period > 0 ? 2 * std::numbers::pi / period / geometry.unit : 1);
-  }
-  std::vector<double> values(count * width);
+template <class T> void add_products(const T* a, const T* b, T* __restrict out, Index count) {
   for (Index i = 0; i < count; ++i) {
-    const T* sums = sums_of(i);
-    const T* circle = panel.row(i); // if periodic: (cos, sin), whose derivative is (-sin, cos)
-    for (Index k = 0; k < width; ++k) {
-      values[i * width + k] = factors[k] * (period > 0 ? circle[2 * k] * sums[(2 * k + 1) * step] -
-                                                             circle[2 * k + 1] * sums[2 * k * step]
-                                                       : sums[k * step]);
-    }
+    out[i] += a[i] * b[i];
   }
-  return values;
 }
 
 } // namespace
@@ -128,24 +41,8 @@ Cost gradient_cost(std::span<const Gradient> gradients) {
   for (const Gradient& gradient : gradients) {
     width += std::ssize(gradient.values) / std::max<Index>(gradient.sample->rows(), 1);
   }
-  return {.nanoseconds = 0.02 * real(width), .numbers = 1 + 2 * kLargestEdge * width};
-}
-
-void Increments::commit() const {
-  for (const auto& [gradient, rows, metric, values] : parts) {
-    const Index cols = rows.table<Dense>(metric->table).cols;
-    const Index width = std::ssize(values) / rows.count;
-    for (Index i = 0; i < rows.count; ++i) {
-      const std::span<const double> from = std::span(values).subspan(i * width, width);
-      double* to = gradient + rows[i] * cols;
-      if (metric->columns.empty()) {
-        add(from, to);
-      }
-      for (Index k = 0; k < std::ssize(metric->columns); ++k) {
-        to[metric->columns[k]] += from[k];
-      }
-    }
-  }
+  return {.nanoseconds = (has_direction(gradients) ? 0.05 : 0.02) * real(width),
+          .numbers = 1 + 2 * kLargestEdge * width};
 }
 
 template <class T>
@@ -154,107 +51,94 @@ Pullback<T>::Pullback(Tiler<T>& tiler, std::span<const Gradient> gradients, cons
     : tiler_(tiler), block_(block), paired_(paired) {
   for (Index g = 0; g < std::ssize(tiler.plan().geometries); ++g) {
     const Geometry& geometry = tiler.plan().geometries[g];
-    Chain chain;
-    chain.geometry = g;
-    chain.a.gradient = find(gradients, geometry, block.a);
-    chain.b.gradient = find(gradients, geometry, block.b);
-    if (chain.a.gradient == nullptr && chain.b.gradient == nullptr) {
-      continue;
+    const std::array requests{find(gradients, geometry, block.a),
+                              find(gradients, geometry, block.b)};
+    if (std::ranges::any_of(requests, [](const Request& request) {
+          return request.gradient != nullptr || request.direction != nullptr;
+        })) {
+      links_.emplace_back(g, geometry, block, requests, paired);
     }
-    chain.a.rows.read(geometry, block.a, kMicroRows);
-    chain.b.rows.read(geometry, block.b, kMicroCols<T>);
-    for (Side* side : {&chain.a, &chain.b}) {
-      const Index size = side->rows.count() * side->rows.stride();
-      std::fill_n(side->sums.reserve(size), size, T{0});
-    }
-    if (!paired) {
-      chain.groups.resize(block.b.count, geometry.depth());
-      chain.groups.transpose(chain.b.rows, 1);
-    }
-    chains_.push_back(std::move(chain));
   }
 }
 
-template <class T> Shape Pullback<T>::shape() const {
-  // Wide tiles, since each row's sums are added across their lanes once a tile.
-  return chains_.empty() ? Shape{} : Shape{tiler_.plan().depth <= 32 ? 12 : 24, 1024 / sizeof(T)};
+template <class T> void Pullback<T>::sweep(const std::function<void()>& consume) {
+  const auto any = [&](auto holds) { return std::ranges::any_of(links_, holds, &Link::chain); };
+  if (!tiler_.plan().partials.empty() && !any(&Chain<T>::moves)) {
+    return;
+  }
+  if (paired_) {
+    tiler_.sweep_paired(block_.a, block_.b, consume);
+  } else if (links_.empty() || any(&Chain<T>::wide)) {
+    tiler_.sweep(block_, links_.empty() ? Shape{} : Shape{96, 192}, consume);
+  } else {
+    // Wide tiles, since each row's sums are added across their lanes once a tile.
+    tiler_.sweep(block_, {tiler_.plan().depth <= 32 ? 12 : 24, 1024 / sizeof(T)}, consume);
+  }
 }
 
 template <class T> Tile<T> Pullback<T>::evaluate(Index kernel, Index slot) {
-  const bool wanted =
-      std::ranges::any_of(chains_, [&](const Chain& chain) { return reads(kernel, chain); });
-  tile_ = wanted ? tiler_.differentiate(kernel, slot) : tiler_.evaluate(kernel, slot);
+  bool wanted = false;
+  for (Link& link : links_) {
+    if (reads(kernel, link)) {
+      wanted = true;
+      link.chain.inspect(tiler_.metric(link.geometry));
+      link.slopes = tiler_.slopes(link.geometry);
+    }
+  }
+  tile_ = !tiler_.plan().partials.empty() ? evaluate_along()
+          : wanted                        ? tiler_.differentiate(kernel, slot)
+                                          : tiler_.evaluate(kernel, slot);
   return tile_;
 }
 
-template <class T> void Pullback<T>::add(Index kernel) {
-  for (Chain& chain : chains_) {
-    if (reads(kernel, chain)) {
-      with_partials<T>(tiler_.plan().geometries[chain.geometry].metric.kind, [&](auto partials) {
-        paired_ ? add_pairs(chain, partials) : add_tile(chain, partials);
-      });
+template <class T> Tile<T> Pullback<T>::evaluate_along() {
+  Tile<T> tile = tiler_.metric(0);
+  const Index count = tile.rows * tile.stride;
+  const Index size = round_up(tile.rows, kMicroRows) * tile.stride + kProfileOverrun;
+  const auto zeros = [&](Buffer<T>& buffer) {
+    std::fill_n(buffer.reserve(size), size, T{0});
+    return buffer.data();
+  };
+  T* values = zeros(values_);
+  T* rates = rates_.reserve(size);
+  for (Link& link : links_) {
+    link.slopes = zeros(link.buffers[0]);
+  }
+  for (Link& link : links_) {
+    if (!link.chain.moves()) {
+      continue;
+    }
+    const Index partial = tiler_.plan().partials[link.geometry];
+    const T* by_metric = tiler_.differentiate(partial).values;
+    link.chain.push(rates);
+    add_products(by_metric, rates, values, count);
+    link.rate_slopes = link.buffers[1].reserve(size);
+    std::fill_n(std::copy_n(by_metric, count, link.rate_slopes), size - count, T{0});
+    for (const Link& other : links_) {
+      if (reads(partial, other)) {
+        add_products(tiler_.slopes(other.geometry), rates, other.slopes, count);
+      }
     }
   }
+  tile.values = values;
+  return tile;
 }
 
-template <class T>
-template <class Partials>
-void Pullback<T>::add_tile(Chain& chain, Partials partials) {
-  const Index row = tile_.row - block_.a.first;
-  const Index col = tile_.col - block_.b.first;
-  const RowPanel<T>& a = chain.a.rows;
-  const Operands<T> operands{tiler_.slopes(chain.geometry),
-                             tile_.rows,
-                             tile_.stride,
-                             a.depth(),
-                             a.row(row),
-                             chain.a.sums.data() + row * a.stride(),
-                             a.stride(),
-                             chain.groups.group(col),
-                             chain.b.sums.data() + col * a.depth()};
-  if (chain.b.gradient == nullptr) {
-    pull<true, false>(operands, partials);
-  } else if (chain.a.gradient == nullptr) {
-    pull<false, true>(operands, partials);
-  } else {
-    pull<true, true>(operands, partials);
-  }
-}
-
-template <class T>
-template <class Partials>
-void Pullback<T>::add_pairs(Chain& chain, Partials partials) {
-  const T* slopes = tiler_.slopes(chain.geometry);
-  const Index stride = chain.a.rows.stride();
-  for (Index j = 0; j < tile_.cols; ++j) {
-    const Index i = tile_.col - block_.b.first + j;
-    for (Index k = 0; k < stride; k += kLanes<T>) {
-      const auto [by_a, by_b] =
-          partials(load(chain.a.rows.row(i) + k), load(chain.b.rows.row(i) + k));
-      store(chain.a.sums.data() + i * stride + k, slopes[j] * by_a);
-      store(chain.b.sums.data() + i * stride + k, slopes[j] * by_b);
+template <class T> void Pullback<T>::add(Index kernel) {
+  for (Link& link : links_) {
+    if (reads(kernel, link)) {
+      link.chain.pull(link.slopes);
+    }
+    if (link.rate_slopes != nullptr) {
+      link.chain.pull_rates(link.rate_slopes);
     }
   }
 }
 
 template <class T> Increments Pullback<T>::finish(double factor) const {
   Increments increments;
-  for (const Chain& chain : chains_) {
-    const Geometry& geometry = tiler_.plan().geometries[chain.geometry];
-    const auto take = [&](const Side& side, Rows rows, bool grouped) {
-      const auto sums_of = [&](Index i) {
-        const Index lane = i % kMicroCols<T>;
-        return side.sums.data() +
-               (grouped ? (i - lane) * side.rows.depth() + lane : i * side.rows.stride());
-      };
-      if (side.gradient != nullptr) {
-        increments.parts.push_back({side.gradient, rows, &geometry.metric,
-                                    by_columns(geometry, side.rows, rows.count, factor, sums_of,
-                                               grouped ? kMicroCols<T> : 1)});
-      }
-    };
-    take(chain.a, block_.a, false);
-    take(chain.b, block_.b, !paired_);
+  for (const Link& link : links_) {
+    link.chain.finish(factor, increments);
   }
   return increments;
 }
@@ -268,10 +152,9 @@ double paired_sum(Engine<T>& engine, std::span<const Gradient> gradients, Rows a
       ceil_div(a.count, kPiece), engine.nanoseconds(16 * real(a.count)),
       [&](Index piece, int worker) {
         const Block block{a.part(piece * kPiece, kPiece), b.part(piece * kPiece, kPiece)};
-        Tiler<T>& tiler = engine.tiler(worker);
-        Pullback<T> pullback(tiler, gradients, block, true);
+        Pullback<T> pullback(engine.tiler(worker), gradients, block, true);
         double part = 0;
-        tiler.sweep_paired(block.a, block.b, [&] {
+        pullback.sweep([&] {
           const Tile<T> tile = pullback.evaluate(kernel);
           const auto at = [&](Index, Index j) { return coefficient(tile.col - b.first + j); };
           pullback.add(kernel, at);

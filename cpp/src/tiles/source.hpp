@@ -17,6 +17,7 @@ struct Geometry {
   double slope = 0;            ///< of the steepest profile that reads it
   bool strict = false;         ///< whether full float64 accuracy is needed
   bool placeless = false;      ///< whether a pair needs the same bits wherever its rows lie
+  bool cusp = false;           ///< whether a second derivative is asked for, and has none at zero
 
   /// Coordinates of a row: a periodic column has two.
   [[nodiscard]] Index depth() const { return width * (metric.period > 0 ? 2 : 1); }

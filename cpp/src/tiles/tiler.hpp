@@ -41,6 +41,11 @@ public:
   /// The same for the pairs (a[i], b[i]) alone. They come as tiles of one row.
   void sweep_paired(Rows a, Rows b, const std::function<void()>& consume);
 
+  /// The current tile of one geometry, with anything in its padding. `evaluate` may overwrite it.
+  [[nodiscard]] Tile<T> metric(Index geometry) const {
+    return {tile_.row, tile_.col, tile_.rows, tile_.cols, tile_.stride, metrics_[geometry].data()};
+  }
+
   /// The current tile of one kernel. It lasts until the same slot is evaluated again.
   Tile<T> evaluate(Index kernel = 0, Index slot = 0);
 

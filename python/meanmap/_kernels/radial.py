@@ -44,7 +44,7 @@ class _Radial(Kernel):
                     "bandwidth must be a number, one for each column, or 'median', not "
                     f"{self.bandwidth!r}"
                 )
-        elif isinstance(self.bandwidth, float) or np.ndim(self.bandwidth) == 0:
+        elif isinstance(self.bandwidth, (float, int)) or np.ndim(self.bandwidth) == 0:
             self._set(bandwidth=_checks.positive(self.bandwidth, "bandwidth"))
         elif len(self.bandwidth) == 0:
             raise ValueError("bandwidth must not be empty")

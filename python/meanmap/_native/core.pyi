@@ -7,6 +7,7 @@ from meanmap._kernels.encoding import Spec, Tables
 from meanmap._runtime import Control
 from meanmap._types import Floats, Integers
 
+_Variable: TypeAlias = tuple[Tables, Floats | None, Tables]
 _Splits: TypeAlias = tuple[Sequence[tuple[int, int]], Integers | None]
 _Shuffles: TypeAlias = tuple[Integers, Integers, Integers]
 _Units: TypeAlias = tuple[Floats, Floats, Floats, Floats]
@@ -58,18 +59,28 @@ def mmd2(
 ) -> float: ...
 def mmd2_gradient(
     kernel: Spec,
-    x: Tables,
-    y: Tables,
+    x: _Variable,
+    y: _Variable,
     estimator: int,
     x_weights: Floats | None,
     y_weights: Floats | None,
     blocks: int,
     single: bool,
-    x_gradient: Floats | None,
-    y_gradient: Floats | None,
     control: Control,
     /,
 ) -> float: ...
+def mmd2_variance_gradient(
+    kernel: Spec, x: _Variable, y: _Variable, single: bool, control: Control, /
+) -> float: ...
+def bilinear_gradient(
+    kernel: Spec,
+    a: _Variable,
+    b: _Variable | None,
+    forms: Sequence[tuple[Floats, Floats, Floats | None, Floats | None]],
+    single: bool,
+    control: Control,
+    /,
+) -> None: ...
 def hsic_gradient(
     x_kernel: Spec,
     y_kernel: Spec,

@@ -57,6 +57,7 @@ def hsic(
     6.25
     """
     kernel_x, a, kernel_y, b, name = plan_hsic(x, y, kernel, kernel_y, estimator, nan_policy)
+    kernel_x, kernel_y = kernel_x._centred([a]), kernel_y._centred([b])
     with Control("hsic", progress) as control:
         value: float = getattr(moments(kernel_x, a, kernel_y, b, control), name)
     return within_range(value, name, (kernel_x, a), (kernel_y, b))
@@ -82,4 +83,4 @@ def plan_hsic(
     kernel_x, kernel_y = kernel._resolve_on([a]), kernel_y._resolve_on([b])
     warn_of_distances(kernel_x, [a])
     warn_of_distances(kernel_y, [b])
-    return kernel_x._centred([a]), a, kernel_y._centred([b]), b, estimator
+    return kernel_x, a, kernel_y, b, estimator

@@ -1,7 +1,8 @@
-"""MMD² and HSIC as PyTorch losses on CPU tensors, with gradients from the core in linear memory.
+"""Kernel losses for PyTorch on CPU tensors, with derivatives from the core in linear memory.
 
-`functions` read their arguments as their namesakes do, and get the value and the gradients in one
-call. `autograd` keeps those for the backward pass, and `modules` hold the settings.
+`functions` check and scale their `arguments`, and call custom `operators`, which find their
+`settings` by a key. There `evaluations` read the `operands` and call the core. `modules`, `critics`
+and the `deep` kernel's test are built on the functions.
 """
 
 try:
@@ -11,10 +12,23 @@ except ImportError as error:
         "meanmap.torch needs PyTorch, the 'torch' extra: pip install torch"
     ) from error
 
-from .functions import hsic, mmd2
+from .critics import gradient_penalty, repulsive_loss, scaled_mmd2, witness_distance
+from .functions import hsic, kernel_means, mmd2, mmd2_variance, witness
 from .modules import HSICLoss, MMDLoss
 
-__all__ = ["HSICLoss", "MMDLoss", "hsic", "mmd2"]
+__all__ = [
+    "HSICLoss",
+    "MMDLoss",
+    "gradient_penalty",
+    "hsic",
+    "kernel_means",
+    "mmd2",
+    "mmd2_variance",
+    "repulsive_loss",
+    "scaled_mmd2",
+    "witness",
+    "witness_distance",
+]
 
 
 def __dir__() -> list[str]:

@@ -1,4 +1,4 @@
-"""The differentiable forms of `meanmap.mmd2` and `meanmap.hsic`."""
+"""The differentiable functions of samples, each a call of its operator."""
 
 from __future__ import annotations
 
@@ -7,14 +7,29 @@ from typing import Literal
 import torch
 
 from .. import _checks
-from .._kernels import Kernel, encode
+from .._kernels import Kernel, check_kernel
 from .._kernels.radial import DEFAULT_KERNEL
-from .._native import core
-from .._runtime import Control
-from .._statistics.hsic import ESTIMATORS, plan_hsic
-from .._statistics.mmd_plan import plan_mmd2
+from .._samples import count_rows
 from .._types import Data, NanPolicy
-from .autograd import Operand, constant, loss
+from . import evaluations
+from .arguments import Argument, Scale
+from .operators import Operator
+
+_MMD2 = Operator(evaluations.mmd2, ("x", "y", "x_weights", "y_weights"))
+_HSIC = Operator(evaluations.hsic, ("x", "y"), twice=False)
+_VARIANCE = Operator(evaluations.mmd2_variance, ("x", "y"), twice=False)
+_MEANS = Operator(evaluations.kernel_means, ("x", "y"), length=lambda x, y: 3)
+_WITNESS = Operator(
+    evaluations.witness,
+    ("x", "y", "at"),
+    length=lambda x, y, at: at.shape[0] if torch.is_tensor(at) else count_rows(at, "at"),
+)
+
+
+def _samples(kernel: Kernel, scale: Scale, nan_policy: NanPolicy, **data: Data) -> list[Argument]:
+    check_kernel(kernel)
+    gaps = scale is not None and (nan_policy != "raise" or kernel._reads is not None)
+    return [Argument(rows, name, scale, gaps) for name, rows in data.items()]
 
 
 def mmd2(
@@ -22,15 +37,17 @@ def mmd2(
     y: Data,
     *,
     kernel: Kernel = DEFAULT_KERNEL,
+    scale: Scale = None,
     estimator: Literal["unbiased", "biased", "paired", "linear", "block"] = "unbiased",
     weights: tuple[Data, Data] | None = None,
     block_size: int | None = None,
     nan_policy: NanPolicy = "raise",
     progress: bool | None = None,
 ) -> torch.Tensor:
-    """MMD² = E k(X, X′) + E k(Y, Y′) − 2 E k(X, Y), differentiable by the rows of `x` and `y`.
+    """MMD² = E k(X, X′) + E k(Y, Y′) − 2 E k(X, Y), twice differentiable by rows, scale and weights.
 
-    The value and the gradients take one pass, in O((m + n)² d) time and O((m + n) d) memory.
+    The value and the gradients take one pass, in O((m + n)² d) time and O((m + n) d) memory. A second
+    derivative takes one more.
 
     Parameters
     ----------
@@ -38,8 +55,11 @@ def mmd2(
         Rows on the CPU, with the same columns. One that needs no gradient may be any sample.
     kernel : Kernel
         A sum gives several bandwidths. Bandwidths are constants under autograd, median ones too.
+    scale : Tensor, float or sequence of float, optional
+        The rows are divided by it: one positive number, or one for each column. It may be a
+        parameter. A median bandwidth is that of the undivided rows.
     estimator, weights, block_size, nan_policy, progress
-        As for `meanmap.mmd2`. The weights are constants. Omitted rows get a gradient of zero.
+        As for `meanmap.mmd2`. Omitted rows get a gradient of zero.
 
     Returns
     -------
@@ -54,20 +74,18 @@ def mmd2(
     >>> x.grad
     tensor([ 0.4545, -1.0451])
     """
-    if weights is not None:
-        first, second = _checks.pair(weights, "weights")
-        weights = constant(first, "the weights of x"), constant(second, "the weights of y")
-
-    def evaluate(u: Operand, v: Operand) -> float:
-        plan = plan_mmd2(u.rows, v.rows, kernel, estimator, weights, block_size, nan_policy)
-        (a, b), resolved = plan.samples, plan.kernel
-        with Control("mmd2", progress) as control:
-            value = core.mmd2_gradient(
-                *plan.encoded(), u.reserve(a, resolved), v.reserve(b, resolved), control
-            )
-        return plan.checked(value)
-
-    return loss(evaluate, x, y)
+    u, v = (None, None) if weights is None else _checks.pair(weights, "weights")
+    return _MMD2(
+        *_samples(kernel, scale, nan_policy, x=x, y=y),
+        Argument(u, "the weights of x", rows=False),
+        Argument(v, "the weights of y", rows=False),
+        kernel=kernel,
+        estimator=estimator,
+        weighted=weights is not None,
+        block_size=block_size,
+        nan_policy=nan_policy,
+        progress=progress,
+    )
 
 
 def hsic(
@@ -76,11 +94,13 @@ def hsic(
     *,
     kernel: Kernel = DEFAULT_KERNEL,
     kernel_y: Kernel | None = None,
+    scale: Scale = None,
+    scale_y: Scale = None,
     estimator: Literal["unbiased", "biased", "normalized", "debiased"] = "unbiased",
     nan_policy: NanPolicy = "raise",
     progress: bool | None = None,
 ) -> torch.Tensor:
-    """HSIC, of which tr(KHLH) / n² is the biased form, differentiable by the rows of `x` and `y`.
+    """HSIC, of which tr(KHLH) / n² is the biased form, once differentiable by rows and scales.
 
     The value and the gradients take two passes, in O(n² d) time and O(n d) memory.
 
@@ -91,6 +111,8 @@ def hsic(
         text, under any kernel.
     kernel, kernel_y, estimator, nan_policy, progress
         As for `meanmap.hsic`. Bandwidths are constants under autograd, median ones too.
+    scale, scale_y : Tensor, float or sequence of float, optional
+        As for `mmd2`. The first divides `x` alone, and the second `y`.
 
     Returns
     -------
@@ -106,16 +128,129 @@ def hsic(
     >>> x.grad
     tensor([-0.2500, -0.2500,  0.2500,  0.2500])
     """
+    of_y = kernel if kernel_y is None else check_kernel(kernel_y, "kernel_y")
+    return _HSIC(
+        *_samples(kernel, scale, nan_policy, x=x),
+        _samples(of_y, scale_y, nan_policy, y=y)[0]._replace(scale_name="scale_y"),
+        kernel=kernel,
+        kernel_y=kernel_y,
+        estimator=estimator,
+        nan_policy=nan_policy,
+        progress=progress,
+    )
 
-    def evaluate(u: Operand, v: Operand) -> float:
-        of_x, a, of_y, b, name = plan_hsic(u.rows, v.rows, kernel, kernel_y, estimator, nan_policy)
-        (spec_x, spec_y), (tables,), single = encode([of_y], b, after=encode([of_x], a))
-        # A variable with a gradient has one table, and those of x come first.
-        gradients = [u.reserve(a, of_x), *(len(tables) - 2) * [None], v.reserve(b, of_y)]
-        code = ESTIMATORS.index(name)
-        with Control("hsic", progress) as control:
-            value = core.hsic_gradient(spec_x, spec_y, tables, code, single, gradients, control)
-        _checks.no_overflow(value, "the kernel")
-        return value
 
-    return loss(evaluate, x, y)
+def witness(
+    x: Data,
+    y: Data,
+    at: Data,
+    *,
+    kernel: Kernel = DEFAULT_KERNEL,
+    scale: Scale = None,
+    nan_policy: NanPolicy = "raise",
+    progress: bool | None = None,
+) -> torch.Tensor:
+    """f(t) = mean k(t, x) − mean k(t, y) at each row t of `at`, twice differentiable by all rows.
+
+    The value and each derivative take one pass over the pairs, in O(l (m + n) d) time and
+    O((l + m + n) d) memory, for l rows of `at`.
+
+    Parameters
+    ----------
+    x, y, at : Tensor
+        Rows on the CPU, with the same columns. One that needs no gradient may be any sample.
+    kernel, scale, nan_policy, progress
+        As for `mmd2`. The scale divides `at` too. A median bandwidth is that of `x` and `y` alone,
+        and only their rows can be omitted.
+
+    Returns
+    -------
+    Tensor
+        One value for each row of `at`: positive where `x` has more mass.
+
+    Examples
+    --------
+    >>> import torch
+    >>> at = torch.tensor([0.0, 1.0, 2.0], requires_grad=True)
+    >>> values = mm.torch.witness([0.0], [2.0], at, kernel=mm.Gaussian(1.0))
+    >>> values.detach()
+    tensor([ 0.8647,  0.0000, -0.8647])
+    >>> torch.autograd.grad(values.sum(), at)
+    (tensor([-0.2707, -1.2131, -0.2707]),)
+    """
+    samples = _samples(kernel, scale, nan_policy, x=x, y=y, at=at)
+    return _WITNESS(*samples, kernel=kernel, nan_policy=nan_policy, progress=progress)
+
+
+def kernel_means(
+    x: Data,
+    y: Data,
+    *,
+    kernel: Kernel = DEFAULT_KERNEL,
+    scale: Scale = None,
+    nan_policy: NanPolicy = "raise",
+    progress: bool | None = None,
+) -> torch.Tensor:
+    """The three terms of the unbiased MMD²: the means of k(x, x′), of k(y, y′) and of k(x, y).
+
+    They are twice differentiable. The value and each derivative take one pass, in O((m + n)² d)
+    time and O((m + n) d) memory.
+
+    Parameters
+    ----------
+    x, y, kernel, scale, nan_policy, progress
+        As for `mmd2`.
+
+    Returns
+    -------
+    Tensor
+        Of length three. The first two leave out the pairs of a row with itself.
+
+    Examples
+    --------
+    >>> import torch
+    >>> mm.torch.kernel_means(torch.tensor([1.0, 2.0]), torch.tensor([3.0, 5.0]), kernel=mm.Linear())
+    tensor([ 2., 15.,  6.])
+    """
+    samples = _samples(kernel, scale, nan_policy, x=x, y=y)
+    return _MEANS(*samples, kernel=kernel, nan_policy=nan_policy, progress=progress)
+
+
+def mmd2_variance(
+    x: Data,
+    y: Data,
+    *,
+    kernel: Kernel = DEFAULT_KERNEL,
+    scale: Scale = None,
+    nan_policy: NanPolicy = "raise",
+    progress: bool | None = None,
+) -> torch.Tensor:
+    """The variance of the unbiased MMD², once differentiable by rows and scale.
+
+    It is the square of the standard error of `meanmap.mmd2_estimate`: 4 Var f(X)/m + 4 Var f(Y)/n
+    for the witness f, plus the second-order terms that remain when the distributions agree. A
+    test's power grows with MMD² over its root (Sutherland et al., 2017). The value and the
+    gradients take two passes, in O((m + n)² d) time and O((m + n) d) memory.
+
+    Parameters
+    ----------
+    x, y : Tensor
+        At least four rows each.
+    kernel, scale, nan_policy, progress
+        As for `mmd2`.
+
+    Returns
+    -------
+    Tensor
+        With no dimensions, and never negative.
+
+    Examples
+    --------
+    >>> import torch
+    >>> x, y = torch.arange(5.0), torch.arange(3.0, 9.0)
+    >>> ratio = mm.torch.mmd2(x, y) / mm.torch.mmd2_variance(x, y).sqrt()
+    >>> round(ratio.item(), 2)
+    1.13
+    """
+    samples = _samples(kernel, scale, nan_policy, x=x, y=y)
+    return _VARIANCE(*samples, kernel=kernel, nan_policy=nan_policy, progress=progress)

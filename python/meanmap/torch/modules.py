@@ -1,4 +1,4 @@
-"""The losses as modules, which hold their settings and have no parameters."""
+"""The losses as modules, which hold their settings and any scale."""
 
 from __future__ import annotations
 
@@ -9,16 +9,31 @@ import torch
 from .._kernels import Kernel, check_kernel
 from .._kernels.radial import DEFAULT_KERNEL
 from .._types import Data
+from .arguments import Scale
 from .functions import hsic, mmd2
 
 
-class MMDLoss(torch.nn.Module):
+class _Loss(torch.nn.Module):
+    def _hold(self, **scales: Scale) -> None:
+        """A parameter is the module's own. Another tensor is a buffer, and so is saved with it."""
+        for name, scale in scales.items():
+            if isinstance(scale, torch.Tensor) and not isinstance(scale, torch.nn.Parameter):
+                self.register_buffer(name, scale)
+            else:
+                setattr(self, name, scale)
+
+    def _scale(self, name: str) -> Scale:
+        return getattr(self, name, None)  # older pickles have none
+
+
+class MMDLoss(_Loss):
     """`mmd2` as a module: ``loss(x, y)``, or ``loss(x, y, weights=(u, v))``.
 
     Parameters
     ----------
-    kernel, estimator, block_size
-        As for `mmd2`. A median bandwidth is found anew for each pair of batches.
+    kernel, scale, estimator, block_size
+        As for `mmd2`. A median bandwidth is found anew for each pair of batches. A scale that is a
+        ``Parameter`` is among the module's parameters.
 
     Examples
     --------
@@ -32,6 +47,7 @@ class MMDLoss(torch.nn.Module):
         self,
         *,
         kernel: Kernel = DEFAULT_KERNEL,
+        scale: Scale = None,
         estimator: Literal["unbiased", "biased", "paired", "linear", "block"] = "unbiased",
         block_size: int | None = None,
     ) -> None:
@@ -39,6 +55,7 @@ class MMDLoss(torch.nn.Module):
         self.kernel = check_kernel(kernel)
         self.estimator = estimator
         self.block_size = block_size
+        self._hold(scale=scale)
 
     def forward(
         self, x: Data, y: Data, *, weights: tuple[Data, Data] | None = None
@@ -47,6 +64,7 @@ class MMDLoss(torch.nn.Module):
             x,
             y,
             kernel=self.kernel,
+            scale=self._scale("scale"),
             estimator=self.estimator,
             weights=weights,
             block_size=self.block_size,
@@ -56,13 +74,14 @@ class MMDLoss(torch.nn.Module):
         return f"kernel={self.kernel!r}, estimator={self.estimator!r}"
 
 
-class HSICLoss(torch.nn.Module):
+class HSICLoss(_Loss):
     """`hsic` as a module: ``loss(x, y)``.
 
     Parameters
     ----------
-    kernel, kernel_y, estimator
-        As for `hsic`. A median bandwidth is found anew for each batch.
+    kernel, kernel_y, scale, scale_y, estimator
+        As for `hsic`. A median bandwidth is found anew for each batch. A scale that is a
+        ``Parameter`` is among the module's parameters.
 
     Examples
     --------
@@ -77,15 +96,26 @@ class HSICLoss(torch.nn.Module):
         *,
         kernel: Kernel = DEFAULT_KERNEL,
         kernel_y: Kernel | None = None,
+        scale: Scale = None,
+        scale_y: Scale = None,
         estimator: Literal["unbiased", "biased", "normalized", "debiased"] = "unbiased",
     ) -> None:
         super().__init__()
         self.kernel = check_kernel(kernel)
         self.kernel_y = None if kernel_y is None else check_kernel(kernel_y, "kernel_y")
         self.estimator = estimator
+        self._hold(scale=scale, scale_y=scale_y)
 
     def forward(self, x: Data, y: Data) -> torch.Tensor:
-        return hsic(x, y, kernel=self.kernel, kernel_y=self.kernel_y, estimator=self.estimator)
+        return hsic(
+            x,
+            y,
+            kernel=self.kernel,
+            kernel_y=self.kernel_y,
+            scale=self._scale("scale"),
+            scale_y=self._scale("scale_y"),
+            estimator=self.estimator,
+        )
 
     def extra_repr(self) -> str:
         return f"kernel={self.kernel!r}, kernel_y={self.kernel_y!r}, estimator={self.estimator!r}"

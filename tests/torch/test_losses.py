@@ -5,44 +5,11 @@ import sys
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+import torch
 
 import meanmap as mm
 from helpers import reference
-
-torch = pytest.importorskip("torch")
-
-UNIT = mm.Gaussian(1.0)
-WITHOUT_DERIVATIVE = ("delta", "hamming", "custom", "product of columns")
-KERNELS = {k: case.make for k, case in reference.KERNELS.items() if k not in WITHOUT_DERIVATIVE} | {
-    "nested": lambda d: (
-        2 * (mm.Gaussian(2.0) * (mm.Linear().on([0, 0]) + 3 * UNIT.on(-1) * mm.Periodic(5.0)))
-        + mm.Matern(1.5, 2.0) * mm.Gaussian(3.0)
-    ),
-    "periodic per column": lambda d: mm.Periodic(3.0, reference.widths(d)),
-}
-
-
-@pytest.fixture
-def draw(rng):
-    def tensor(*shape, dtype=torch.float64):
-        return torch.tensor(rng.normal(size=shape), dtype=dtype, requires_grad=True)
-
-    return tensor
-
-
-def with_gradients(loss, *inputs, **options):
-    value = loss(*inputs, **options)
-    return value.detach(), *torch.autograd.grad(value, [i for i in inputs if i.requires_grad])
-
-
-def assert_same(ours, theirs, tolerance=1e-10):
-    for got, expected in zip(ours, theirs, strict=True):
-        assert_allclose(got, expected, rtol=0, atol=tolerance * float(expected.abs().max()))
-
-
-def distances(a, b):
-    return torch.cdist(a, b, compute_mode="donot_use_mm_for_euclid_dist")
+from helpers.tensors import KERNELS, UNIT, assert_same, distances, with_gradients
 
 
 def stored_mmd2(x, y, profile, u=None, v=None):
@@ -97,7 +64,9 @@ def test_gradcheck_with_weights_and_normalisation(draw):
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-10), (torch.float32, 2e-5)])
-@pytest.mark.parametrize(("m", "n", "d"), [(601, 310, 1), (290, 431, 17), (40, 75, 300)])
+@pytest.mark.parametrize(
+    ("m", "n", "d"), [(601, 310, 1), (290, 431, 17), (410, 333, 64), (40, 75, 300)]
+)
 @pytest.mark.parametrize("weighted", [False, True])
 def test_mmd2_across_tiles_and_blocks(m, n, d, dtype, tolerance, weighted, draw, rng):
     x, y = draw(m, d, dtype=dtype), draw(n, d, dtype=dtype) + 1
@@ -142,9 +111,10 @@ def test_finite_at_coincident_rows(name, dtype, draw):
         assert all(part.isfinite().all() for part in parts)
 
 
-def test_float32_keeps_its_digits_for_near_and_distant_rows(draw):
-    x = draw(60, 8, dtype=torch.float32) + 1000 * (torch.arange(60) % 2)[:, None]
-    y = x.detach() + 1e-4 * draw(60, 8, dtype=torch.float32)
+@pytest.mark.parametrize("d", [8, 64])
+def test_float32_keeps_its_digits_for_near_and_distant_rows(d, draw):
+    x = draw(60, d, dtype=torch.float32) + 1000 * (torch.arange(60) % 2)[:, None]
+    y = x.detach() + 1e-4 * draw(60, d, dtype=torch.float32)
     _, *expected = with_gradients(stored_mmd2, x.double(), y.double(), profile=lambda r: (-r).exp())
     assert_same(with_gradients(mm.torch.mmd2, x, y, kernel=mm.Laplace(1.0))[1:], expected, 1e-5)
 
@@ -230,13 +200,6 @@ def test_same_bits_at_any_thread_count(draw):
         assert_same(*results, 0)
 
 
-def test_second_derivatives_are_refused(draw):
-    x, y = draw(5, 2), draw(5, 2)
-    (gradient,) = torch.autograd.grad(mm.torch.mmd2(x, y) + (x**3).sum(), x, create_graph=True)
-    with pytest.raises(NotImplementedError, match="first derivatives only"):
-        gradient.sum().backward()
-
-
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -245,7 +208,7 @@ def test_second_derivatives_are_refused(draw):
         (lambda x: mm.torch.mmd2(x, x[:, :1]), "x has 2 columns, but y has 1"),
         (lambda x: mm.torch.mmd2(x[None], x), r"has shape \(1, 5, 2\)"),
         (lambda x: mm.torch.mmd2(x, x * torch.nan), r"y has a missing value \(NaN\) in row 0"),
-        (lambda x: mm.torch.mmd2(x, x, weights=(None, x[:, 0])), "weights of y are constants"),
+        (lambda x: mm.torch.mmd2(x, x, weights=(None, -(x[:, 0] ** 2))), "y must not be negative"),
         (lambda x: mm.torch.mmd2(x, x, kernel=mm.Delta()), "x requires a gradient, but Delta"),
         (lambda x: mm.torch.hsic(x, x, kernel_y=mm.Hamming()), "y requires a gradient"),
         (lambda x: mm.torch.mmd2(x, x, kernel=UNIT + mm.Custom(reference.custom)), "no derivative"),
