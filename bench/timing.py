@@ -81,5 +81,7 @@ start = time.perf_counter()
 seen.append(resident("VmHWM:") - resident("RssFile:"))
 print(max(seen) - seen[0], time.perf_counter() - start)
 """
-    growth, taken = map(float, subprocess.check_output([sys.executable, "-c", program]).split())
+    growth, taken = map(
+        float, subprocess.check_output([sys.executable, "-c", program]).split()[-2:]
+    )
     return Row(f"{work}: memory beyond the input", f"{growth / 1e6:.0f} MB, in {seconds(taken)}")

@@ -126,7 +126,10 @@ def critic_step(n, *, plain, with_mmd2=True):
 
 def race_gradient_penalty(sizes=(4096, 64)):
     for n in sizes:
-        for work, with_mmd2 in (("MMD² with a gradient penalty", True), ("the penalty alone", False)):
+        for work, with_mmd2 in (
+            ("MMD² with a gradient penalty", True),
+            ("the penalty alone", False),
+        ):
             ours, theirs = (critic_step(n, plain=p, with_mmd2=with_mmd2) for p in (False, True))
             work += f", {n:,} a side, d = 64, float32"
             yield from race(work, ours, {"plain PyTorch": theirs}, check=close, calls=8192 // n)

@@ -5,13 +5,13 @@
 namespace meanmap::python {
 namespace {
 
-/// A sample's tables, its gradient, and its direction's tables, which are none if it has none.
-using Parts = std::tuple<Sample, Span<double>, Sample>;
+/// Of a `Variable`. A direction without tables is none.
+using Parts = std::tuple<Sample, Span<double>, Sample, bool>;
 using FormParts = std::tuple<Span<const double>, Span<const double>, Span<double>, Span<double>>;
 
 Variable variable(const Parts& parts) {
-  const auto& [rows, gradient, direction] = parts;
-  return {&rows, gradient, direction.tables.empty() ? nullptr : &direction};
+  const auto& [rows, gradient, direction, for_scale] = parts;
+  return {&rows, gradient, direction.tables.empty() ? nullptr : &direction, for_scale};
 }
 
 } // namespace

@@ -64,7 +64,11 @@ def columns(value: Any, name: str = "columns") -> tuple[int | str, ...]:
 
 
 def pair(value: object, name: str) -> tuple[Any, Any]:
-    if not isinstance(value, (tuple, list)) or len(value) != 2 or any(isinstance(v, (Number, str, bytes, np.generic)) for v in value):
+    if (
+        not isinstance(value, (tuple, list))
+        or len(value) != 2
+        or any(isinstance(v, (Number, str, bytes, np.generic)) for v in value)
+    ):
         raise TypeError(f"{name} must be a pair: one array for x, and one for y")
     return value[0], value[1]
 

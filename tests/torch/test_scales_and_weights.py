@@ -20,7 +20,11 @@ FUNCTIONS += [lambda x, y, **options: mm.torch.witness(x, y, y[:2] + 1, **option
 @pytest.mark.parametrize("scale", [2, 0.3, [0.5, 3.0], np.array([0.5, 3.0]), torch.tensor([2.0])])
 def test_a_scale_multiplies_the_bandwidth_of_the_undivided_rows(function, scale, draw):
     x, y = draw(9, 2), draw(7, 2)
-    widths = mm.Gaussian().resolve(x.detach(), y.detach()).bandwidth * np.asarray(scale).astype(float) * np.ones(2)
+    widths = (
+        mm.Gaussian().resolve(x.detach(), y.detach()).bandwidth
+        * np.asarray(scale).astype(float)
+        * np.ones(2)
+    )
     assert_same([function(x, y, scale=scale)], [function(x, y, kernel=mm.Gaussian(widths))])
 
 
@@ -151,3 +155,23 @@ class TestWeights:
         x[1, 0] = torch.nan
         loss = partial(mm.torch.mmd2, x, y, kernel=UNIT, estimator=estimator, nan_policy="omit")
         assert gradgradcheck(lambda u: loss(weights=(u, None)), draw(5).exp())
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-10), (torch.float32, 1e-4)])
+def test_constant_wide_rows_give_the_scale_the_same_derivatives(function, dtype, tolerance, draw):
+    x, y = draw(330, 70, dtype=dtype) + 2, 1.2 * draw(300, 70, dtype=dtype) + 2.1
+    y = y * (torch.arange(70) != 5)
+    scale = 1 + draw(70, dtype=dtype).abs()
+    kernel = mm.Gaussian(6.0) + mm.RationalQuadratic(1, [4.0, 9.0] * 35)
+
+    def derivatives(a, b):
+        value = function(a, b, kernel=kernel, scale=scale).square().sum()
+        (first,) = torch.autograd.grad(value, scale, create_graph=True)
+        if function is mm.torch.mmd2_variance:
+            return [first]
+        return first, *torch.autograd.grad(first.square().sum(), scale)
+
+    expected = derivatives(x, y)
+    for pair in ((x, y.detach()), (x.detach(), y), (x.detach(), y.detach())):
+        assert_same(derivatives(*pair), expected, tolerance)

@@ -11,7 +11,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 import meanmap as mm
 from helpers.tensors import UNIT, assert_same, with_gradients
-from meanmap.torch import settings
+from meanmap.torch import tracing
 
 LABELS = ["a", "b", "b", "c", "a", "c"]
 FIXED = np.arange(8.0).reshape(4, 2) / 4
@@ -133,8 +133,7 @@ def test_the_operators_pass_pytorchs_checks(inputs):
 
 
 def test_eager_calls_keep_no_settings(inputs):
-    gc.collect()
-    before = len(settings._live)
+    before = len(tracing._registered)
     for width in range(1, 9):
         mm.torch.mmd2(*inputs()[:2], kernel=mm.Gaussian(width)).backward()
-    assert len(settings._live) == before
+    assert len(tracing._registered) == before

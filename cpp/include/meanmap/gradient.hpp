@@ -22,6 +22,8 @@ struct Variable {
   const Sample* rows = nullptr;
   std::span<double> gradient{};
   const Sample* direction = nullptr; ///< in the shape of the rows
+  /// Whether only Σ_i g_ik x_ik need be right, as for the gradient by a scale of each column k.
+  bool for_scale = false;
 };
 
 double mmd2_gradient(const Kernel& kernel, const Variable& x, const Variable& y,

@@ -12,23 +12,32 @@ struct Contribution {
   Increments by_rows;
 };
 
-/// Σ p_i q_j over the forms, laid out as the tile is.
+/// Adds the gradient of Σ p_i q_j k_ij over the forms, on one tile.
 template <class T>
-const T* coefficients(std::span<const BilinearForm> forms, const Tile<T>& tile,
-                      std::vector<T>& scratch) {
-  scratch.assign((tile.rows + 1) * tile.stride, 0);
-  T* q = &scratch[tile.rows * tile.stride];
+void pull_forms(Pullback<T>& pullback, std::span<const BilinearForm> forms, const Tile<T>& tile,
+                std::vector<T>& scratch) {
+  scratch.resize((tile.rows + 1) * tile.stride);
+  T* q = scratch.data();
+  T* all = q + tile.stride;
+  if (forms.size() == 1) {
+    std::copy_n(&forms[0].q[tile.col], tile.cols, q);
+    pullback.add(0, [p = &forms[0].p[tile.row], q](Index i, Index j) {
+      return static_cast<T>(p[i]) * q[j];
+    });
+    return;
+  }
+  std::fill_n(all, tile.rows * tile.stride, T{0});
   for (const BilinearForm& form : forms) {
     std::copy_n(&form.q[tile.col], tile.cols, q);
     for (Index i = 0; i < tile.rows; ++i) {
       const auto p = static_cast<T>(form.p[tile.row + i]);
-      T* __restrict row = &scratch[i * tile.stride];
-      for (Index j = 0; j < tile.stride; ++j) {
+      T* __restrict row = all + i * tile.stride;
+      for (Index j = 0; j < tile.cols; ++j) {
         row[j] += p * q[j];
       }
     }
   }
-  return scratch.data();
+  pullback.add(0, [all, stride = tile.stride](Index i, Index j) { return all[i * stride + j]; });
 }
 
 template <class T>
@@ -53,8 +62,7 @@ Contribution contribution(const Block& block, Tiler<T>& tiler, std::span<const G
       }
     }
     if (wanted) {
-      pullback.add(0, [all = coefficients(forms, tile, scratch),
-                       stride = tile.stride](Index i, Index j) { return all[i * stride + j]; });
+      pull_forms(pullback, forms, tile, scratch);
     }
   });
   sums.by_rows = pullback.finish(1);

@@ -75,12 +75,16 @@ Chain<T>::Chain(const Geometry& geometry, const Block& block, std::array<Request
   if (paired || kind == Kind::manhattan || !Products<T>::suits(depth)) {
     return;
   }
-  const Products<T>& products =
+  Products<T>& products =
       by_metric_.products.emplace(kind, values_, wanted_, std::array<bool, 2>{});
   if (moves()) {
     by_rate_.products.emplace(kind, tangents_, wanted_, still_);
   }
   if (kind == Kind::squared_euclidean) {
+    if (wanted_[0] && wanted_[1] && geometry.metric.period == 0 &&
+        (requests[0].for_scale || requests[1].for_scale)) {
+      products.spare(requests[1].for_scale ? 1 : 0);
+    }
     // Within a bandwidth, a smooth profile's slope stops growing, and so does the error.
     const double near = products.reach(weights_) / (2 * kLever<T> * kLever<T>);
     too_near_ = near * geometry.slope <= 0.5 ? 0 : near;

@@ -5,10 +5,11 @@
 
 namespace meanmap {
 
-/// What is asked of one side's table. Either may be null.
+/// What is asked of one side's table, as in `Variable`.
 struct Request {
   double* gradient = nullptr;
   const Sample* direction = nullptr;
+  bool for_scale = false;
 };
 
 /// What one piece of work adds to the gradients. Workers make them, and the caller commits them.

@@ -74,20 +74,21 @@ template <bool OfA, class T, class Partials>
 [[gnu::flatten, gnu::noinline]] void push_tile(const Operands<T> in, const T* tangents, T* out,
                                                Partials partials) {
   using V = simd::Vec<T>;
+  constexpr Index kRows = kMicroRows / 2; // the differences need registers too
   for (Index col = 0; col < in.stride; col += kMicroCols<T>) {
-    for (Index row = 0; row < in.rows; row += kMicroRows) {
-      Micro<T> micro;
+    for (Index row = 0; row < in.rows; row += kRows) {
+      std::array<V, kRows * kMicroVectors> sums{};
       for (Index k = 0; k < in.depth; ++k) {
-        micro.for_each([&](V& sum, Index i, Index j) {
-          const Index down = (row + i) * in.a_stride + k;
-          const Index across = col * in.depth + k * kMicroCols<T> + j;
-          const auto [by_a, by_b] = partials(splat(in.a[down]), load(in.b + across));
-          sum += OfA ? by_a * splat(tangents[down]) : by_b * load(tangents + across);
+        unroll<kRows * kMicroVectors>([&](Index s) __attribute__((always_inline)) {
+          const Index down = (row + s / kMicroVectors) * in.a_stride + k;
+          const Index across = col * in.depth + k * kMicroCols<T> + s % kMicroVectors * kLanes<T>;
+          const auto [by_a, by_b] = partials(splat(in.a[down]), simd::held(load(in.b + across)));
+          sums[s] += OfA ? by_a * splat(tangents[down]) : by_b * load(tangents + across);
         });
       }
-      micro.for_each([&](V& sum, Index i, Index j) {
-        T* at = out + (row + i) * in.stride + col + j;
-        store(at, load(at) + sum);
+      unroll<kRows * kMicroVectors>([&](Index s) __attribute__((always_inline)) {
+        T* at = out + (row + s / kMicroVectors) * in.stride + col + s % kMicroVectors * kLanes<T>;
+        store(at, load(at) + sums[s]);
       });
     }
   }

@@ -32,12 +32,12 @@ template <class T>
 template <class T>
 Products<T>::Products(Metric::Kind kind, const Panels<T>& panels, std::array<bool, 2> wanted,
                       std::array<bool, 2> zero)
-    : distance_(kind != Metric::Kind::dot), depth_(panels[0].depth()), wanted_(wanted),
-      zero_(zero) {
+    : panels_(panels), distance_(kind != Metric::Kind::dot), depth_(panels[0].depth()),
+      wanted_(wanted), zero_(zero) {
   const Index width = round_up(depth_, kMicroCols<T>);
-  std::vector<T> centre(width);
+  centre_.resize(width);
   if (distance_ && !zero[0] && !zero[1]) {
-    panels[1].write_mean(centre.data());
+    panels[1].write_mean(centre_.data());
   }
   for (const Index s : {0, 1}) {
     Side& side = sides_[s];
@@ -49,7 +49,7 @@ Products<T>::Products(Metric::Kind kind, const Panels<T>& panels, std::array<boo
       for (Index k = 0; k < width; k += kLanes<T>) {
         const Index lane = k % kMicroCols<T>;
         store(rows + side.place(i, k - lane) + lane,
-              k < depth_ ? load(panels[s].row(i) + k) - load(&centre[k]) : simd::Vec<T>{});
+              k < depth_ ? load(panels[s].row(i) + k) - load(&centre_[k]) : simd::Vec<T>{});
       }
     }
   }
@@ -84,11 +84,11 @@ template <class T> void Products<T>::pull(const Tile<T>& slopes) {
   for (Index k = 0; k < depth_; k += kMicroCols<T>) {
     const Index down = a.place(slopes.row, k);
     const Index across = b.place(slopes.col, k);
-    if (wanted_[0] && !zero_[1]) {
+    if (wanted_[0] && !zero_[1] && spared_ != 0) {
       multiply(slopes.values, slopes.stride, 1, b.rows.data() + across, slopes.cols,
                a.sums.data() + down, slopes.rows);
     }
-    if (wanted_[1] && !zero_[0]) {
+    if (wanted_[1] && !zero_[0] && spared_ != 1) {
       multiply(slopes.values, 1, slopes.stride, a.rows.data() + down, slopes.rows,
                b.sums.data() + across, slopes.cols);
     }
@@ -108,6 +108,37 @@ template <class T> void Products<T>::add_sums(Index s, std::span<double> out) co
         to[k] += total * row[k] + sign * sums[k];
       }
     }
+  }
+  if (s == spared_) {
+    add_stand_ins(out);
+  }
+}
+
+/// For a spared side b, the skipped product would add -Σ s ã_k b_k to Σ_j g_jk b_jk, where ã is
+/// centred. That goes to the row that is largest in column k.
+template <class T> void Products<T>::add_stand_ins(std::span<double> out) const {
+  const Side& other = sides_[1 - spared_];
+  std::vector<double> lacking(depth_);
+  for (Index first = 0; first < depth_; first += kMicroCols<T>) {
+    for (Index i = 0; i < other.count; ++i) {
+      const T* row = other.rows.data() + other.place(i, first);
+      const T* sums = other.sums.data() + other.place(i, first);
+      for (Index k = 0; k < std::min(kMicroCols<T>, depth_ - first); ++k) {
+        lacking[first + k] += row[k] * (sums[k] + other.totals[i] * centre_[first + k]);
+      }
+    }
+  }
+  const RowPanel<T>& rows = panels_[spared_];
+  for (Index k = 0; k < depth_; ++k) {
+    Index best = 0;
+    T largest = 0;
+    for (Index i = 0; i < std::ssize(out) / depth_; ++i) {
+      if (const T value = rows.row(i)[k]; std::abs(value) > std::abs(largest)) {
+        best = i;
+        largest = value;
+      }
+    }
+    out[best * depth_ + k] -= largest != 0 ? lacking[k] / largest : 0;
   }
 }
 

@@ -20,6 +20,10 @@ public:
   /// The largest squared distance from the centre, with the coordinates' squares so weighted.
   [[nodiscard]] double reach(std::span<const double> weights) const;
 
+  /// Skips the product for one of two wanted sides of a distance. Its sums g are then right only in
+  /// Σ_i g_ik x_ik, which follows from the other side's.
+  void spare(Index side) { spared_ = side; }
+
   void pull(const Tile<T>& slopes);
   void add_sums(Index side, std::span<double> out) const;
 
@@ -34,10 +38,15 @@ private:
     [[nodiscard]] Index place(Index i, Index k) const { return k * count + i * kMicroCols<T>; }
   };
 
+  void add_stand_ins(std::span<double> out) const;
+
+  const Panels<T>& panels_;
   bool distance_;
   Index depth_;
   std::array<bool, 2> wanted_;
   std::array<bool, 2> zero_;
+  Index spared_ = -1;
+  std::vector<T> centre_;
   std::array<Side, 2> sides_;
 };
 

@@ -6,7 +6,7 @@ namespace {
 using Kind = Metric::Kind;
 
 Request find(std::span<const Gradient> gradients, const Geometry& geometry, Rows rows) {
-  for (const auto& [sample, which, values, direction] : gradients) {
+  for (const auto& [sample, which, values, direction, for_scale] : gradients) {
     if (sample != rows.sample || which != geometry.metric.table ||
         (values.empty() && direction == nullptr) || geometry.metric.kind == Kind::mismatch) {
       continue;
@@ -23,7 +23,7 @@ Request find(std::span<const Gradient> gradients, const Geometry& geometry, Rows
       require(rates != nullptr && rates->rows == table.rows && rates->cols == table.cols,
               "a direction must be dense, and have the shape of its table");
     }
-    return {values.empty() ? nullptr : values.data(), direction};
+    return {values.empty() ? nullptr : values.data(), direction, for_scale};
   }
   return {};
 }

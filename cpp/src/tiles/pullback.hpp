@@ -16,8 +16,11 @@ struct Gradient {
   Index table;
   std::span<double> values;
   const Sample* direction = nullptr; ///< see `Variable`
+  bool for_scale = false;
 
-  static Gradient of(const Variable& x) { return {x.rows, 0, x.gradient, x.direction}; }
+  static Gradient of(const Variable& x) {
+    return {x.rows, 0, x.gradient, x.direction, x.for_scale};
+  }
 };
 
 inline bool has_direction(std::span<const Gradient> gradients) {

@@ -7,7 +7,7 @@ from meanmap._kernels.encoding import Spec, Tables
 from meanmap._runtime import Control
 from meanmap._types import Floats, Integers
 
-_Variable: TypeAlias = tuple[Tables, Floats | None, Tables]
+_Variable: TypeAlias = tuple[Tables, Floats | None, Tables, bool]
 _Splits: TypeAlias = tuple[Sequence[tuple[int, int]], Integers | None]
 _Shuffles: TypeAlias = tuple[Integers, Integers, Integers]
 _Units: TypeAlias = tuple[Floats, Floats, Floats, Floats]

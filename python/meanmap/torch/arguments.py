@@ -60,11 +60,12 @@ def prepare(arguments: Sequence[Argument]) -> Prepared:
     for a, data in zip(arguments, _read_scaled(arguments, given), strict=True):
         tensor = data if isinstance(data, torch.Tensor) else None
         constants.append(data if tensor is None else None)
-        undivided.append(None if a.scale is None or tensor is None else tensor.detach())
+        undivided.append(None)
         if a.scale is not None:
             if a.scale_name not in scales:
                 scales[a.scale_name] = _checked_scale(a.scale, a.scale_name)
             tensor = torch.tensor(data.dense(), dtype=dtype) if tensor is None else tensor
+            undivided[-1] = tensor
             tensor = _divided(
                 tensor if tensor.is_floating_point() else tensor.to(dtype), scales[a.scale_name], a
             )

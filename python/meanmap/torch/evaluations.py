@@ -71,7 +71,11 @@ def hsic(
     first = encode([of_x._centred([a])], a)
     (spec_x, spec_y), (tables,), single = encode([of_y._centred([b])], b, after=first)
     # A variable with a gradient has one table, and those of x come first.
-    gradients = [x.variable(a, of_x)[1], *(len(tables) - 2) * [None], y.variable(b, of_y)[1]]
+    gradients = [
+        x.variable(a, of_x).gradient,
+        *(len(tables) - 2) * [None],
+        y.variable(b, of_y).gradient,
+    ]
     code = ESTIMATORS.index(name)
     with Control("hsic", progress) as control:
         value = core.hsic_gradient(spec_x, spec_y, tables, code, single, gradients, control)
@@ -122,12 +126,12 @@ def witness(
     (spec,), tables, single = encode([kernel], *samples)
     of_x, of_y, of_at = map(Operand.variable, (x, y, at), samples, 3 * [kernel], tables)
     values = np.zeros(len(samples[2]))
-    factors = np.zeros(len(values)) if upstream is None else upstream
+    factors = np.ones(len(values)) if upstream is None else upstream
     with Control("witness", progress) as control:
         for (side, sample, sign), part in control.each(
             [(of_x, samples[0], 1), (of_y, samples[1], -1)]
         ):
-            if at.direction is None and not side[2] and (of_x[2] or of_y[2]):
+            if at.direction is None and not side.direction and (of_x.direction or of_y.direction):
                 continue  # only the other side moves
             form = factors, np.full(len(sample), sign / len(sample)), values, None
             core.bilinear_gradient(spec, of_at, side, [form], single, part)

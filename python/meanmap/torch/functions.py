@@ -23,6 +23,7 @@ _WITNESS = Operator(
     evaluations.witness,
     ("x", "y", "at"),
     length=lambda x, y, at: at.shape[0] if torch.is_tensor(at) else count_rows(at, "at"),
+    fused=("at",),
 )
 
 

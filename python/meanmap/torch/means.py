@@ -105,14 +105,16 @@ class Means:
         control: Control,
     ) -> Floats:
         means = np.zeros(3)
-        moves = [bool(variable[2]) for variable in self._variables]
+        moves = [bool(variable.direction) for variable in self._variables]
         for k, ((i, j), part) in enumerate(control.each(_REGIONS)):
             terms = []
             if moves[i] or moves[j] or not (any(moves) or rates):
                 region = self._region(self._variables, i, j, part)
                 terms.append(region.mean(weights[i], weights[j], factors[k]))
             if rates:
-                region = self._region([(*v[:2], ()) for v in self._variables], i, j, part)
+                region = self._region(
+                    [v._replace(direction=()) for v in self._variables], i, j, part
+                )
                 terms.append(
                     region.mean_along(weights[i], weights[j], factors[k], rates[i], rates[j])
                 )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,8 +14,14 @@ from .._kernels.encoding import Tables
 from .._samples import Sample
 from .._types import Array, Data, Floats
 
-#: A sample's tables, the buffer for its gradient, and its direction's tables.
-Variable: TypeAlias = "tuple[Tables, Floats | None, Tables]"
+
+class Variable(NamedTuple):
+    """As in meanmap/gradient.hpp."""
+
+    tables: Tables
+    gradient: Floats | None = None
+    direction: Tables = ()
+    for_scale: bool = False
 
 
 class Operand:
@@ -37,12 +43,14 @@ class Operand:
             self.rows, self.undivided = replace(constant, values=self.rows), constant
         self.direction = None if direction is None else direction.numpy(force=True)
         self.wanted = wanted
+        #: Whether its gradient goes to a scale alone.
+        self.for_scale = False
         self._gradient: Floats | None = None
 
     def variable(self, sample: Sample, kernel: Kernel, tables: Tables = ()) -> Variable:
         """For the core, with zeros for it to add the gradient to, unless none is wanted."""
         if not self.wanted and self.direction is None:
-            return tables, None, ()
+            return Variable(tables)
         if (pullback := kernel._pullback(sample)) is None:
             raise ValueError(
                 f"{sample.name} requires a gradient, but {kernel!r:.200} has no derivative: "
@@ -51,10 +59,10 @@ class Operand:
         gradient = self.reserve(sample, kernel, pullback.width)
         self._to_rows = pullback.to_rows
         if self.direction is None:
-            return tables, gradient, ()
+            return Variable(tables, gradient, (), self.for_scale and not kernel._maps)
         if kernel._maps:
             raise NotImplementedError(f"{kernel!r:.200} has first derivatives only")
-        return tables, gradient, (self.at_rows(self.direction, sample),)
+        return Variable(tables, gradient, (self.at_rows(self.direction, sample),), self.for_scale)
 
     def reserve(self, sample: Sample, kernel: Kernel, width: int) -> Floats | None:
         if self.wanted:
@@ -68,10 +76,10 @@ class Operand:
         matrix = values.reshape(len(values), -1)
         return matrix[sample.row_numbers] if sample.omitted else matrix
 
-    def gradient(self) -> torch.Tensor:
-        """In the argument's own shape and type, or empty. Omitted rows get zeros."""
+    def gradient(self) -> torch.Tensor | None:
+        """In the argument's own shape and type. Omitted rows get zeros."""
         if self._gradient is None or self._tensor is None:
-            return torch.empty(0, device="cpu")
+            return None
         values = kept = self._to_rows(self._gradient)
         if self._sample.omitted:
             values = np.zeros((len(self._tensor), kept.shape[1]))
@@ -80,7 +88,6 @@ class Operand:
 
 
 def as_result(values: Floats | float, dtype: torch.dtype, source: object) -> torch.Tensor:
-    with np.errstate(over="ignore"):
-        typed = np.asarray(values, np.float32 if dtype == torch.float32 else np.float64, order="C")
-    _checks.no_overflow(typed, source)
-    return torch.from_numpy(typed)
+    result = torch.from_numpy(np.asarray(values, order="C")).to(dtype)  # NumPy would warn
+    _checks.no_overflow(result.numpy(), source)
+    return result

@@ -2,46 +2,55 @@
 
 The operator gives f, and the gradients of ⟨upstream, f⟩ by the wanted inputs. With directions, the
 derivative of f along them takes the place of f, and so the gradients are Hessian-vector products.
-Those are the backward pass of the gradients, since the Hessian is symmetric. A scalar f needs no
-upstream, and so finds its gradients in the forward pass.
+Those are the backward pass of the gradients, since the Hessian is symmetric.
+
+Traced calls go through the dispatcher. Eager ones skip it, which halves the time of a small batch.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, NoReturn, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
 import torch
 
-from .._types import Data, Floats
-from . import settings as registry
+from .._types import Floats
+from . import tracing
 from .arguments import Argument, prepare
+from .engine import guard, is_guarded, refuse_third, will_be_used
 from .operands import Operand, as_result
-from .settings import Settings
+from .tracing import Settings
 
-Tensors: TypeAlias = Sequence[torch.Tensor | None]
+Tensors: TypeAlias = Sequence[Any]  # or None in place of any
 
 _LIBRARY = torch.library.Library("meanmap", "FRAGMENT")  # type: ignore[no-untyped-call]
 
 
-class _Call(NamedTuple):
-    """The operator's arguments. The first three have an entry for each input."""
+@dataclass
+class _Call:
+    """The operator's arguments. The sequences have an entry for each input."""
 
     inputs: Tensors
     undivided: Tensors
     directions: Tensors
     upstream: torch.Tensor | None
-    key: str
-    dtype: torch.dtype
+    settings: Settings
     wanted: Sequence[bool]
 
     @classmethod
-    def of(cls, flat: Sequence[Any]) -> _Call:
-        n = len(flat[-1])
-        return cls(flat[:n], flat[n : 2 * n], flat[2 * n : 3 * n], *flat[3 * n :])
+    def of(cls, tensors: Tensors, settings: Settings, wanted: Sequence[bool]) -> _Call:
+        n = len(wanted)
+        inputs, undivided, directions = tensors[:n], tensors[n : 2 * n], tensors[2 * n : 3 * n]
+        return cls(inputs, undivided, directions, tensors[3 * n], settings, wanted)
 
-    def flat(self) -> tuple[Any, ...]:
-        return *self.inputs, *self.undivided, *self.directions, *self[3:]
+    @classmethod
+    def of_dispatched(cls, flat: Sequence[Any]) -> _Call:
+        return cls.of(flat, tracing.find(flat[-2]), flat[-1])
+
+    @property
+    def tensors(self) -> Tensors:
+        return *self.inputs, *self.undivided, *self.directions, self.upstream
 
     @property
     def along(self) -> bool:
@@ -49,9 +58,10 @@ class _Call(NamedTuple):
 
 
 class Operator:
-    """`evaluate` takes an `Operand` for each input, the options, and an upstream unless it is scalar.
+    """Registers `evaluate`, which takes an `Operand` for each input, and the options.
 
-    `length` gives the length of its value from the inputs, and is None for a scalar.
+    A vector function has a `length`, and takes the upstream too. The gradients by the `fused` inputs
+    are found with the value: any of a scalar, or one whose rows each move one entry of a vector.
     """
 
     def __init__(
@@ -60,156 +70,166 @@ class Operator:
         inputs: Sequence[str],
         *,
         length: Callable[..., int] | None = None,
+        fused: Sequence[str] = (),
         twice: bool = True,
     ) -> None:
         self._evaluate, self._length, self._twice = evaluate, length, twice
+        self._fused = [length is None or one in fused for one in inputs]
         self._name = name = evaluate.__name__
         tensors = [f"{role}{one}" for role in ("", "undivided_", "along_") for one in inputs]
-        _LIBRARY.define(
+        _LIBRARY.define(  # type: ignore[no-untyped-call]
             f"{name}({''.join(f'Tensor? {tensor}, ' for tensor in tensors)}Tensor? upstream, "
-            f"str settings, ScalarType dtype, bool[] wanted) -> (Tensor{', Tensor' * len(inputs)})"
+            f"str settings, bool[] wanted) -> (Tensor{', Tensor' * len(inputs)})"
         )
-        _LIBRARY.impl(name, self._run, "CompositeExplicitAutograd")
+        _LIBRARY.impl(name, self._run_dispatched, "CompositeExplicitAutograd")  # type: ignore[no-untyped-call]
         self._operator = getattr(torch.ops.meanmap, name).default
         torch.library.register_fake(self._operator, self._shapes, lib=_LIBRARY)
         torch.library.register_autograd(
-            self._operator, self._backward, setup_context=self._remember, lib=_LIBRARY
+            self._operator,
+            lambda ctx, *given: (*self._backward(ctx, ctx.needs_input_grad, *given), None, None),
+            setup_context=lambda ctx, inputs, output: self._remember(
+                ctx, _Call.of_dispatched(inputs), output
+            ),
+            lib=_LIBRARY,
         )
 
     def __call__(self, *arguments: Argument, **options: Any) -> torch.Tensor:
-        described = [a.data for a in arguments if not a.is_array], tuple(options.values())
         compiling = torch.compiler.is_dynamo_compiling()
-        if compiling and not registry.is_plain(described):
+        if compiling and not tracing.is_plain(
+            ([a.data for a in arguments if not a.is_array], list(options.values()))
+        ):
             return self._uncompiled(*arguments, **options)  # type: ignore[no-any-return]
         constants, inputs, undivided, dtype = prepare(arguments)
-        if compiling:
-            key = registry.register_parts(registry.taken_apart((constants, tuple(options.items()))))
-        else:
-            settings = Settings(constants, options)
-            key = registry.register(settings, lasting=torch.compiler.is_compiling())
-        fused = self._length is None and torch.is_grad_enabled()
-        wanted = [fused and t is not None and t.requires_grad for t in inputs]
-        none = len(inputs) * [None]
-        value: torch.Tensor = self._operator(*inputs, *undivided, *none, None, key, dtype, wanted)[
-            0
+        wanted = [
+            fused and tensor is not None and tensor.requires_grad and torch.is_grad_enabled()
+            for fused, tensor in zip(self._fused, inputs, strict=True)
         ]
-        return value
+        none = len(inputs) * [None]
+        if compiling:
+            key = tracing.register_parts(
+                tracing.taken_apart((constants, tuple(options.items()), dtype))
+            )
+            return self._operator(*inputs, *undivided, *none, None, key, wanted)[0]  # type: ignore[no-any-return]
+        call = _Call(inputs, undivided, none, None, Settings(constants, options, dtype), wanted)
+        return self._apply(call)[0]  # type: ignore[no-any-return]
 
-    _uncompiled = torch.compiler.disable(__call__)
+    _uncompiled = torch.compiler.disable(__call__)  # type: ignore[no-untyped-call]
 
-    def _run(self, *flat: Any) -> tuple[torch.Tensor, ...]:
-        call = _Call.of(flat)
-        settings = registry.find(call.key)
+    def _apply(self, call: _Call) -> Tensors:
+        if tracing.is_on(call.inputs):
+            return self._operator(*call.tensors, tracing.register(call.settings), call.wanted)  # type: ignore[no-any-return]
+        if not torch.is_grad_enabled():
+            return self._run(call)
+        return _Eager.apply(*call.tensors, self, call)  # type: ignore[no-untyped-call, no-any-return]
+
+    def _run(self, call: _Call, *, eager: bool = True) -> Tensors:
         if call.along and not self._twice:
             raise NotImplementedError(f"{self._name} has first derivatives only")
-        operands = list(map(Operand, settings.constants, *call[:3], call.wanted))
+        constants, options, dtype = call.settings
+        operands = list(
+            map(Operand, constants, call.inputs, call.undivided, call.directions, call.wanted)
+        )
+        for operand, undivided in zip(operands, call.undivided, strict=True):
+            # A traced graph cannot tell which of its own inputs need gradients.
+            operand.for_scale = eager and undivided is not None and not undivided.requires_grad
         upstream = None if call.upstream is None else call.upstream.numpy(force=True).astype(float)
-        more = () if self._length is None else (upstream,)
-        value = self._evaluate(*operands, *more, **settings.options)
-        result = as_result(value, call.dtype, settings.options["kernel"])
-        return result, *(operand.gradient() for operand in operands)
+        value = self._evaluate(*operands, *([] if self._length is None else [upstream]), **options)
+        return as_result(value, dtype, options["kernel"]), *(o.gradient() for o in operands)
 
-    def _shapes(self, *flat: Any) -> tuple[torch.Tensor, ...]:
-        call = _Call.of(flat)
-        given: list[Data] = [
-            constant if tensor is None else tensor
-            for constant, tensor in zip(registry.find(call.key).constants, call.inputs, strict=True)
+    def _run_dispatched(self, *flat: Any) -> Tensors:
+        outputs = self._run(_Call.of_dispatched(flat), eager=False)
+        return tuple(torch.empty(0, device="cpu") if t is None else t for t in outputs)
+
+    def _shapes(self, *flat: Any) -> Tensors:
+        call = _Call.of_dispatched(flat)
+        given = [
+            c if t is None else t for c, t in zip(call.settings.constants, call.inputs, strict=True)
         ]
         shape = () if self._length is None else (self._length(*given),)
         gradients = (
             tensor.new_empty(tensor.shape) if wanted else torch.empty(0, device="cpu")
             for tensor, wanted in zip(given, call.wanted, strict=True)
         )
-        return torch.empty(shape, dtype=call.dtype, device="cpu"), *gradients
+        return torch.empty(shape, dtype=call.settings.dtype, device="cpu"), *gradients
 
-    def _remember(self, ctx: Any, inputs: Sequence[Any], output: Sequence[torch.Tensor]) -> None:
-        call = _Call.of(inputs)
+    def _remember(self, ctx: Any, call: _Call, outputs: Tensors) -> None:
         ctx.set_materialize_grads(False)
-        ctx.settings, ctx.rest = registry.find(call.key), inputs[-3:]
-        ctx.guarded = call.along and all(map(_is_guarded, (*call.inputs, call.upstream)))
-        ctx.save_for_backward(*inputs[:-3], *(output[1:] if self._length is None else ()))
+        ctx.settings, ctx.wanted = call.settings, call.wanted
+        ctx.guarded = call.along and all(map(is_guarded, (*call.inputs, call.upstream)))
+        ctx.save_for_backward(*call.tensors, *(outputs[1:] if call.upstream is None else ()))
 
     def _backward(
-        self, ctx: Any, by_value: torch.Tensor | None, *by_gradients: torch.Tensor | None
-    ) -> tuple[torch.Tensor | None, ...]:
+        self, ctx: Any, needs: Sequence[bool], by_value: torch.Tensor | None, *by_gradients: Any
+    ) -> Tensors:
         n, saved = len(by_gradients), ctx.saved_tensors
-        call, found = _Call.of((*saved[: 3 * n + 1], *ctx.rest)), saved[3 * n + 1 :]
-        needs = _Call.of((*ctx.needs_input_grad[:-1], call.wanted))
-        none = (None,) * n
+        call, none = _Call.of(saved, ctx.settings, ctx.wanted), (None,) * n
         if not call.along:
-            by_inputs, by_upstream = self._chain(call, needs.inputs, by_value, by_gradients, found)
-            return (
-                *by_inputs,
-                *none,
-                *none,
-                by_upstream if needs.upstream else None,
-                None,
-                None,
-                None,
-            )
+            found = saved[3 * n + 1 :]
+            by_inputs, by_upstream = self._chain(call, needs[:n], by_value, by_gradients, found)
+            return *by_inputs, *none, *none, by_upstream if needs[3 * n] else None
         if not ctx.guarded:
-            _refuse_third()
+            refuse_third()
         # The outputs are linear in the directions, with the coefficients of one order lower.
-        plain = call._replace(directions=none)
-        by_directions, _ = self._chain(plain, needs.directions, by_value, by_gradients, ())
-        return *none, *none, *by_directions, None, None, None, None
+        plain = replace(call, directions=none)
+        by_directions, _ = self._chain(plain, needs[2 * n : 3 * n], by_value, by_gradients, ())
+        return *none, *none, *by_directions, None
 
     def _chain(
         self,
         call: _Call,
-        needed: Sequence[Any],
+        needed: Sequence[bool],
         by_value: torch.Tensor | None,
         by_gradients: Tensors,
         found: Tensors,
     ) -> tuple[Tensors, torch.Tensor | None]:
         """The gradients of ⟨by_value, f⟩ + ⟨by_gradients, ∇⟩ by the inputs and by the upstream."""
-        terms, by_upstream = [], None
-        asked = call._replace(wanted=list(needed))
-        if by_value is not None and self._length is not None:
-            terms.append(self._operator(*asked._replace(upstream=by_value).flat())[1:])
-        elif by_value is not None:
-            if not found or any(need > had for need, had in zip(needed, call.wanted, strict=True)):
-                found = self._operator(*asked.flat())[1:]
-            terms.append(
-                [by_value * g if need else g for g, need in zip(found, needed, strict=True)]
-            )
+        sums = (
+            [None] * len(needed)
+            if by_value is None
+            else self._gradients(call, needed, by_value, found)
+        )
         directions = [g if had else None for g, had in zip(by_gradients, call.wanted, strict=True)]
-        if (asked := asked._replace(directions=directions)).along:
-            guarded = asked._replace(
-                inputs=list(map(_guard, call.inputs)), upstream=_guard(call.upstream)
-            )
-            by_upstream, *curvature = self._operator(*guarded.flat())
-            terms.append(curvature)
-        sums = [
-            sum((term[i] for term in terms[1:]), terms[0][i]) if need and terms else None
-            for i, need in enumerate(needed)
-        ]
+        if all(direction is None for direction in directions):
+            return sums, None
+        inputs, upstream = list(map(guard, call.inputs)), guard(call.upstream)
+        by_upstream, *curvatures = self._apply(
+            _Call(inputs, call.undivided, directions, upstream, call.settings, list(needed))
+        )
+        for i, curvature in enumerate(curvatures):
+            if needed[i]:
+                sums[i] = curvature if sums[i] is None else sums[i] + curvature
         return sums, by_upstream
 
+    def _gradients(
+        self, call: _Call, needed: Sequence[bool], by_value: torch.Tensor, found: Tensors
+    ) -> list[Any]:
+        """Those that were found in the forward pass are for an upstream of ones."""
+        gradients: list[Any] = [None] * len(needed)
+        missing = list(needed)
+        for i, gradient in enumerate(found):
+            if needed[i] and call.wanted[i]:
+                factors = by_value[:, None] if gradient.ndim > by_value.ndim > 0 else by_value
+                gradients[i], missing[i] = factors * gradient, False
+        if any(missing):
+            scalar = self._length is None
+            again = replace(call, upstream=None if scalar else by_value, wanted=missing)
+            for i, gradient in enumerate(self._apply(again)[1:]):
+                if missing[i]:
+                    gradients[i] = by_value * gradient if scalar else gradient
+        return gradients
 
-def _refuse_third() -> NoReturn:
-    raise NotImplementedError("meanmap.torch has first and second derivatives, but no third one")
 
-
-class _ThirdDerivative(torch.autograd.Function):
-    """Marks an input of a second derivative. Autograd comes here only if it needs a third."""
+class _Eager(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, *flat: Any) -> Tensors:
+        ctx.operator, call = flat[-2:]
+        ctx.given = [tensor is not None for tensor in flat[:-2]]
+        outputs: Tensors = ctx.operator._run(call)
+        ctx.operator._remember(ctx, call, outputs)
+        return outputs
 
     @staticmethod
-    def forward(ctx: Any, tensor: torch.Tensor) -> torch.Tensor:
-        ctx.guards = True
-        return tensor.view_as(tensor)
-
-    @staticmethod
-    def backward(ctx: Any, upstream: torch.Tensor) -> NoReturn:
-        _refuse_third()
-
-
-def _guard(tensor: torch.Tensor | None) -> torch.Tensor | None:
-    if tensor is None or not (tensor.requires_grad and torch.is_grad_enabled()):
-        return tensor
-    return _ThirdDerivative.apply(tensor)  # type: ignore[no-untyped-call, no-any-return]
-
-
-def _is_guarded(tensor: torch.Tensor | None) -> bool:
-    """A traced graph has lost its guards."""
-    return tensor is None or not tensor.requires_grad or hasattr(tensor.grad_fn, "guards")
+    def backward(ctx: Any, *given: Any) -> Tensors:
+        used = will_be_used(ctx)
+        needs = [is_tensor and next(used) for is_tensor in ctx.given]
+        return *ctx.operator._backward(ctx, needs, *given), None, None

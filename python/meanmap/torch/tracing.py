@@ -1,17 +1,14 @@
-"""An operator takes tensors and text, so its kernel and other settings reach it by a key.
-
-An eager call's key lasts as long as its autograd graph. A traced graph may run at any time, so its
-keys last as long as the process.
-"""
+"""A traced graph holds only tensors and text, so it finds its kernel and options by a key."""
 
 from __future__ import annotations
 
 import uuid
-from dataclasses import dataclass, fields
-from typing import Any
-from weakref import WeakValueDictionary
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any, NamedTuple
 
 import torch
+from torch._subclasses.fake_tensor import FakeTensor
 from torch.fx.experimental.proxy_tensor import get_innermost_proxy_mode
 from torch.fx.experimental.symbolic_shapes import guard_scalar
 
@@ -19,32 +16,36 @@ from .._kernels import Kernel
 from .._types import Data
 
 
-@dataclass(eq=False)
-class Settings:
-    #: For each argument, what was given in place of a tensor.
+class Settings(NamedTuple):
+    #: For each input, what was given in place of a tensor.
     constants: tuple[Data, ...]
     options: dict[str, Any]
-    key: str = ""
+    dtype: torch.dtype
 
 
-_live: WeakValueDictionary[str, Settings] = WeakValueDictionary()
-_traced: list[Settings] = []
+#: A graph may run at any time, so these last as long as the process.
+_registered: dict[str, Settings] = {}
+_PROCESS = uuid.uuid4().hex[:8]
 
 
-def register(settings: Settings, *, lasting: bool = False) -> str:
-    if lasting or get_innermost_proxy_mode() is not None or torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
-        settings.key = uuid.uuid4().hex  # so that no other process has it
-        _traced.append(settings)
-    else:
-        settings.key = str(id(settings))
-    _live[settings.key] = settings
-    return settings.key
+def is_on(inputs: Sequence[torch.Tensor | None]) -> bool:
+    return (
+        torch.compiler.is_compiling()
+        or get_innermost_proxy_mode() is not None
+        or torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
+        or any(isinstance(tensor, FakeTensor) for tensor in inputs)
+    )
+
+
+def register(settings: Settings) -> str:
+    _registered[key := f"{_PROCESS}-{id(settings):x}"] = settings
+    return key
 
 
 def find(key: str) -> Settings:
-    if (settings := _live.get(key)) is None:
+    if key not in _registered:
         raise LookupError("this graph was traced in another process: trace it again in this one")
-    return settings
+    return _registered[key]
 
 
 # Dynamo follows the Python of a call without running it. So the settings are taken apart into
@@ -82,5 +83,5 @@ def _put_together(parts: Any) -> Any:
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def register_parts(parts: Any) -> str:
-    constants, options = _put_together(parts)
-    return register(Settings(constants, dict(options)), lasting=True)
+    constants, options, dtype = _put_together(parts)
+    return register(Settings(constants, dict(options), dtype))

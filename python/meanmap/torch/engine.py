@@ -1,0 +1,47 @@
+"""What autograd's engine will ask for: which gradients, and whether a third derivative."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import torch
+
+
+def will_be_used(ctx: Any) -> Iterator[bool]:
+    """For each tensor input of a node, whether this backward pass needs its gradient.
+
+    `needs_input_grad` says only whether some pass might. A gradient penalty's first asks for few.
+    """
+    for node, _ in ctx.next_functions:
+        try:
+            yield node is not None and torch._C._will_engine_execute_node(node)  # type: ignore[attr-defined]
+        except RuntimeError:  # it is a leaf whose gradient `autograd.grad` returns
+            yield True
+
+
+def refuse_third() -> NoReturn:
+    raise NotImplementedError("meanmap.torch has first and second derivatives, but no third one")
+
+
+class _ThirdDerivative(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, tensor: torch.Tensor) -> torch.Tensor:
+        ctx.guards = True
+        return tensor.view_as(tensor)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: torch.Tensor) -> NoReturn:
+        refuse_third()
+
+
+def guard(tensor: torch.Tensor | None) -> torch.Tensor | None:
+    """Marks an input of a second derivative. The engine comes to it only if it needs a third."""
+    if tensor is None or not (tensor.requires_grad and torch.is_grad_enabled()):
+        return tensor
+    return _ThirdDerivative.apply(tensor)  # type: ignore[no-untyped-call, no-any-return]
+
+
+def is_guarded(tensor: torch.Tensor | None) -> bool:
+    """A traced graph has lost its guards."""
+    return tensor is None or not tensor.requires_grad or hasattr(tensor.grad_fn, "guards")
