@@ -128,17 +128,19 @@ template <class T> void Products<T>::add_stand_ins(std::span<double> out) const 
       }
     }
   }
-  const RowPanel<T>& rows = panels_[spared_];
-  for (Index k = 0; k < depth_; ++k) {
-    Index best = 0;
-    T largest = 0;
-    for (Index i = 0; i < std::ssize(out) / depth_; ++i) {
-      if (const T value = rows.row(i)[k]; std::abs(value) > std::abs(largest)) {
-        best = i;
-        largest = value;
+  std::vector<T> largest(depth_);
+  std::vector<Index> best(depth_);
+  for (Index i = 0; i < std::ssize(out) / depth_; ++i) {
+    const T* row = panels_[spared_].row(i);
+    for (Index k = 0; k < depth_; ++k) {
+      if (std::abs(row[k]) > std::abs(largest[k])) {
+        best[k] = i;
+        largest[k] = row[k];
       }
     }
-    out[best * depth_ + k] -= largest != 0 ? lacking[k] / largest : 0;
+  }
+  for (Index k = 0; k < depth_; ++k) {
+    out[best[k] * depth_ + k] -= largest[k] != 0 ? lacking[k] / largest[k] : 0;
   }
 }
 

@@ -13,12 +13,14 @@ except ImportError as error:
     ) from error
 
 from .critics import gradient_penalty, repulsive_loss, scaled_mmd2, witness_distance
+from .deep import deep_kernel_test
 from .functions import hsic, kernel_means, mmd2, mmd2_variance, witness
 from .modules import HSICLoss, MMDLoss
 
 __all__ = [
     "HSICLoss",
     "MMDLoss",
+    "deep_kernel_test",
     "gradient_penalty",
     "hsic",
     "kernel_means",

@@ -46,7 +46,7 @@ class Prepared(NamedTuple):
 
 
 def prepare(arguments: Sequence[Argument]) -> Prepared:
-    given = [_checked(a.data, a.name) for a in arguments]
+    given = [checked(a.data, a.name) for a in arguments]
     types = [
         data.dtype
         for a, data in zip(arguments, given, strict=True)
@@ -81,7 +81,7 @@ def divide(rows: torch.Tensor, scale: Scale) -> torch.Tensor:
     )
 
 
-def _checked(data: Data, name: str) -> Data:
+def checked(data: Data, name: str) -> Data:
     """Half precision, which autocast makes, is computed in float32."""
     if isinstance(data, np.ndarray) and torch.compiler.is_dynamo_compiling():
         return torch.from_numpy(data)
@@ -136,8 +136,8 @@ def _checked_scale(scale: Any, name: str) -> torch.Tensor:
         return torch.tensor(values, dtype=torch.float64, device="cpu")
     if scale.dtype == torch.bool or scale.is_complex():
         raise TypeError(f"{name} must hold real numbers, not {scale.dtype}")
-    checked: torch.Tensor = _positive(_checked(scale, name), name)
-    return checked
+    positive: torch.Tensor = _positive(checked(scale, name), name)
+    return positive
 
 
 @torch.library.custom_op("meanmap::positive", mutates_args=())

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import torch
 
 
-def will_be_used(ctx: Any) -> Iterator[bool]:
-    """For each tensor input of a node, whether this backward pass needs its gradient.
+def will_run(node: Any) -> bool:
+    """Whether this backward pass needs the gradient that goes to a node.
 
-    `needs_input_grad` says only whether some pass might. A gradient penalty's first asks for few.
+    `needs_input_grad` says only whether some pass might.
     """
-    for node, _ in ctx.next_functions:
-        try:
-            yield node is not None and torch._C._will_engine_execute_node(node)  # type: ignore[attr-defined]
-        except RuntimeError:  # it is a leaf whose gradient `autograd.grad` returns
-            yield True
+    try:
+        return bool(torch._C._will_engine_execute_node(node))  # type: ignore[attr-defined]
+    except RuntimeError:  # it is a leaf whose gradient `autograd.grad` returns
+        return True
 
 
 def refuse_third() -> NoReturn:

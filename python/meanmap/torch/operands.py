@@ -12,6 +12,7 @@ from .. import _checks
 from .._kernels import Kernel
 from .._kernels.encoding import Tables
 from .._samples import Sample
+from .._samples.reading import surely_finite
 from .._types import Array, Data, Floats
 
 
@@ -88,6 +89,8 @@ class Operand:
 
 
 def as_result(values: Floats | float, dtype: torch.dtype, source: object) -> torch.Tensor:
-    result = torch.from_numpy(np.asarray(values, order="C")).to(dtype)  # NumPy would warn
-    _checks.no_overflow(result.numpy(), source)
-    return result
+    with np.errstate(over="ignore"):
+        typed = np.asarray(values, np.float32 if dtype == torch.float32 else np.float64, order="C")
+    if not surely_finite(typed):
+        _checks.no_overflow(typed, source)
+    return torch.from_numpy(typed)

@@ -18,7 +18,7 @@ import torch
 from .._types import Floats
 from . import tracing
 from .arguments import Argument, prepare
-from .engine import guard, is_guarded, refuse_third, will_be_used
+from .engine import guard, is_guarded, refuse_third, will_run
 from .operands import Operand, as_result
 from .tracing import Settings
 
@@ -223,13 +223,18 @@ class _Eager(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *flat: Any) -> Tensors:
         ctx.operator, call = flat[-2:]
-        ctx.given = [tensor is not None for tensor in flat[:-2]]
         outputs: Tensors = ctx.operator._run(call)
         ctx.operator._remember(ctx, call, outputs)
         return outputs
 
     @staticmethod
     def backward(ctx: Any, *given: Any) -> Tensors:
-        used = will_be_used(ctx)
-        needs = [is_tensor and next(used) for is_tensor in ctx.given]
+        needs = list(ctx.needs_input_grad)
+        if given[0] is not None and not all(fused := ctx.operator._fused):
+            # A gradient penalty's first pass needs the fused gradient alone.
+            nodes = (node for node, _ in ctx.next_functions if node is not None)
+            for i, is_fused in enumerate(fused):
+                if needs[i]:
+                    node = next(nodes)
+                    needs[i] = is_fused or will_run(node)
         return *ctx.operator._backward(ctx, needs, *given), None, None
