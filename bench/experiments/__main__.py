@@ -25,6 +25,7 @@ from . import (
     sizes,
     streams,
     tails,
+    training,
     two_sample,
 )
 from .common import publish
@@ -52,6 +53,7 @@ MODULES = (
     retrieval,
     depth,
     learning,
+    training,
 )
 
 

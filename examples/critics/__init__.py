@@ -1,0 +1,1 @@
+"""Training with meanmap.torch. Run each as ``python -m examples.critics.ring [folder] [steps]``."""
