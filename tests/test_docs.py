@@ -8,14 +8,17 @@ from itertools import combinations
 from pathlib import Path
 from types import SimpleNamespace
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 from sklearn.preprocessing import normalize
 
 import meanmap as mm
+from examples.critics import autoencoder, digits, nuisance, ring, trained_test
 from promises import PUBLIC
 
 ROOT = Path(__file__).parents[1]
@@ -172,3 +175,41 @@ def test_sentences(example, data, tmp_path):
 
 def test_citations(example, data, tmp_path):
     assert float(example("citations.py", data, tmp_path).split()[-1]) >= 0.79
+
+
+class TestCritics:
+    """One short run of each. The manual has the figures of whole ones."""
+
+    @pytest.fixture(autouse=True)
+    def _seed(self):
+        torch.manual_seed(0)
+        yield
+        plt.close("all")
+
+    def cells(self, example, *arguments):
+        text, _ = example.report([0], *arguments)
+        rows = [line.strip("| ").split(" | ") for line in text.splitlines()[2:]]
+        return {name: [float(cell.split()[0]) for cell in cells] for name, *cells in rows}
+
+    def test_digits(self):
+        untrained, trained = (self.cells(digits, steps) for steps in (4, 60))
+        assert abs(trained.pop("training digits")[0]) < 0.15
+        assert all(trained[name][1] < untrained[name][1] / 2 for name in trained)
+
+    def test_ring(self):
+        shares = self.cells(ring, 500)
+        assert shares.pop("the ring")[1] == pytest.approx(1 - np.exp(-4.5), abs=0.005)
+        assert all(emptiest > 0 for emptiest, _ in shares.values())
+
+    def test_autoencoder(self):
+        found = self.cells(autoencoder, 300)
+        assert found["WAE-MMD"][1] < 1.5
+        assert found["plain"][2] == 0.001
+
+    def test_nuisance(self):
+        found = self.cells(nuisance, 300)
+        assert found["with HSIC"][0] > 0.9
+        assert found["with HSIC"][1] < 0.6 < found["plain"][1]
+
+    def test_trained_test(self):
+        assert self.cells(trained_test, 4, 1)["real against generated digits, 300"] == [1, 1]

@@ -105,7 +105,7 @@ def plain_witness(x, y, at, bandwidth):
 
 
 def critic_step(n, *, plain, with_mmd2=True):
-    """The gradients of a critic's loss by its features, which is all of a step that meanmap runs."""
+    """The gradients of a critic's loss by its features: all of a step that meanmap runs."""
     x, y, kernel = normal(n, 64, "float32")
     x, y, at = (torch.from_numpy(z).requires_grad_() for z in (x, y, (x + y) / 2))
     ours, peers = mmd_losses(kernel)

@@ -152,6 +152,7 @@ def report(seeds, steps=3000):
         [name, *(mean_and_range([r[name][i] for r in runs], 2) for i in (0, 1))] for name in runs[0]
     ]
     figure, panels = plt.subplots(2, 3, figsize=(9, 6.6), layout="constrained")
+    figure.get_layout_engine().set(wspace=0.1, hspace=0.05)
     for ax, name in zip(panels.flat, ["training digits", "plain", *CRITICS], strict=True):
         show_digits(ax, runs[0][name][2], name)
     return table(["Rows", "Classifier's distance", "Fréchet distance"], rows), figure

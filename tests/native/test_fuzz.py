@@ -53,6 +53,8 @@ MESSAGE = (TRANSITION, values(2, 2))
 TEXTS = (np.array([1, 2, 1, 0, 2], np.uint32), ints(0, 3, 3, 5))
 CHARTS = (ints(2, 1), ints(2, 8), values(2), values(3))
 SCORING = (values(4, 2), 1.0, values(2), values(2), values(3, 1), ints(0, 1), values(6))
+VARIABLES = (X, values(6, 2), (values(6, 2),), False), (Y, values(4, 2), (), True)
+FORM = (values(6), values(4), values(6), values(4))
 
 #: A valid call of each function, less its control. A suffix tells apart two calls of one.
 CALLS = {
@@ -61,6 +63,8 @@ CALLS = {
     "add_curve_sums": (2, np.sort(values(2, 3)), values(2, 3, 2), *X, BINS, values(2, 4)),
     "add_pair_sums": (2, ints(0), ints(1), values(1), *X, BINS, values(2, 1)),
     "add_matrix_product": (values(2, 4), values(4, 3), 4, values(2, 3)),
+    "bilinear_gradient": (K, *VARIABLES, [FORM, FORM], False),
+    "bilinear_gradient within": (DOTS, VARIABLES[0], None, [FORM[:1] * 4], True),
     "block_errors": ([K, K], X, ints(2, 6), values(6, 2), 0.1, values(6, 2), True, values(6, 2)),
     "count_substrings": (*TEXTS, 1, 3, True),
     "count_words": (*TEXTS, np.array([0, 1, 1], np.uint8), True),
@@ -90,6 +94,8 @@ CALLS = {
     "mmd2": (K, X, Y, 0, values(6), values(4), 1, False),
     "mmd2 blocks": (K, X, Y, 4, None, None, 2, True),
     "mmd2 linear": (LINEAR, X, Y, 1, None, None, 1, False),
+    "mmd2_gradient": (K, *VARIABLES, 1, None, None, 1, False),
+    "mmd2_variance_gradient": (K, (X, None, (), False), VARIABLES[1], True),
     "mmd2_estimate": (K, X, Y, False),
     "mmd2_feature_permutations": (values(6, 3), [1, 2], SPLITS, 3, 0),
     "mmd2_permutations": ([K], X, SPLITS, 3, 0),

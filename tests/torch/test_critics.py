@@ -40,6 +40,13 @@ class TestWitness:
         with pytest.raises(ValueError, match=r"at has a missing value \(NaN\) in row 0"):
             mm.torch.witness(x, y, gappy, nan_policy="omit")
 
+    def test_an_array_may_be_refilled_before_the_backward_pass(self, draw):
+        x, y, at = draw(4, 2), np.eye(2), np.ones((3, 2))
+        values = mm.torch.witness(x, y, at).sum()
+        expected = grad(values, x, retain_graph=True)
+        at += 1
+        assert_same(grad(values, x), expected, 0)
+
     def test_widths_must_agree(self, draw):
         with pytest.raises(ValueError, match="x has 2 columns, but at has 3"):
             mm.torch.witness(draw(4, 2), draw(4, 2), draw(4, 3))
@@ -115,8 +122,11 @@ class TestLosses:
     @pytest.mark.parametrize("loss", [mm.torch.gradient_penalty, mm.torch.scaled_mmd2])
     def test_modes_and_bad_input(self, loss, critic, draw):
         x, options = draw(5, 6), {"critic": critic, "kernel": UNIT}
-        with torch.no_grad():
-            assert not loss(x, x + 1, **options).requires_grad
+        for mode in (torch.no_grad, torch.inference_mode):
+            with mode():
+                assert not loss(x - 1, x + 1, **options).requires_grad
+        with pytest.raises(ValueError, match="x must be on the CPU"):
+            loss(x.to("meta"), x, **options)
         loss(x, x, **options).backward()  # the witness is flat
         assert critic[1].weight.grad.isfinite().all()
         with pytest.raises(TypeError, match="y must be a tensor of floats"):

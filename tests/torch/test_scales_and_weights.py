@@ -17,7 +17,9 @@ FUNCTIONS += [lambda x, y, **options: mm.torch.witness(x, y, y[:2] + 1, **option
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)
-@pytest.mark.parametrize("scale", [2, 0.3, [0.5, 3.0], np.array([0.5, 3.0]), torch.tensor([2.0])])
+@pytest.mark.parametrize(
+    "scale", [2, 0.3, [0.5, 3.0], np.array([0.5, 3.0]), np.array(2.0), torch.tensor([2.0])]
+)
 def test_a_scale_multiplies_the_bandwidth_of_the_undivided_rows(function, scale, draw):
     x, y = draw(9, 2), draw(7, 2)
     widths = (
@@ -87,8 +89,8 @@ def test_the_rows_set_the_type(draw):
         ([1.0, float("nan")], "scale must be finite"),
         ([1.0, 2.0, 3.0], r"shape \(3,\) and x has 2 columns"),
         ([], r"shape \(0,\)"),
-        ([[1.0, 2.0]], "scale must be (a|one) number"),
-        (True, "scale must (be a number|hold real numbers)"),
+        ([[1.0, 2.0]], "scale must be one number"),
+        (True, "scale must hold real numbers"),
     ],
 )
 def test_a_bad_scale(function, wrap, scale, message, draw):
@@ -96,8 +98,25 @@ def test_a_bad_scale(function, wrap, scale, message, draw):
         function(draw(5, 2), draw(5, 2), scale=wrap(scale))
 
 
+@pytest.mark.parametrize("wrap", [torch.tensor, np.array, lambda z: z.astype(float)])
+def test_a_scale_rounds_no_argument(wrap):
+    z, times = torch.arange(30.0), wrap(1_700_000_000 + np.arange(30))
+    assert mm.torch.hsic(z, times, scale_y=1).item() == pytest.approx(
+        mm.torch.hsic(z, times).item()
+    )
+
+
 def test_more_bad_scales(draw):
     x = draw(4, 2)
+    for scale in (1e-50, 1e50):
+        with pytest.raises(ValueError, match=r"outside the range of torch\.float32"):
+            mm.torch.mmd2(x.float(), x.float(), scale=scale)
+    with pytest.raises(TypeError, match="real numbers, not 'median'"):
+        mm.torch.mmd2(x, x, scale="median")
+    with pytest.raises(ValueError, match="would keep its first value"):
+        mm.torch.MMDLoss(scale=x[0].exp())
+    with pytest.raises(ValueError, match="scale_y must be positive"):
+        mm.torch.HSICLoss(scale_y=-1)
     with pytest.raises(ValueError, match="scale must be on the CPU"):
         mm.torch.mmd2(x, x, scale=torch.ones(2, device="meta"))
     with pytest.raises(TypeError, match="scale_y divides dense numbers, but y holds text"):

@@ -74,7 +74,7 @@ def test_other_constants_break_the_graph_and_stay_right(inputs):
         return mm.torch.mmd2(x + y, frame, scale=s).exp()
 
     fast = compiled(loss)
-    for frame in (pd.DataFrame(FIXED), pd.DataFrame(2 * FIXED)):
+    for frame in (pd.DataFrame(FIXED), pd.DataFrame(2 * FIXED), FIXED.tolist()):
         fresh = inputs()
         assert_same(*(with_gradients(f, *fresh, frame=frame) for f in (fast, loss)))
 
@@ -99,6 +99,18 @@ def test_a_compiled_step_with_a_penalty(inputs):
 
     fresh = inputs()
     assert_same(with_gradients(compiled(loss), *fresh), with_gradients(loss, *fresh))
+
+
+def test_a_compiled_loss_follows_a_scale_that_is_no_tensor(inputs):
+    fast, (x, y, _) = compiled(LOSSES["median"], fullgraph=True), inputs()
+    for scale in (1.0, 2.0, 3.0, [1.0, 2.0], [2.0, 3.0], np.array([2.0, 1.0])):
+        assert_same([fast(x, y, scale)], [LOSSES["median"](x, y, scale)])
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+def test_jit_trace(inputs):
+    traced, fresh = torch.jit.trace(LOSSES["median"], inputs(), check_trace=False), inputs()
+    assert_same(with_gradients(traced, *fresh), with_gradients(LOSSES["median"], *fresh))
 
 
 def test_export(inputs):

@@ -1,8 +1,8 @@
 """Kernel losses for PyTorch on CPU tensors, with derivatives from the core in linear memory.
 
-`functions` check and scale their `arguments`, and call custom `operators`, which work with
-autograd's `engine` and under `tracing`. Inside those, `evaluations` read the `operands` and call the
-core. `modules`, `critics` and the `deep` kernel's test are built on the functions.
+`functions` check their `arguments`, apply `scales`, and call custom `operators`, which work with
+autograd's `engine` and under `tracing`. Inside those, `evaluations` read the `operands` and call
+the core. `modules`, `critics` and the `deep` kernel's test are built on the functions.
 """
 
 try:

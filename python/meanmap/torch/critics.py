@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeAlias, TypeVar, cast
 
 import torch
 
 from .. import _checks
 from .._kernels import Kernel
-from .arguments import Scale, divide
+from .arguments import checked
 from .functions import kernel_means, mmd2, witness
+from .scales import Scale, divided, read_scale
 
 Critic: TypeAlias = Callable[[torch.Tensor], torch.Tensor]
 F = TypeVar("F", bound=Callable[..., torch.Tensor])
@@ -60,10 +62,10 @@ def gradient_penalty(
     >>> penalty.item()
     4.0
     """
-    _require_inputs(x, y)
+    _check_inputs(x, y)
     n = min(len(x), len(y))
     shares = torch.rand(n, *(x.ndim - 1) * [1], dtype=x.dtype, generator=generator)
-    with torch.enable_grad():
+    with _recording(x, y) as (x, y):
         at = (x[:n] + shares * (y[:n] - x[:n])).detach().requires_grad_()
         values = witness(critic(x), critic(y), critic(at), kernel=kernel, scale=scale)
         slopes = _slopes(values, at)
@@ -108,12 +110,16 @@ def scaled_mmd2(
     >>> round(11 * loss.item(), 4)
     0.7689
     """
-    _require_inputs(x, y)
+    _check_inputs(x, y)
     strength = _checks.positive(strength, "strength")
-    with torch.enable_grad():
+    with _recording(x, y) as (x, y):
         inputs = x if x.requires_grad else x.detach().requires_grad_()
         features = critic(inputs)
-        columns = divide(features, scale).reshape(len(x), -1).unbind(1)
+        scaled = features
+        if scale is not None:
+            divisor = read_scale(checked(scale, "scale"), "scale", features.dtype)
+            scaled = divided(features, divisor, ("the critic's output", "scale"))
+        columns = scaled.reshape(len(x), -1).unbind(1)
         squares = torch.stack([_slopes(column, inputs).square().sum() for column in columns])
     return mmd2(features, critic(y), kernel=kernel, scale=scale) / (
         1 + strength * squares.sum() / len(x)
@@ -178,14 +184,22 @@ def witness_distance(
     return witness(x, y, at, kernel=kernel, scale=scale).square().mean()
 
 
-def _require_inputs(x: torch.Tensor, y: torch.Tensor) -> None:
+def _check_inputs(x: torch.Tensor, y: torch.Tensor) -> None:
     for name, rows in (("x", x), ("y", y)):
         if not (isinstance(rows, torch.Tensor) and rows.is_floating_point() and rows.ndim > 0):
             raise TypeError(f"{name} must be a tensor of floats with a row for each input")
+        checked(rows, name)
     if x.shape[1:] != y.shape[1:]:
         raise ValueError(
             f"the rows of x have shape {tuple(x.shape[1:])}, but those of y {tuple(y.shape[1:])}"
         )
+
+
+@contextmanager
+def _recording(*inputs: torch.Tensor) -> Iterator[list[torch.Tensor]]:
+    """A slope needs a graph, even in a loop that only validates."""
+    with torch.inference_mode(False), torch.enable_grad():
+        yield [rows.clone() if rows.is_inference() else rows for rows in inputs]
 
 
 def _slopes(values: torch.Tensor, inputs: torch.Tensor) -> torch.Tensor:

@@ -37,8 +37,8 @@ def deep_kernel_test(
     The kernel is a Gaussian on a network's features times a Gaussian on the standardised rows
     (Liu et al., 2020). The network and the scales ascend MMD² over the root of `mmd2_variance`. As
     training can overfit, the kernels before it, after a quarter and at its end are tested jointly.
-    The level is exact for independent rows, whatever is learnt. A step costs O(b² d) beside the network,
-    for batches of b ≤ 256 rows a side.
+    The level is exact for independent rows, whatever is learnt. Beside the network, a step costs
+    O(b² d), for batches of b ≤ 256 rows a side.
 
     Parameters
     ----------
@@ -46,7 +46,7 @@ def deep_kernel_test(
         Numbers and categories, but no free text. Arrays and tensors may have more dimensions, as
         images do. Each side needs four rows to train on and two to test.
     network : torch.nn.Module, optional
-        Gives features for a batch of rows as they were passed, which must be numbers. A copy is
+        Gives features for a batch of rows in their own shape and units, as floats. A copy is
         trained. It must not have seen these rows. The default is a small perceptron.
     train_size : float
         The share of each sample that is drawn for training.
@@ -59,8 +59,9 @@ def deep_kernel_test(
     Returns
     -------
     TwoSampleResult
-        Of the tested rows. Its `kernel`, the strongest of the three, and its `witness` take rows like those of `x`, flattened, and
-        ``kernel.network`` is the trained network. It pickles, but `meanmap.save` refuses it.
+        Of the tested rows. Its `kernel`, the strongest of the three, and its `witness` take rows
+        like those of `x`, flattened. ``kernel.network`` is that kernel's network. The result
+        pickles, but `meanmap.save` refuses it.
 
     Examples
     --------

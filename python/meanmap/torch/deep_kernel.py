@@ -25,7 +25,7 @@ _UNIT = Gaussian(1.0)
 _BATCH, _FIRST_BATCH = 256, 1000  # rows of each sample
 _HIDDEN, _FEATURES = 64, 16
 _MOST_LEVELS = 64
-_FENCE = 100  # spreads, beyond which a value is an outlier
+_FENCE = 100  # spreads, beyond which outliers are drawn in
 _WIDTHS = 2.0 ** np.arange(1, -7, -1)  # times the median distance
 _FAINT = 8  # how much wider the kernel on the untrained features starts
 _NETWORK_RATE, _SCALE_RATE = 1e-3, 5e-2
@@ -60,7 +60,8 @@ class Columns:
         require_memory(32 * len(rows) * rows.width, "a network's input", "pass fewer columns")
         given = match([self.model, rows])[1].dense()
         with np.errstate(over="ignore"):
-            numbers = np.clip((given[:, self.numbers] - self.centre) / self.spread, -_FENCE, _FENCE)
+            scores = np.clip((given[:, self.numbers] - self.centre) / self.spread, -1e300, 1e300)
+        numbers = _FENCE * np.arcsinh(scores / _FENCE)
         return given, np.column_stack([numbers, *(given[:, j] == code for j, code in self.labels)])
 
 
@@ -121,6 +122,10 @@ class DeepKernel(Kernel):
         return self.features.network
 
     @property
+    def characteristic(self) -> bool:
+        return not self.features.columns.labels  # rare labels share their indicators
+
+    @property
     def _bound(self) -> float:
         return 1.0
 
@@ -143,7 +148,8 @@ class DeepKernel(Kernel):
         return _UNIT._describe(encoder.derived((self, columns), make))
 
     def __repr__(self) -> str:
-        return f"DeepKernel({type(self.network).__name__}, columns={self.features.columns.model.width})"
+        width = self.features.columns.model.width
+        return f"DeepKernel({type(self.network).__name__}, columns={width})"
 
 
 def train(
@@ -159,6 +165,7 @@ def train(
     Training may overfit, so this gives the kernel before it, after a quarter and at its end.
     """
     features = Features(Columns.of(pool([x, y])), network, shape)
+    unused = deepcopy(features)  # a module that has run may hold a graph, which has no copy
     sides = [features.inputs(sample) for sample in (x, y)]
 
     def batch(size: int) -> tuple[list[torch.Tensor], int]:
@@ -167,7 +174,9 @@ def train(
         return list(map(torch.cat, zip(*rows, strict=True))), len(picks[0])
 
     def snapshot() -> DeepKernel:
-        return DeepKernel(deepcopy(features).eval().requires_grad_(False))
+        copy = deepcopy(unused)
+        copy.load_state_dict(features.state_dict())
+        return DeepKernel(copy.eval().requires_grad_(False))
 
     _choose_widths(features.eval(), *batch(_FIRST_BATCH))
     kernels = [snapshot()]
@@ -196,9 +205,9 @@ def _power(rows: torch.Tensor, m: int, ridge: float) -> torch.Tensor:
 
 @torch.no_grad()
 def _choose_widths(features: Features, inputs: Sequence[torch.Tensor], m: int) -> None:
-    """Start from the best multiple of the median distances, since a wide kernel is blind to detail."""
+    """Start from the best multiple of the median distances: a wide kernel is blind to detail."""
     medians = [Gaussian().resolve(part).bandwidth for part in features.parts(*inputs)]  # type: ignore[attr-defined]
     features.log_widths.copy_(torch.tensor([_FAINT * medians[0], medians[1]]).log())
     rows = features(*inputs)
     best = max(_WIDTHS, key=lambda width: _power(rows / width, m, 1e-12).item())
-    features.log_widths += math.log(best)
+    features.log_widths.add_(math.log(best))

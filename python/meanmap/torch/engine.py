@@ -13,7 +13,7 @@ def will_run(node: Any) -> bool:
     `needs_input_grad` says only whether some pass might.
     """
     try:
-        return bool(torch._C._will_engine_execute_node(node))  # type: ignore[attr-defined]
+        return bool(torch._C._will_engine_execute_node(node))
     except RuntimeError:  # it is a leaf whose gradient `autograd.grad` returns
         return True
 

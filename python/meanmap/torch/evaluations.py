@@ -46,10 +46,10 @@ def mmd2(
             means = Means((x, y), whole.samples, whole.centred, diagonal=estimator == "biased")
             value = float(_SIGNS @ means.weighted((u, v), _SIGNS, control))
         else:
-            spec, first, second, *options = plan.encoded()
+            spec, first, second, code, of_x, of_y, runs, single = plan.encoded()
             (a, b), kernel = plan.samples, plan.kernel
             variables = x.variable(a, kernel, first), y.variable(b, kernel, second)
-            value = core.mmd2_gradient(spec, *variables, *options, control)
+            value = core.mmd2_gradient(spec, *variables, code, of_x, of_y, runs, single, control)
     return plan.checked(value) if all(o.direction is None for o in (x, y, u, v)) else value
 
 

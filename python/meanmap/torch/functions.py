@@ -12,8 +12,9 @@ from .._kernels.radial import DEFAULT_KERNEL
 from .._samples import count_rows
 from .._types import Data, NanPolicy
 from . import evaluations
-from .arguments import Argument, Scale
+from .arguments import Argument
 from .operators import Operator
+from .scales import Scale
 
 _MMD2 = Operator(evaluations.mmd2, ("x", "y", "x_weights", "y_weights"))
 _HSIC = Operator(evaluations.hsic, ("x", "y"), twice=False)
@@ -45,10 +46,10 @@ def mmd2(
     nan_policy: NanPolicy = "raise",
     progress: bool | None = None,
 ) -> torch.Tensor:
-    """MMD² = E k(X, X′) + E k(Y, Y′) − 2 E k(X, Y), twice differentiable by rows, scale and weights.
+    """MMD² = E k(X, X′) + E k(Y, Y′) − 2 E k(X, Y), twice differentiable by all its tensors.
 
-    The value and the gradients take one pass, in O((m + n)² d) time and O((m + n) d) memory. A second
-    derivative takes one more.
+    The value and the gradients take one pass, in O((m + n)² d) time and O((m + n) d) memory. A
+    second derivative takes one more.
 
     Parameters
     ----------
@@ -210,7 +211,8 @@ def kernel_means(
     Examples
     --------
     >>> import torch
-    >>> mm.torch.kernel_means(torch.tensor([1.0, 2.0]), torch.tensor([3.0, 5.0]), kernel=mm.Linear())
+    >>> x, y = torch.tensor([1.0, 2.0]), torch.tensor([3.0, 5.0])
+    >>> mm.torch.kernel_means(x, y, kernel=mm.Linear())
     tensor([ 2., 15.,  6.])
     """
     samples = _samples(kernel, scale, nan_policy, x=x, y=y)

@@ -53,7 +53,10 @@ class _Region(NamedTuple):
     def mean_along(
         self, p: Floats, q: Floats, factor: float, dp: Floats, dq: Floats
     ) -> tuple[float, Floats, Floats]:
-        """The derivative of all that `mean` finds, as p and q move along dp and dq."""
+        """The derivative of all that `mean` finds, as p and q move along dp and dq.
+
+        With p over the total mass, f = pᵀKq, and so df = dpᵀKq + pᵀK dq.
+        """
         total = np.sum(p * self.mass(q))
         growth = np.sum(dp * self.mass(q) + p * self.mass(dq)) / total
         p, dp = p / total, (dp - growth * p) / total
@@ -64,7 +67,7 @@ class _Region(NamedTuple):
 
 
 class Means:
-    """Its methods give the three means, and add the gradient of factors · means to the operands'."""
+    """Its methods find the three means, and give the operands the gradient of factors · means."""
 
     def __init__(
         self,
@@ -106,9 +109,11 @@ class Means:
     ) -> Floats:
         means = np.zeros(3)
         moves = [bool(variable.direction) for variable in self._variables]
+        is_plain = not any(moves) and rates is None
+        # Along directions, the rows' movement and the weights' each add a term.
         for k, ((i, j), part) in enumerate(control.each(_REGIONS)):
             terms = []
-            if moves[i] or moves[j] or not (any(moves) or rates):
+            if is_plain or moves[i] or moves[j]:
                 region = self._region(self._variables, i, j, part)
                 terms.append(region.mean(weights[i], weights[j], factors[k]))
             if rates:

@@ -9,14 +9,22 @@ import torch
 from .._kernels import Kernel, check_kernel
 from .._kernels.radial import DEFAULT_KERNEL
 from .._types import Data
-from .arguments import Scale
+from .arguments import checked
 from .functions import hsic, mmd2
+from .scales import Scale, read_scale
 
 
 class _Loss(torch.nn.Module):
     def _hold(self, **scales: Scale) -> None:
         """A parameter is the module's own. Another tensor is a buffer, and so is saved with it."""
         for name, scale in scales.items():
+            if isinstance(scale, torch.Tensor) and not scale.is_leaf:
+                raise ValueError(
+                    f"{name} is computed from a parameter, and a module would keep its first "
+                    "value: pass it to the function at each step"
+                )
+            if scale is not None:
+                read_scale(checked(scale, name), name, torch.float64)
             if isinstance(scale, torch.Tensor) and not isinstance(scale, torch.nn.Parameter):
                 self.register_buffer(name, scale)
             else:

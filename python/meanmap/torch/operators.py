@@ -46,7 +46,7 @@ class _Call:
 
     @classmethod
     def of_dispatched(cls, flat: Sequence[Any]) -> _Call:
-        return cls.of(flat, tracing.find(flat[-2]), flat[-1])
+        return cls.of(flat, tracing.find(flat[-2]), [flag == 1 for flag in flat[-1]])
 
     @property
     def tensors(self) -> Tensors:
@@ -60,7 +60,7 @@ class _Call:
 class Operator:
     """Registers `evaluate`, which takes an `Operand` for each input, and the options.
 
-    A vector function has a `length`, and takes the upstream too. The gradients by the `fused` inputs
+    A vector function has a `length`, and takes the upstream too. The gradients by `fused` inputs
     are found with the value: any of a scalar, or one whose rows each move one entry of a vector.
     """
 
@@ -79,7 +79,7 @@ class Operator:
         tensors = [f"{role}{one}" for role in ("", "undivided_", "along_") for one in inputs]
         _LIBRARY.define(  # type: ignore[no-untyped-call]
             f"{name}({''.join(f'Tensor? {tensor}, ' for tensor in tensors)}Tensor? upstream, "
-            f"str settings, bool[] wanted) -> (Tensor{', Tensor' * len(inputs)})"
+            f"str settings, int[] wanted) -> (Tensor{', Tensor' * len(inputs)})"
         )
         _LIBRARY.impl(name, self._run_dispatched, "CompositeExplicitAutograd")  # type: ignore[no-untyped-call]
         self._operator = getattr(torch.ops.meanmap, name).default
@@ -95,11 +95,11 @@ class Operator:
 
     def __call__(self, *arguments: Argument, **options: Any) -> torch.Tensor:
         compiling = torch.compiler.is_dynamo_compiling()
-        if compiling and not tracing.is_plain(
-            ([a.data for a in arguments if not a.is_array], list(options.values()))
-        ):
+        if compiling and not _can_compile(arguments, options):
             return self._uncompiled(*arguments, **options)  # type: ignore[no-any-return]
-        constants, inputs, undivided, dtype = prepare(arguments)
+        constants, inputs, undivided, dtype = prepare(
+            arguments, lasting=not compiling and torch.is_grad_enabled()
+        )
         wanted = [
             fused and tensor is not None and tensor.requires_grad and torch.is_grad_enabled()
             for fused, tensor in zip(self._fused, inputs, strict=True)
@@ -109,7 +109,8 @@ class Operator:
             key = tracing.register_parts(
                 tracing.taken_apart((constants, tuple(options.items()), dtype))
             )
-            return self._operator(*inputs, *undivided, *none, None, key, wanted)[0]  # type: ignore[no-any-return]
+            flags = [int(flag) for flag in wanted]
+            return self._operator(*inputs, *undivided, *none, None, key, flags)[0]  # type: ignore[no-any-return]
         call = _Call(inputs, undivided, none, None, Settings(constants, options, dtype), wanted)
         return self._apply(call)[0]  # type: ignore[no-any-return]
 
@@ -117,7 +118,8 @@ class Operator:
 
     def _apply(self, call: _Call) -> Tensors:
         if tracing.is_on(call.inputs):
-            return self._operator(*call.tensors, tracing.register(call.settings), call.wanted)  # type: ignore[no-any-return]
+            key, wanted = tracing.register(call.settings), list(map(int, call.wanted))
+            return self._operator(*call.tensors, key, wanted)  # type: ignore[no-any-return]
         if not torch.is_grad_enabled():
             return self._run(call)
         return _Eager.apply(*call.tensors, self, call)  # type: ignore[no-untyped-call, no-any-return]
@@ -130,7 +132,8 @@ class Operator:
             map(Operand, constants, call.inputs, call.undivided, call.directions, call.wanted)
         )
         for operand, undivided in zip(operands, call.undivided, strict=True):
-            # A traced graph cannot tell which of its own inputs need gradients.
+            # The gradient by constant rows over a scale is only ever summed into the scale's, so
+            # the core need not find it row by row. A traced graph cannot tell which are constant.
             operand.for_scale = eager and undivided is not None and not undivided.requires_grad
         upstream = None if call.upstream is None else call.upstream.numpy(force=True).astype(float)
         value = self._evaluate(*operands, *([] if self._length is None else [upstream]), **options)
@@ -161,17 +164,19 @@ class Operator:
     def _backward(
         self, ctx: Any, needs: Sequence[bool], by_value: torch.Tensor | None, *by_gradients: Any
     ) -> Tensors:
+        """`needs` and the result go as `_Call.tensors` do. The fused gradients were saved last."""
         n, saved = len(by_gradients), ctx.saved_tensors
         call, none = _Call.of(saved, ctx.settings, ctx.wanted), (None,) * n
+        needed = _Call.of(needs, call.settings, call.wanted)
         if not call.along:
-            found = saved[3 * n + 1 :]
-            by_inputs, by_upstream = self._chain(call, needs[:n], by_value, by_gradients, found)
-            return *by_inputs, *none, *none, by_upstream if needs[3 * n] else None
+            found = saved[len(call.tensors) :]
+            by_inputs, by_upstream = self._chain(call, needed.inputs, by_value, by_gradients, found)
+            return *by_inputs, *none, *none, by_upstream if needed.upstream else None
         if not ctx.guarded:
             refuse_third()
         # The outputs are linear in the directions, with the coefficients of one order lower.
         plain = replace(call, directions=none)
-        by_directions, _ = self._chain(plain, needs[2 * n : 3 * n], by_value, by_gradients, ())
+        by_directions, _ = self._chain(plain, needed.directions, by_value, by_gradients, ())
         return *none, *none, *by_directions, None
 
     def _chain(
@@ -217,6 +222,13 @@ class Operator:
                 if missing[i]:
                     gradients[i] = by_value * gradient if scalar else gradient
         return gradients
+
+
+def _can_compile(arguments: Sequence[Argument], options: dict[str, Any]) -> bool:
+    """Whether Dynamo can follow a call. It cannot read a sample, as a scale would need."""
+    others = [a for a in arguments if not a.is_array]
+    unscaled = all(a.scale is None for a in others)
+    return unscaled and tracing.is_plain(([a.data for a in others], list(options.values())))
 
 
 class _Eager(torch.autograd.Function):

@@ -18,7 +18,7 @@ from .._types import Data
 
 class Settings(NamedTuple):
     #: For each input, what was given in place of a tensor.
-    constants: tuple[Data, ...]
+    constants: Sequence[Data]
     options: dict[str, Any]
     dtype: torch.dtype
 
@@ -52,10 +52,14 @@ def find(key: str) -> Settings:
 # constants, on which it guards the graph, and put together again while it compiles.
 
 
+def _arguments(kernel: Any) -> list[tuple[str, Any]]:
+    return [(field.name, getattr(kernel, field.name)) for field in fields(kernel)]
+
+
 def is_plain(value: object) -> bool:
     """Whether it is made of kernels, numbers and strings alone."""
     if isinstance(value, Kernel):
-        return not value._supplied and all(is_plain(getattr(value, f.name)) for f in fields(value))  # type: ignore[arg-type]
+        return not value._supplied and is_plain(_arguments(value))
     if isinstance(value, (tuple, list)):
         return all(is_plain(item) for item in value)
     return value is None or isinstance(value, (str, int, float))
@@ -63,9 +67,7 @@ def is_plain(value: object) -> bool:
 
 def taken_apart(value: Any) -> Any:
     if isinstance(value, Kernel):
-        return type(value), tuple(
-            (f.name, taken_apart(getattr(value, f.name))) for f in fields(value)
-        )  # type: ignore[arg-type]
+        return type(value), tuple((name, taken_apart(item)) for name, item in _arguments(value))
     if isinstance(value, (tuple, list)):
         return tuple, tuple(taken_apart(item) for item in value)
     # A number that has changed between calls is symbolic, until a guard fixes it.
