@@ -12,7 +12,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-import torch
+from joblib import parallel_config
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 from sklearn.preprocessing import normalize
@@ -181,9 +181,9 @@ class TestCritics:
     """One short run of each. The manual has the figures of whole ones."""
 
     @pytest.fixture(autouse=True)
-    def _seed(self):
-        torch.manual_seed(0)
-        yield
+    def _in_this_process(self):
+        with parallel_config("sequential"):
+            yield
         plt.close("all")
 
     def cells(self, example, *arguments):

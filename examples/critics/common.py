@@ -57,14 +57,18 @@ class Descent:
         self.schedule.step()
 
 
-def over_seeds(run, seeds, *arguments):
-    """run(seed, *arguments) for each seed, with a process and a thread for each core."""
+def in_parallel(run, jobs):
+    """run(seed, ...) for each job's arguments, with a process and a thread for each core."""
 
-    def seeded(seed):
+    def seeded(seed, *arguments):
         torch.manual_seed(seed)
         return run(seed, *arguments)
 
-    return Parallel(-1 if len(seeds) > 1 else 1)(delayed(seeded)(seed) for seed in seeds)
+    return Parallel(-1)(delayed(seeded)(*job) for job in jobs)
+
+
+def over_seeds(run, seeds, *arguments):
+    return in_parallel(run, [(seed, *arguments) for seed in seeds])
 
 
 def mean_and_range(values, digits=3):

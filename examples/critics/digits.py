@@ -19,10 +19,10 @@ import meanmap as mm
 
 from .common import (
     Descent,
+    in_parallel,
     main,
     mean_and_range,
     network,
-    over_seeds,
     several_bandwidths,
     show_digits,
     split_digits,
@@ -30,6 +30,7 @@ from .common import (
 )
 
 NOISE, BATCH, DRAWS = 10, 256, 5000
+REAL, LONGER = "training digits", "plain, twice the steps"
 
 
 def critic_network(features, **options):
@@ -48,7 +49,7 @@ def gradient_penalty(real):
     def loss(x, y):
         return 0.1 * mm.torch.gradient_penalty(x, y, critic=critic, kernel=kernel) - distance(x, y)
 
-    return critic.parameters(), loss, lambda x, y: 0.3 * distance(x, y)
+    return critic.parameters(), loss, lambda x, y: 0.05 * distance(x, y)
 
 
 def scaled_mmd(real):
@@ -58,13 +59,13 @@ def scaled_mmd(real):
 
 
 def repulsive(real):
-    critic, kernel = critic_network(16, wrap=spectral_norm), mm.Gaussian(1 / 8)
+    critic, kernel = network(64, 128, 64, wrap=spectral_norm), mm.Gaussian(1 / 6)
 
     def on_features(loss, x, y):
         return loss(*critic(torch.cat([x, y])).chunk(2), kernel=kernel)
 
     loss = partial(on_features, mm.torch.repulsive_loss)
-    return critic.parameters(), loss, lambda x, y: 0.3 * on_features(mm.torch.mmd2, x, y)
+    return critic.parameters(), loss, lambda x, y: 0.6 * on_features(mm.torch.mmd2, x, y)
 
 
 def witness_points(real):
@@ -131,30 +132,28 @@ def frechet_distance(rows, held_out, judge):
     return np.sum((a.mean(0) - b.mean(0)) ** 2) + np.trace(first + second) - 2 * roots.sum()
 
 
-def run(seed, steps):
+def run(seed, name, steps):
     (real, labels), (held_out, _) = split_digits(seed)
     judge = MLPClassifier((64,), max_iter=1000, random_state=seed).fit(real.numpy(), labels.numpy())
-    samples = {
-        "training digits": real,
-        "plain": train_generator(real, steps)(DRAWS),
-        "plain, twice the steps": train_generator(real, 2 * steps)(DRAWS),
-    } | {name: train_generator(real, steps, make)(DRAWS) for name, make in CRITICS.items()}
-    pairs = {name: (rows.numpy(), held_out.numpy()) for name, rows in samples.items()}
-    return {
-        name: (classifier_distance(*pair), frechet_distance(*pair, judge), pair[0][:36])
-        for name, pair in pairs.items()
-    }
+    steps *= 2 if name == LONGER else 1
+    rows = real if name == REAL else train_generator(real, steps, CRITICS.get(name))(DRAWS)
+    pair = rows.numpy(), held_out.numpy()
+    return classifier_distance(*pair), frechet_distance(*pair, judge), pair[0][:36]
 
 
 def report(seeds, steps=3000):
-    runs = over_seeds(run, seeds, steps)
+    jobs = [(seed, name, steps) for name in (REAL, "plain", LONGER, *CRITICS) for seed in seeds]
+    runs = {}
+    for (_, name, _), found in zip(jobs, in_parallel(run, jobs), strict=True):
+        runs.setdefault(name, []).append(found)
     rows = [
-        [name, *(mean_and_range([r[name][i] for r in runs], 2) for i in (0, 1))] for name in runs[0]
+        [name, *(mean_and_range([found[i] for found in own], 2) for i in (0, 1))]
+        for name, own in runs.items()
     ]
     figure, panels = plt.subplots(2, 3, figsize=(9, 6.6), layout="constrained")
     figure.get_layout_engine().set(wspace=0.1, hspace=0.05)
-    for ax, name in zip(panels.flat, ["training digits", "plain", *CRITICS], strict=True):
-        show_digits(ax, runs[0][name][2], name)
+    for ax, name in zip(panels.flat, [REAL, "plain", *CRITICS], strict=True):
+        show_digits(ax, runs[name][0][2], name)
     return table(["Rows", "Classifier's distance", "Fréchet distance"], rows), figure
 
 
