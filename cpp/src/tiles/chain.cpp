@@ -37,8 +37,15 @@ template <class T> double along_circle(const T* point, const double* sums) {
 } // namespace
 
 void Increments::commit() const {
-  for (const auto& [gradient, rows, metric, values] : parts) {
+  for (const auto& [gradient, rows, metric, values, only] : parts) {
     const Index cols = rows.table<Dense>(metric->table).cols;
+    if (!only.empty()) {
+      for (Index k = 0; k < std::ssize(only); ++k) {
+        gradient[rows[only[k]] * cols + (metric->columns.empty() ? k : metric->columns[k])] +=
+            values[k];
+      }
+      continue;
+    }
     const Index width = std::ssize(values) / rows.count;
     for (Index i = 0; i < rows.count; ++i) {
       const std::span<const double> from = std::span(values).subspan(i * width, width);
@@ -81,9 +88,8 @@ Chain<T>::Chain(const Geometry& geometry, const Block& block, std::array<Request
     by_rate_.products.emplace(kind, tangents_, wanted_, still_);
   }
   if (kind == Kind::squared_euclidean) {
-    if (wanted_[0] && wanted_[1] && geometry.metric.period == 0 &&
-        (requests[0].for_scale || requests[1].for_scale)) {
-      products.spare(requests[1].for_scale ? 1 : 0);
+    if (wanted_[0] && wanted_[1] && (for_scale(0) || for_scale(1))) {
+      products.spare(for_scale(1) ? 1 : 0);
     }
     // Within a bandwidth, a smooth profile's slope stops growing, and so does the error.
     const double near = products.reach(weights_) / (2 * kLever<T> * kLever<T>);
@@ -217,11 +223,47 @@ template <class T> std::vector<double> Chain<T>::gradient(Index side, double fac
   return values;
 }
 
+template <class T> bool Chain<T>::for_scale(Index side) const {
+  return requests_[side].for_scale && geometry_.metric.kind == Kind::squared_euclidean &&
+         geometry_.metric.period == 0;
+}
+
+/// Keeps Σ_i g_ik x_ik, with one value at the row that is largest in column k. Commits are serial.
+template <class T> void Chain<T>::fold(Index side, double factor, Increments::Part& part) const {
+  const Index depth = geometry_.depth();
+  std::vector<double> sums(depth);
+  if (by_metric_.products) {
+    by_metric_.products->add_spared(side, sums);
+  }
+  for (Index k = 0; k < depth; ++k) {
+    sums[k] *= factor * geometry_.unit * weights_[k];
+  }
+  std::vector<double> largest(depth);
+  part.only.resize(depth);
+  for (Index i = 0; i < part.rows.count; ++i) {
+    const T* row = values_[side].row(i);
+    for (Index k = 0; k < depth; ++k) {
+      const double value = row[k];
+      const bool larger = std::abs(value) > std::abs(largest[k]);
+      sums[k] += part.values[i * depth + k] * value;
+      part.only[k] = larger ? i : part.only[k];
+      largest[k] = larger ? value : largest[k];
+    }
+  }
+  for (Index k = 0; k < depth; ++k) {
+    sums[k] = largest[k] != 0 ? sums[k] / largest[k] : 0;
+  }
+  part.values = std::move(sums);
+}
+
 template <class T> void Chain<T>::finish(double factor, Increments& increments) const {
   for (const Index side : {0, 1}) {
     if (wanted_[side]) {
       increments.parts.push_back(
           {requests_[side].gradient, rows_[side], &geometry_.metric, gradient(side, factor)});
+      if (for_scale(side)) {
+        fold(side, factor, increments.parts.back());
+      }
     }
   }
 }

@@ -19,6 +19,7 @@ struct Increments {
     Rows rows;
     const Metric* metric;
     std::vector<double> values; ///< for each row, at the columns that the metric reads
+    std::vector<Index> only{};  ///< if given, each of those columns has one value, at this row
   };
   std::vector<Part> parts;
 
@@ -62,6 +63,8 @@ private:
   void pull(Sums& sums, const T* slopes, bool by_products);
   [[nodiscard]] std::vector<double> total(const Sums& sums, Index side) const;
   [[nodiscard]] std::vector<double> gradient(Index side, double factor) const;
+  [[nodiscard]] bool for_scale(Index side) const;
+  void fold(Index side, double factor, Increments::Part& part) const;
 
   const Geometry& geometry_;
   std::array<Rows, 2> rows_;

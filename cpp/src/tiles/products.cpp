@@ -109,38 +109,20 @@ template <class T> void Products<T>::add_sums(Index s, std::span<double> out) co
       }
     }
   }
-  if (s == spared_) {
-    add_stand_ins(out);
-  }
 }
 
-/// For a spared side b, the skipped product would add -Σ s ã_k b_k to Σ_j g_jk b_jk, where ã is
-/// centred. That goes to the row that is largest in column k.
-template <class T> void Products<T>::add_stand_ins(std::span<double> out) const {
-  const Side& other = sides_[1 - spared_];
-  std::vector<double> lacking(depth_);
-  for (Index first = 0; first < depth_; first += kMicroCols<T>) {
+/// For a spared side b, the skipped product would add -Σ s ã_k b_k, where ã is centred.
+template <class T> void Products<T>::add_spared(Index s, std::span<double> out) const {
+  const Side& other = sides_[1 - s];
+  for (Index first = 0; first < depth_ && s == spared_; first += kMicroCols<T>) {
     for (Index i = 0; i < other.count; ++i) {
       const T* row = other.rows.data() + other.place(i, first);
       const T* sums = other.sums.data() + other.place(i, first);
+      double* __restrict to = &out[first];
       for (Index k = 0; k < std::min(kMicroCols<T>, depth_ - first); ++k) {
-        lacking[first + k] += row[k] * (sums[k] + other.totals[i] * centre_[first + k]);
+        to[k] -= row[k] * (sums[k] + other.totals[i] * centre_[first + k]);
       }
     }
-  }
-  std::vector<T> largest(depth_);
-  std::vector<Index> best(depth_);
-  for (Index i = 0; i < std::ssize(out) / depth_; ++i) {
-    const T* row = panels_[spared_].row(i);
-    for (Index k = 0; k < depth_; ++k) {
-      if (std::abs(row[k]) > std::abs(largest[k])) {
-        best[k] = i;
-        largest[k] = row[k];
-      }
-    }
-  }
-  for (Index k = 0; k < depth_; ++k) {
-    out[best[k] * depth_ + k] -= largest[k] != 0 ? lacking[k] / largest[k] : 0;
   }
 }
 

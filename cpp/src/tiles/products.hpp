@@ -20,9 +20,10 @@ public:
   /// The largest squared distance from the centre, with the coordinates' squares so weighted.
   [[nodiscard]] double reach(std::span<const double> weights) const;
 
-  /// Skips the product for one of two wanted sides of a distance. Its sums g are then right only in
-  /// Σ_i g_ik x_ik, which follows from the other side's.
+  /// Skips the product for one of two wanted sides of a distance. Its sums g then lack a
+  /// term, whose share of Σ_i g_ik x_ik follows from the other side's: `add_spared` adds that.
   void spare(Index side) { spared_ = side; }
+  void add_spared(Index side, std::span<double> out) const;
 
   void pull(const Tile<T>& slopes);
   void add_sums(Index side, std::span<double> out) const;
@@ -37,8 +38,6 @@ private:
     /// Where coordinate k of row i lies, for a k that starts a strip.
     [[nodiscard]] Index place(Index i, Index k) const { return k * count + i * kMicroCols<T>; }
   };
-
-  void add_stand_ins(std::span<double> out) const;
 
   const Panels<T>& panels_;
   bool distance_;

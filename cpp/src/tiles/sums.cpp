@@ -71,12 +71,22 @@ template <class T>
 }
 
 template <class T>
-void add_column_sums(const Tile<T>& tile, const double* v, double* __restrict out) {
+[[gnu::flatten]] void add_column_sums(const Tile<T>& tile, const double* v,
+                                      double* __restrict out) {
+  constexpr Index kChains = 8;
+  const Index whole = tile.cols / (kChains * kWide) * (kChains * kWide);
+  const auto weight = [v](Index i) { return v != nullptr ? v[i] : 1; };
+  for (Index j = 0; j < whole; j += kChains * kWide) {
+    std::array<Wide, kChains> sums;
+    unroll<kChains>([&](Index c) { sums[c] = load(out + j + c * kWide); });
+    for (Index i = 0; i < tile.rows; ++i) {
+      unroll<kChains>([&](Index c) { sums[c] += weight(i) * load_wide(tile[i] + j + c * kWide); });
+    }
+    unroll<kChains>([&](Index c) { simd::store(out + j + c * kWide, sums[c]); });
+  }
   for (Index i = 0; i < tile.rows; ++i) {
-    const T* row = tile[i];
-    const double weight = v != nullptr ? v[i] : 1;
-    for (Index j = 0; j < tile.cols; ++j) {
-      out[j] += weight * row[j];
+    for (Index j = whole; j < tile.cols; ++j) {
+      out[j] += weight(i) * tile[i][j];
     }
   }
 }

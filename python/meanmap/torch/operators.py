@@ -131,10 +131,12 @@ class Operator:
         operands = list(
             map(Operand, constants, call.inputs, call.undivided, call.directions, call.wanted)
         )
+        # The gradient by constant rows over a scale is summed into the scale's, so the core need
+        # not find it row by row, unless each row still awaits its upstream. A traced graph cannot
+        # tell which rows are constant.
+        summed = eager and (self._length is None or call.upstream is not None)
         for operand, undivided in zip(operands, call.undivided, strict=True):
-            # The gradient by constant rows over a scale is only ever summed into the scale's, so
-            # the core need not find it row by row. A traced graph cannot tell which are constant.
-            operand.for_scale = eager and undivided is not None and not undivided.requires_grad
+            operand.for_scale = summed and undivided is not None and not undivided.requires_grad
         upstream = None if call.upstream is None else call.upstream.numpy(force=True).astype(float)
         value = self._evaluate(*operands, *([] if self._length is None else [upstream]), **options)
         return as_result(value, dtype, options["kernel"]), *(o.gradient() for o in operands)
