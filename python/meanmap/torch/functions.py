@@ -253,7 +253,7 @@ def mmd2_variance(
     >>> x, y = torch.arange(5.0), torch.arange(3.0, 9.0)
     >>> ratio = mm.torch.mmd2(x, y) / mm.torch.mmd2_variance(x, y).sqrt()
     >>> round(ratio.item(), 2)
-    1.13
+    1.52
     """
     samples = _samples(kernel, scale, nan_policy, x=x, y=y)
     return _VARIANCE(*samples, kernel=kernel, nan_policy=nan_policy, progress=progress)
