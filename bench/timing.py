@@ -81,7 +81,6 @@ start = time.perf_counter()
 seen.append(resident("VmHWM:") - resident("RssFile:"))
 print(max(seen) - seen[0], time.perf_counter() - start)
 """
-    growth, taken = map(
-        float, subprocess.check_output([sys.executable, "-c", program]).split()[-2:]
-    )
+    output = subprocess.check_output([sys.executable, "-c", program])
+    growth, taken = map(float, output.split()[-2:])  # a peer may print as it is imported
     return Row(f"{work}: memory beyond the input", f"{growth / 1e6:.0f} MB, in {seconds(taken)}")

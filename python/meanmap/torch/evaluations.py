@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
-from .._kernels import Kernel, check_kernel, encode
+from .._kernels import Kernel, encode
 from .._kernels.supplied import warn_of_distances
 from .._native import core
 from .._runtime import Control
@@ -36,7 +36,7 @@ def mmd2(
     progress: bool | None,
 ) -> float:
     rest: Any = estimator, (u.rows, v.rows) if weighted else None, block_size, nan_policy
-    if _is_divided(x, y) and not check_kernel(kernel).resolved:
+    if _is_divided(x, y) and not kernel.resolved:
         kernel = plan_mmd2(x.undivided, y.undivided, kernel, *rest).kernel
     plan = plan_mmd2(x.rows, y.rows, kernel, *rest)
     with Control("mmd2", progress) as control:
@@ -145,7 +145,7 @@ def _is_divided(*operands: Operand) -> bool:
 def _read(
     x: Operand, y: Operand, kernel: Kernel, nan_policy: NanPolicy
 ) -> tuple[Sequence[Sample], Kernel]:
-    reads = check_kernel(kernel)._reads
+    reads = kernel._reads
     if _is_divided(x, y) and not kernel.resolved:
         kernel = kernel._resolve_on(read_matched(nan_policy, reads, x=x.undivided, y=y.undivided))
     samples = read_matched(nan_policy, reads, x=x.rows, y=y.rows)
