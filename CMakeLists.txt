@@ -52,94 +52,12 @@ if(MEANMAP_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+include(cpp/sources.cmake)
 foreach(isa IN LISTS instruction_sets)
   if(NOT DEFINED flags_${isa})
     message(FATAL_ERROR "MEANMAP_ISA must be baseline, avx2, avx512, native or all, not ${isa}")
   endif()
-  add_library(meanmap_${isa} STATIC
-    cpp/src/bags/gram.cpp
-    cpp/src/bp/cover.cpp
-    cpp/src/bp/field.cpp
-    cpp/src/bp/messages.cpp
-    cpp/src/bp/ratio.cpp
-    cpp/src/bp/tree.cpp
-    cpp/src/build.cpp
-    cpp/src/conditional/blocks.cpp
-    cpp/src/conditional/covariance.cpp
-    cpp/src/conditional/neighbours.cpp
-    cpp/src/conditional/ridge.cpp
-    cpp/src/cumulants/atoms.cpp
-    cpp/src/cumulants/laws.cpp
-    cpp/src/cumulants/pairs.cpp
-    cpp/src/cumulants/products.cpp
-    cpp/src/cumulants/side.cpp
-    cpp/src/embedding/cumulative.cpp
-    cpp/src/embedding/herding.cpp
-    cpp/src/embedding/thinning.cpp
-    cpp/src/gram/bilinear.cpp
-    cpp/src/gram/finite.cpp
-    cpp/src/gram/moments.cpp
-    cpp/src/gram/product.cpp
-    cpp/src/gram/quantiles.cpp
-    cpp/src/gram/store.cpp
-    cpp/src/hsic/estimators.cpp
-    cpp/src/hsic/features.cpp
-    cpp/src/hsic/flips.cpp
-    cpp/src/hsic/gradient.cpp
-    cpp/src/hsic/joint.cpp
-    cpp/src/hsic/permutations.cpp
-    cpp/src/hsic/piles.cpp
-    cpp/src/linalg/linalg.cpp
-    cpp/src/linalg/threaded.cpp
-    cpp/src/lowrank/bins.cpp
-    cpp/src/lowrank/cholesky.cpp
-    cpp/src/lowrank/features.cpp
-    cpp/src/lowrank/pivots.cpp
-    cpp/src/mmd/estimators.cpp
-    cpp/src/mmd/features.cpp
-    cpp/src/mmd/pairs.cpp
-    cpp/src/mmd/permutations.cpp
-    cpp/src/mmd/sorted.cpp
-    cpp/src/mmd/standard_error.cpp
-    cpp/src/monitoring/cells.cpp
-    cpp/src/monitoring/charts.cpp
-    cpp/src/monitoring/scan.cpp
-    cpp/src/monitoring/scoring.cpp
-    cpp/src/resampling/labels.cpp
-    cpp/src/resampling/permutations.cpp
-    cpp/src/resampling/places.cpp
-    cpp/src/resampling/rounding.cpp
-    cpp/src/resampling/studentised.cpp
-    cpp/src/resampling/subset_sums.cpp
-    cpp/src/runtime/job.cpp
-    cpp/src/runtime/random.cpp
-    cpp/src/runtime/threads.cpp
-    cpp/src/scores/contrasts.cpp
-    cpp/src/scores/neighbours.cpp
-    cpp/src/scores/sums.cpp
-    cpp/src/scores/trends.cpp
-    cpp/src/shortcuts/calls.cpp
-    cpp/src/shortcuts/kernels.cpp
-    cpp/src/text/substrings.cpp
-    cpp/src/text/words.cpp
-    cpp/src/tiles/blocks.cpp
-    cpp/src/tiles/chain.cpp
-    cpp/src/tiles/dense.cpp
-    cpp/src/tiles/differences.cpp
-    cpp/src/tiles/origin.cpp
-    cpp/src/tiles/packed.cpp
-    cpp/src/tiles/panels.cpp
-    cpp/src/tiles/plan.cpp
-    cpp/src/tiles/powers.cpp
-    cpp/src/tiles/products.cpp
-    cpp/src/tiles/profiles.cpp
-    cpp/src/tiles/pullback.cpp
-    cpp/src/tiles/rows.cpp
-    cpp/src/tiles/sparse.cpp
-    cpp/src/tiles/substitution.cpp
-    cpp/src/tiles/sums.cpp
-    cpp/src/tiles/supplied.cpp
-    cpp/src/tiles/tiler.cpp)
+  add_library(meanmap_${isa} STATIC ${core_sources})
   target_include_directories(meanmap_${isa}
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/cpp/include> PRIVATE cpp/src)
   target_precompile_headers(meanmap_${isa} PRIVATE cpp/src/runtime/precompiled.hpp)
