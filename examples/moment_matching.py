@@ -80,6 +80,7 @@ samples = {
 
 kernel = several_bandwidths(train)
 figure, panels = plt.subplots(1, len(samples), figsize=(12, 3.7), layout="constrained")
+figure.get_layout_engine().set(wspace=0.1)
 for ax, (name, rows) in zip(panels, samples.items(), strict=True):
     estimate = mm.mmd2_estimate(rows, held_out, kernel=kernel)
     score = f"held-out MMD² {estimate.value:.4f} ± {estimate.standard_error:.4f}"

@@ -22,27 +22,60 @@ from examples.critics import autoencoder, digits, nuisance, ring, trained_test
 from promises import PUBLIC
 
 ROOT = Path(__file__).parents[1]
+PAGES = sorted([ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")])
+#: A block of Python, and the block of its output if one follows.
+SNIPPET = re.compile(r"```python\n(.*?)```(?:\s*```text\n(.*?)```)?", re.DOTALL)
+LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
 @pytest.mark.parametrize("name", PUBLIC)
 def test_docstring_examples(name):
     assert "Examples\n" in PUBLIC[name].__doc__
-    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+    runner = doctest.DocTestRunner(optionflags=LOOSELY)
     for examples in doctest.DocTestFinder().find(PUBLIC[name], name, globs={"mm": mm, "np": np}):
         runner.run(examples)
     assert runner.tries > 0
     assert runner.failures == 0
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
-)
-def test_snippets_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_snippets_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    text = page.read_text()
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
-    for target in re.findall(r"\]\((?!http)([^)#]+)", re.sub(r"(?s)```.*?```", "", text)):
-        assert (page.parent / target).exists(), target
+    names = {}
+    for code, shown in SNIPPET.findall(page.read_text("utf-8")):
+        exec(code, names)
+        printed = capsys.readouterr().out
+        assert not shown or doctest.OutputChecker().check_output(shown, printed, LOOSELY), printed
+    plt.close("all")
+
+
+def prose(page):
+    return re.sub(r"(?s)```.*?```", "", page.read_text("utf-8"))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_every_call_answers_a_question():
+    named = re.findall(r"`([\w.]+)", prose(ROOT / "docs" / "choosing.md"))
+    calls = {
+        name.removeprefix("meanmap.")
+        for name, value in PUBLIC.items()
+        if not isinstance(value, type)
+        or mm.Kernel in value.__mro__[1:]
+        or name.split(".")[1] in ("learn", "torch")
+    }
+    assert calls - set(named) == set()
 
 
 def test_the_reference_lists_every_public_name():
@@ -55,7 +88,7 @@ class TestImageScores:
 
     @pytest.fixture
     def scores(self):
-        text = (ROOT / "docs" / "torch.md").read_text()
+        text = (ROOT / "docs" / "torch.md").read_text("utf-8")
         lines = "\n".join(re.findall(r"^(?:kid|cmmd) = .*", text, re.MULTILINE))
 
         def of(x, y):
@@ -99,6 +132,11 @@ def errors_in(output):
 def test_demo(example, tmp_path):
     assert "The samples differ" in example("demo.py")
     assert len(list(tmp_path.glob("*.png"))) == 3
+
+
+def test_overview(example, tmp_path):
+    example("overview.py")
+    assert (tmp_path / "overview.png").exists()
 
 
 def test_large_files(example):

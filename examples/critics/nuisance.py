@@ -75,7 +75,7 @@ def report(seeds, steps=2000):
     figure, panels = plt.subplots(1, 2, figsize=(9, 3), layout="constrained")
     for ax, (name, found) in zip(panels, runs[0].items(), strict=True):
         by_scanner = [found["scores"][found["scanners"] == scanner] for scanner in (0, 1)]
-        ax.hist(by_scanner, 30, histtype="stepfilled", alpha=0.6, label=["first scanner", "second"])
+        ax.hist(by_scanner, 30, histtype="stepfilled", alpha=0.6, label=["scanner 1", "scanner 2"])
         ax.set(title=name, xlabel="the linear probe's log odds", ylabel="held-out digits")
     panels[1].legend()
     return table(
