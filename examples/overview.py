@@ -32,7 +32,7 @@ orders.loc[faulty, "total"] *= 100
 early = orders.time < "2024-05-01"
 reference = mm.reference(orders[early], time="time", period="day", rng=rng)
 mm.plot.history(reference.track(orders[~early]), level=0.01, ax=watch)
-watch.legend(loc="upper left")
+watch.get_legend().set_loc("upper left")
 watch.set_title("On which days did the data drift?")
 
 x = rng.uniform(0, 6, 1000)
