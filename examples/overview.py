@@ -31,7 +31,7 @@ faulty = orders.time.between("2024-05-22", "2024-05-25") & (rng.random(len(order
 orders.loc[faulty, "total"] *= 100
 early = orders.time < "2024-05-01"
 reference = mm.reference(orders[early], time="time", period="day", rng=rng)
-mm.plot.history(reference.track(orders[~early]), level=0.01, ax=watch)
+mm.plot.history(reference.track(orders[~early], margin=0.01), ax=watch)
 watch.get_legend().set_loc("upper left")
 watch.set_title("On which days did the data drift?")
 
