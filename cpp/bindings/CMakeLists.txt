@@ -27,7 +27,20 @@ foreach(isa IN LISTS instruction_sets)
 endforeach()
 
 python_add_library(cpu MODULE WITH_SOABI cpu.cpp)
-if(WIN32) # Visual Studio's runtime lacks what __builtin_cpu_supports reads
-  target_link_options(cpu PRIVATE --rtlib=compiler-rt)
-endif()
+target_include_directories(cpu PRIVATE ../src)
 install(TARGETS cpu DESTINATION meanmap/_native)
+
+# Python does not search PATH for DLLs, so the compiler's own are installed where the loader looks.
+if(WIN32)
+  set(runtimes libomp)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    set(runtimes libgomp-1 libgcc_s_seh-1 libstdc++-6 libwinpthread-1)
+  endif()
+  cmake_path(GET CMAKE_CXX_COMPILER PARENT_PATH beside_compiler)
+  foreach(name IN LISTS runtimes)
+    find_file(${name}_dll ${name}.dll HINTS ${beside_compiler} ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES})
+    if(${name}_dll)
+      install(FILES ${${name}_dll} DESTINATION meanmap/_native)
+    endif()
+  endforeach()
+endif()

@@ -6,7 +6,7 @@
 namespace meanmap {
 
 struct Control {
-  /// Zero follows OpenMP's settings and the container's quota.
+  /// Zero follows OpenMP's settings and the cgroups' CPU quotas.
   int threads = 0;
 
   /// Called on the calling thread about every 50 ms with the share of the work done.

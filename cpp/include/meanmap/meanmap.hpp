@@ -2,6 +2,7 @@
 // Bad arguments throw std::invalid_argument.
 #pragma once
 
+#include "meanmap/bags.hpp"
 #include "meanmap/bp.hpp"
 #include "meanmap/build.hpp"
 #include "meanmap/conditional.hpp"
@@ -9,6 +10,7 @@
 #include "meanmap/cumulants.hpp"
 #include "meanmap/dense.hpp"
 #include "meanmap/embedding.hpp"
+#include "meanmap/gradient.hpp"
 #include "meanmap/gram.hpp"
 #include "meanmap/hsic.hpp"
 #include "meanmap/joint.hpp"

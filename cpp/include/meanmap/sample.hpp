@@ -1,6 +1,7 @@
 // Views of the caller's memory. Nothing here owns data or copies it.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <variant>
@@ -8,7 +9,9 @@
 
 namespace meanmap {
 
-using Index = std::int64_t;
+/// The type of std::ssize on every system. On macOS, std::int64_t is another of the same width.
+using Index = std::ptrdiff_t;
+static_assert(sizeof(Index) == 8, "meanmap needs a 64-bit system");
 
 enum class Scalar : std::uint8_t { f64, f32, i64, i32, i16, i8, u64, u32, u16, u8 };
 

@@ -2,11 +2,11 @@
 #include "runtime/threads.hpp"
 
 #include "meanmap/control.hpp"
+#include "runtime/cgroups.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
-#include <fstream>
 #include <limits>
 #include <omp.h>
 
@@ -16,18 +16,6 @@
 
 namespace meanmap {
 namespace {
-
-/// The cores that a container's CPU quota pays for, under cgroups version 2 or 1.
-int quota_in_cores() {
-  double quota = 0;
-  double period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? static_cast<int>(std::ceil(quota / period))
-                                 : std::numeric_limits<int>::max();
-}
 
 bool stranded = false; ///< by a fork, with OpenMP's record of its threads but not the threads
 
@@ -53,10 +41,10 @@ void dismiss_threads() {
 bool may_start_team() { return !stranded && omp_get_level() == 0; }
 
 int default_threads() {
-  static const int limit = std::getenv("OMP_NUM_THREADS") != nullptr
-                               ? std::numeric_limits<int>::max()
-                               : quota_in_cores();
-  return std::min(omp_get_max_threads(), limit);
+  static const double limit = std::getenv("OMP_NUM_THREADS") != nullptr
+                                  ? std::numeric_limits<double>::infinity()
+                                  : std::ceil(Cgroups().cores());
+  return static_cast<int>(std::min<double>(omp_get_max_threads(), limit));
 }
 
 } // namespace meanmap

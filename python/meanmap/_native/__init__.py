@@ -5,6 +5,7 @@ no state; core.pyi lists its functions.
 """
 
 import os
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,8 @@ __all__ = ["core", "cpu", "isa"]
 
 
 def _load() -> "tuple[str, ModuleType]":
+    if sys.platform == "win32":
+        os.add_dll_directory(os.path.dirname(cpu.__file__))  # noqa: PTH120, as pathlib loads slowly
     supported = cpu.instruction_sets()
     wanted = os.environ.get("MEANMAP_ISA", "").strip().lower()
     if wanted and wanted not in supported:
