@@ -16,6 +16,8 @@ smartquotes = False  # they would turn --flags into dashes
 html_theme = "furo"
 html_title = f"meanmap {release}"
 html_show_copyright = False
+html_static_path = ["static"]
+html_css_files = ["manual.css"]
 
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
