@@ -12,8 +12,8 @@ import pytest
 from xopen import xopen
 
 import meanmap as mm
-from meanmap.cli import commands, parser
-from meanmap.cli.database import connect
+from helpers.shell import column, rows_of, values_of, write
+from meanmap.cli.fields import Database
 
 CLEAN = """city,day,ok,weight
 Zürich,2024-01-05,true,-1.5
@@ -28,25 +28,6 @@ EXPECTED = [
     ["New York", 1735603200, 1, 0.125],
 ]
 SEMICOLONS = re.sub(r",(?! TX)", ";", CLEAN)
-
-
-def write(content, name="t.csv"):
-    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return name
-
-
-def rows_of(*arguments):
-    options = parser().parse_args(["compare", *arguments, "--threads=1"])
-    return commands._read(options, {"compared": options.columns})
-
-
-def values_of(*arguments):
-    return np.asarray(rows_of(*arguments).samples[0].export()).tolist()
-
-
-def column(cells, *options, delimiter=";"):
-    lines = [f"v{delimiter}w", *(f'"{cell}"{delimiter}{i}' for i, cell in enumerate(cells))]
-    return [row[0] for row in values_of(write("\n".join(lines)), *options)]
 
 
 def dated(layout):
@@ -136,7 +117,13 @@ def test_the_message_names_the_option_that_settles_it(sh, content, message, mend
             [3600, 7200, 1.5],
         ),
         (["1/13/1970 1:00 PM", "1/1/1970 0:01"], [12 * 86400 + 13 * 3600, 60]),
-        (["0:01:30", "25:00"], [90, 90000]),
+        (["0:01:30", "25:00:00", "-0:00:01.5"], [90, 90000, -1.5]),
+        (["9:30", "25:00"], [34200, 90000]),
+        (["59:30.5", "1:02:15", "0:07"], [3570.5, 3735, 7]),
+        (["-2 days +20:13:20", "-1 day, 23:59:00", "3 days"], [-100000, -60, 259200]),
+        (["P-2DT20H13M20S", "-PT100000S", "PT1M30.5S", "P0D"], [-100000, -100000, 90.5, 0]),
+        (["1:30 PM", "12:00:01 am"], [48600, 1]),
+        (["1970-01-01 1:00 GMT", "1970-01-01 10:00:00 Asia/Tokyo"], [3600, 3600]),
         (["1 days 00:00:01", "2 days, 0:00:00"], [86401, 172800]),
         (["1970-01-01 10:00 PM", "1970-01-02 12:00:01 AM"], [22 * 3600, 86401]),
         (["1970-01", "1970-02"], [0, 31 * 86400]),
@@ -151,6 +138,7 @@ def test_spellings(sh, cells, expected):
     [
         (["1.234", "5"], "--decimal", {"point": [1.234, 5], "comma": [1234, 5]}),
         (["1,234", "5"], "--decimal", {"point": [1234, 5], "comma": [1.234, 5]}),
+        (["59:30", "1:02:15"], "--clock", {"h:mm": [214200, 3735], "m:ss": [3570, 3735]}),
         (["01/02/1970", "1/1/70"], "--date-order", {"dmy": [31 * 86400, 0], "mdy": [86400, 0]}),
     ],
 )
@@ -257,7 +245,7 @@ def test_headers(sh):
     assert values_of(write("id,2019,2020\n1,2,3\n4,5,6\n")) == [[2, 3, 1], [5, 6, 4]]
     assert values_of(write("x10,X,x,x2\n1,2,3,4\n"), "--columns", "x", "x10", "x2") == [[3, 4, 1]]
     assert "2 columns named 'a'" in sh.mistake("depend --y=b", write("a,a,b\n1,2,3\n"))
-    for headless in ("1,NA\n2,3\n4,5\n", "u,p\nv,q\nu,q\n", '"a","b"\n"1",2,3\n"2",4,5\n'):
+    for headless in ("1,NA\n2,3\n4,5\n", "u,p\nv,q\nu,q\n"):
         assert "--header" in sh.mistake("depend --y=b", write(headless))
 
 
@@ -309,7 +297,7 @@ def test_parquet_types(sh):
             "d": pl.Series([7, 8], dtype=pl.UInt8),
             "e": [datetime.time(0, 1)] * 2,
             "f": [None, None],
-            "nested": [[1], [2]],
+            "nested": [["u"], ["v"]],
             "__index_level_0__": [0, 1],
         }
     ).write_parquet("t.parquet")
@@ -370,7 +358,7 @@ def test_duckdb_fetches_and_loads_no_extension(tmp_path):
     settings = ", ".join(
         f"current_setting('auto{v}_known_extensions')" for v in ("install", "load")
     )
-    assert connect(tmp_path, 1).execute(f"SELECT {settings}").fetchall() == [(False, False)]
+    assert Database(None, tmp_path, 1).query(f"SELECT {settings}") == [(False, False)]
 
 
 @pytest.mark.parametrize(

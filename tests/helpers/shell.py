@@ -2,9 +2,12 @@
 
 import json
 import shlex
+from pathlib import Path
 from typing import NamedTuple
 
-from meanmap.cli import main
+import numpy as np
+
+from meanmap.cli import commands, main, parser
 
 
 class Done(NamedTuple):
@@ -30,3 +33,22 @@ class Shell:
         assert (done.status, done.out) == (2, "")
         (line,) = done.err.splitlines()
         return line
+
+
+def write(content, name="t.csv"):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return name
+
+
+def rows_of(*arguments):
+    options = parser().parse_args(["compare", *arguments, "--threads=1"])
+    return commands._read(options, {"compared": options.columns})
+
+
+def values_of(*arguments):
+    return np.asarray(rows_of(*arguments).samples[0].export()).tolist()
+
+
+def column(cells, *options, delimiter=";"):
+    lines = [f"v{delimiter}w", *(f'"{cell}"{delimiter}{i}' for i, cell in enumerate(cells))]
+    return [row[0] for row in values_of(write("\n".join(lines)), *options)]

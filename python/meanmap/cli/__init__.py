@@ -1,8 +1,10 @@
 """The ``meanmap`` command.
 
-`arguments` parses the options. A `source` is opened by one of the `formats` as a `table`, in which
-`columns` finds names and from which `rows` makes samples. `commands` tests those, and `report` and
-`picture` show the outcome. `watching` has the commands on a reference.
+`arguments` parses the options. `formats` opens a `source` as a `table`, by way of `text`, `typed`,
+`records` or `workbook`. `columns` finds names in tables, `rows` makes samples of them, and
+`agreement` looks for what two files merely spell differently. `commands` tests the samples, and
+`report` and `picture` show the outcome. `watching` has the commands on a reference. All that is
+printed or written passes through `output`, while `status` and `signals` attend to the user.
 """
 
 from __future__ import annotations
@@ -10,12 +12,15 @@ from __future__ import annotations
 import io
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
-from .arguments import INTERRUPTED, MISTAKE, parser, with_flags
+from .arguments import MISTAKE, parser, with_flags
+from .output import show
+from .signals import interruptible
 
 __all__ = ["main", "parser"]
 
-_EXTRA = ("duckdb", "matplotlib", "xopen")
+_EXTRA = ("duckdb", "matplotlib", "pyarrow", "python_calamine", "xopen")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -23,17 +28,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        options = parser().parse_args(arguments)
-        from .commands import run
-
-        return run(options)
-    except KeyboardInterrupt:
-        return INTERRUPTED
+        return interruptible(lambda: _run(arguments))
     except ModuleNotFoundError as error:
-        if error.name not in _EXTRA:
+        if (error.name or "").partition(".")[0] not in _EXTRA:
             raise
         problem = f"the command needs the 'cli' extra: pip install {' '.join(_EXTRA)}"
     except (ValueError, TypeError, OverflowError, MemoryError, OSError) as error:
         problem = with_flags(str(error) or type(error).__name__)
-    print("meanmap:", *problem.splitlines(), file=sys.stderr)
+    with suppress(OSError):
+        show(" ".join(["meanmap:", *problem.splitlines()]) + "\n", sys.stderr)
     return MISTAKE
+
+
+def _run(arguments: Sequence[str] | None) -> int:
+    try:
+        options = parser().parse_args(arguments)
+    finally:
+        show("", sys.stdout)  # --help may have written to a closed pipe
+    from .commands import run
+
+    return run(options)

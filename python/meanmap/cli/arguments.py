@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn, TypeAlias
 
-MISTAKE, REJECTED, INTERRUPTED = 2, 3, 130
+MISTAKE, REJECTED = 2, 3
 
 _STATUSES = (
     f"Exit status: 0 if the test ran, {MISTAKE} for a mistake in the command or a file, and "
@@ -51,7 +51,8 @@ class _Version(argparse.Action):
 def parser() -> argparse.ArgumentParser:
     """The parser of the command's arguments. It raises ValueError for a mistake."""
     top = _Parser(
-        prog="meanmap", description="Kernel tests on tables in CSV, TSV, Parquet and .npy files."
+        prog="meanmap",
+        description="Kernel tests on CSV, TSV, JSON Lines, Parquet, Feather, xlsx and .npy files.",
     )
     top.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
     commands = top.add_subparsers(dest="command", required=True)
@@ -147,7 +148,7 @@ def _add_output(command: argparse.ArgumentParser) -> Add:
     add(
         "--progress",
         action=argparse.BooleanOptionalAction,
-        help="a bar on standard error (default: after two seconds, in a terminal)",
+        help="show it on standard error (default: in a terminal, if the command takes a while)",
     )
     return add
 
@@ -191,18 +192,40 @@ def _add_shared(command: argparse.ArgumentParser, add: Add) -> None:
 
 def _add_reading(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group(
-        "reading", "Give one of the first six again to set it for each file in turn."
+        "reading", "Give one of the first eight again to set it for each file in turn."
     ).add_argument
     each: dict[str, Any] = {"action": "append", "default": []}
+    add("--sheet", **each, metavar="NAME", help="a workbook's sheet, by its name or from 1")
     add("--encoding", type=_encoding, **each, help="such as cp1252 or utf-16 (default: utf-8)")
     add("--delimiter", type=_delimiter, **each, metavar="CHAR", help="or 'tab' or 'space'")
     add("--decimal", choices=("point", "comma"), **each, help="the decimal mark")
     add("--date-order", choices=("dmy", "mdy"), **each, help="how to read 01/02/2024")
+    add("--clock", choices=("h:mm", "m:ss"), **each, help="how to read 59:30")
     add("--header", type=_whole(0), **each, metavar="LINE", help="the line of names, or 0 for none")
     add("--skip-lines", type=_whole(1), nargs="+", **each, metavar="LINE", help="pass over these")
     add("--no-quotes", action="store_true", help='take " as ordinary text')
     add("--na", **each, metavar="TEXT", help="a further spelling of a missing value")
     add("--unit", **each, metavar="TEXT", help="text beside numbers to ignore, such as kg, $ or %%")
+    add("--ignore-case", action="store_true", help="take Red and red as one label")
+    units = ("d", "h", "min", "s", "ms", "us", "ns")
+    for flag, what, own in (
+        ("--epoch", "dates, counted from 1970", (*units, "excel")),
+        ("--duration", "durations", units),
+    ):
+        about = f"these numbers are {what}, in {', '.join(own)}"
+        add(flag, type=_counted(own), **each, metavar="COLUMN=UNIT", help=about)
+
+
+def _counted(units: tuple[str, ...]) -> Callable[[str], tuple[str, str]]:
+    def read(text: str) -> tuple[str, str]:
+        name, _, unit = text.rpartition("=")
+        if not name or unit not in units:
+            raise argparse.ArgumentTypeError(
+                f"{text!r} is not COLUMN=UNIT, with a unit among {', '.join(units)}"
+            )
+        return name, unit
+
+    return read
 
 
 def _whole(least: int) -> Callable[[str], int]:

@@ -6,12 +6,18 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from .._samples import Sample
-from .source import listed, tidy
-from .table import Table
+from .agreement import in_one_case
+from .source import PER_SECOND, listed, tidy
+from .status import doing
+from .table import Guess, Table
+
+_SECONDS = {"d": 86400, "excel": 86400, "h": 3600, "min": 60}
+_EXCEL_DAYS = 25569  # its number for the first day of 1970
 
 
 class Columns:
@@ -40,14 +46,22 @@ class Columns:
                 if name:
                     known_as = self._names.setdefault(self._key(name), name)
                     positions.setdefault(known_as, []).append(j)
+        self._parts: dict[str, list[str]] = {}
+        for table in tables:
+            for whole, parts in table.parts.items():
+                known = self._parts.setdefault(self._key(whole), [])
+                known += (self._names[self._key(table.names[j])] for j in parts)
 
     def find(self, typed: Iterable[str], flag: str) -> list[str]:
-        """The columns that an option names. Commas separate names, unless a name has them."""
+        """The columns that an option names. Commas separate names, unless a name has them.
+
+        The name of a list or a structure stands for all of its parts.
+        """
         found = []
         for text in typed:
-            for part in [text] if self._key(text) in self._names else text.split(","):
-                if self._key(part) in self._names:
-                    found.append(self._names[self._key(part)])
+            for part in [text] if self._meant(text) else text.split(","):
+                if meant := self._meant(part):
+                    found += meant
                 elif part or not text.strip(","):
                     files = " or ".join(str(table.source) for table in self.tables)
                     raise ValueError(
@@ -62,16 +76,35 @@ class Columns:
     def others(self, taken: Collection[str]) -> list[str]:
         return _ordered(set(self._names.values()) - set(taken))
 
+    def categories(self) -> dict[str, bool]:
+        """The `labels` of `read`, for the columns that any table gives a categorical type."""
+        found: dict[str, bool] = {}
+        for table in self.tables:
+            for j, literal in table.categories().items():
+                if name := self._names.get(self._key(table.names[j])):
+                    found[name] = literal or found.get(name, False)
+        return found
+
     def read(self, names: Sequence[str], labels: Mapping[str, bool]) -> list[Sample]:
         """A sample from each table, with NaN for what is missing."""
         samples = []
         for i, table in enumerate(self.tables):
+            doing(f"reading {table.source}")
             positions = [self.position(i, name) for name in names]
             labelled = {self.position(i, name): labels[name] for name in names if name in labels}
             sample = table.read(positions, labelled)
             columns = [replace(c, name=n) for c, n in zip(sample.columns, names, strict=True)]
-            samples.append(_mark_missing(replace(sample, columns=tuple(columns)), table.source.na))
-        return samples
+            sample = _mark_missing(replace(sample, columns=tuple(columns)), table.source.na)
+            for typed, kind, unit in table.source.counts:
+                counted = self.find([typed], "--epoch" if kind == "date" else "--duration")
+                sample = _as_times(sample, counted, kind, unit)
+            samples.append(sample)
+        self.notes[:] = dict.fromkeys(self.notes + [n for own in self.tables for n in own.notes])
+        return in_one_case(samples) if self.tables[0].source.ignore_case else samples
+
+    def guesses(self, i: int) -> dict[str, Guess]:
+        table = self.tables[i]
+        return {self._names[self._key(table.names[j])]: own for j, own in table.guesses.items()}
 
     def position(self, i: int, name: str) -> int:
         found, source = self._positions[i].get(name, []), self.tables[i].source
@@ -84,6 +117,11 @@ class Columns:
                 "out with --drop, or pick --columns"
             )
         return found[0]
+
+    def _meant(self, text: str) -> list[str]:
+        key = self._key(text)
+        parts = self._parts.get(key, [])
+        return [self._names[key], *parts] if key in self._names else parts
 
     def _key(self, name: str) -> str:
         name = tidy(name)
@@ -108,3 +146,17 @@ def _mark_missing(sample: Sample, spellings: Iterable[str]) -> Sample:
             if (marked := (sample.values == float(text)) & numbers).any():
                 sample = replace(sample, values=np.where(marked, np.nan, sample.values))
     return sample
+
+
+def _as_times(sample: Sample, names: Collection[str], kind: Any, unit: str) -> Sample:
+    """Numbers that count time, as seconds. A file that has true times there is left alone."""
+    values, columns = sample.values.astype(float), list(sample.columns)
+    for j, column in enumerate(columns):
+        if column.name in names and column.kind == "number":
+            counts = values[:, j] - _EXCEL_DAYS * (unit == "excel")
+            if unit in PER_SECOND:
+                values[:, j] = counts / PER_SECOND[unit]
+            else:  # a fraction of a day is good to the millisecond, as in a spreadsheet
+                values[:, j] = np.round(counts * _SECONDS[unit], 3)
+            columns[j] = replace(column, kind=kind)
+    return replace(sample, values=values, columns=tuple(columns))

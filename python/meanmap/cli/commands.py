@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 import secrets
+import sys
 import warnings
 from argparse import Namespace
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,35 +26,43 @@ from . import watching
 from .arguments import REJECTED
 from .columns import Columns
 from .formats import opened
+from .output import Outcome, check_destination, show, write
 from .report import Report
 from .rows import Rows, read_rows, side_name
 from .source import listed, sources
-from .table import as_label
+from .status import status_line
 
 
 def run(options: Namespace) -> int:
     if options.seed is None and options.command not in ("check", "track"):
         options.seed = secrets.randbelow(10**9)
     options.threads = options.threads or core.default_threads()
+    for flag in ("output", "plot", "report"):
+        if getattr(options, flag, None) is not None:
+            check_destination(options, flag)
     with threads(options.threads), warnings.catch_warnings(record=True) as doubts:
         warnings.simplefilter("always", UserWarning)
-        tests = options.command in ("compare", "depend")
-        rejected = _test(options, doubts) if tests else watching.run(options)
-    return REJECTED if rejected and options.fail_on_reject else 0
+        with status_line("starting", options.progress):
+            tests = options.command in ("compare", "depend")
+            outcome = _test(options, doubts) if tests else watching.run(options)
+        show(outcome.text + "\n", sys.stdout)
+        if outcome.illustrate:
+            with status_line("drawing", options.progress):
+                write(options.plot if tests else options.report, outcome.illustrate())
+    return REJECTED if outcome.rejected and options.fail_on_reject else 0
 
 
-def _test(options: Namespace, doubts: list[warnings.WarningMessage]) -> bool:
+def _test(options: Namespace, doubts: list[warnings.WarningMessage]) -> Outcome:
     _check(options)
     if options.plot is not None:
         from . import picture
 
-        picture.check_path(options.plot)
+        form = picture.format_of(options.plot)
     report = (_compare if options.command == "compare" else _depend)(options)
     report.rows.notes += [str(d.message) for d in doubts if d.category is UserWarning]
-    print(json.dumps(report.facts(), allow_nan=False) if options.json else report, flush=True)
-    if options.plot is not None:
-        picture.draw(report, options.plot)
-    return report.rejected
+    text = json.dumps(report.facts(), allow_nan=False) if options.json else str(report)
+    draw = None if options.plot is None else partial(picture.draw, report, form)
+    return Outcome(text, report.rejected, draw)
 
 
 def _check(options: Namespace) -> None:
@@ -108,7 +118,7 @@ def _compare_several(options: Namespace, rows: Rows) -> Report:
             f"--by: each value needs two rows, but column {column!r} has one row only for "
             f"{listed(lone)}: leave those out, or name two values with --between"
         )
-    control = None if options.control is None else as_label(options.control)
+    control = None if options.control is None else rows.label(options.control)
     if control is not None and control not in values:
         raise ValueError(
             f"--control: column {column!r} has no usable row with {control!r}, only with "

@@ -1,35 +1,24 @@
-"""Tables that DuckDB reads, and the types of their columns.
-
-No text of the user's is ever part of a query. Files go by names in a scratch folder, columns by
-their positions, and values are bound as parameters.
-"""
+"""Tables that DuckDB reads, and the kinds of their columns."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-import duckdb
 import numpy as np
 
+from .._runtime import require_memory
 from .._samples import Column, Sample
 from .._samples.reading import from_columns
 from .._types import Array
-from .source import MISSING, Source, tidy
-from .spellings import OUTLINES, POINT, SPELLINGS, Spelling
-from .table import Table, as_labels
+from .fields import Database, Field, without_index
+from .source import MISSING, tidy
+from .spellings import OFFSET, OUTLINES, POINT, SHORT_YEAR, SPELLINGS, ZONE_LETTERS, Spelling
+from .table import Guess, Table, as_labels
 
-_KINDS: dict[str, Any] = {
-    r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(\d+, ?\d+\)": "number",
-    "BOOLEAN": "boolean",
-    r"DATE|TIMESTAMP[\w ]*": "date",
-    r"INTERVAL|TIME[\w ]*": "duration",
-    r"VARCHAR|UUID|BLOB|JSON|ENUM\(.*\)|\"NULL\"": "text",
-}
+_KINDS = ("number", "boolean", "date", "duration", "text")
 _TRIED_CELLS = 200
 #: What was probably meant as a number or a date.
 _QUANTITY = re.compile(
@@ -43,59 +32,47 @@ _QUANTITY = re.compile(
 )
 
 
-def connect(scratch: Path, threads: int) -> duckdb.DuckDBPyConnection:
-    """A database that fetches and loads no extension."""
-    database = duckdb.connect(
-        config={
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "python_enable_replacements": False,
-            "temp_directory": str(scratch / "spilled"),
-            "threads": threads,
-        }
-    )
-    database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false").fetchall()
-    return database
-
-
-@contextmanager
-def reading(source: Source) -> Iterator[None]:
-    """DuckDB finds that a file is damaged only when a query reaches the damage."""
-    try:
-        yield
-    except (duckdb.Error, RuntimeError) as error:
-        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
-            raise KeyboardInterrupt from None
-        cause = re.sub(r""" ?["'][^"']*meanmap-[^"']*["']""", "", str(error).partition("\n")[0])
-        raise ValueError(f"{source} cannot be read: {cause}") from error
-
-
 class DatabaseTable(Table):
-    """The relation `cells` of a database, whose columns are c0, c1, ..."""
+    """The fields of the relation `file`, as the columns c0, c1, ... of the view `cells`."""
 
-    def __init__(
-        self,
-        source: Source,
-        database: duckdb.DuckDBPyConnection,
-        names: Sequence[str] | None,
-        types: Sequence[str],
-    ) -> None:
-        super().__init__(source, names, len(types))
-        self._database, self._types = database, types
+    def __init__(self, database: Database, fields: Sequence[Field], *, named: bool = True) -> None:
+        source, names = database.source, [without_index(field.name) for field in fields]
+        super().__init__(source, names if named else None, len(fields))
+        self._database, self._query, self._fields = database, database.query, fields
+        selected = ", ".join(
+            f"{field.sql} AS c{j}" + f", {field.stored} AS s{j}" * (field.kind == "text")
+            for j, field in enumerate(fields)
+        )
+        self._query(f"CREATE VIEW cells AS SELECT {selected} FROM file")
+        [(self._length,)] = self._query("SELECT count(*) FROM file")
+        if not self._length:
+            raise ValueError(f"{source} has no rows")
+        for j, field in enumerate(fields):
+            for whole in field.within:
+                self.parts.setdefault(tidy(whole), []).append(j)
         self._missing = MISSING | {tidy(text).lower() for text in source.na}
         self._query("SET VARIABLE missing = ?", sorted(self._missing))
         self._query("SET VARIABLE unit = ?", "|".join(map(re.escape, source.units)))
         #: For each option, the choices that columns of this file have shown to be in use.
         self._shown: dict[str, set[str]] = {"decimal": set(), "date_order": set()}
 
+    def categories(self) -> dict[int, bool]:
+        return {
+            j: self._has(j, "list_contains(?, lower(trim({c})))", sorted(MISSING - {""}))
+            for j, field in enumerate(self._fields)
+            if field.declared
+        }
+
     def read(self, positions: Sequence[int], labels: Mapping[int, bool]) -> Sample:
-        kinds = {j: self._kind(j) for j in positions if j not in labels}
+        size = 12.0 * self._length * len(positions)
+        require_memory(size, f"reading {self.source}", "pick fewer columns or rows")
+        kinds = {j: kind for j in positions if (kind := self._kind(j)) and j not in labels}
         texts = [j for j, kind in kinds.items() if kind == "text"]
         plain = self._plain_numbers(texts)
-        direct = {j: self._cast(j, kind) for j, kind in kinds.items() if kind != "text"}
+        direct = {j: self._cast(j) for j, kind in kinds.items() if kind != "text"}
         direct |= {j: f"TRY_CAST(c{j} AS DOUBLE)" for j in plain}
         columns = {
-            j: (values, Column("number" if j in plain else kinds[j]))
+            j: (values, Column("number" if j in plain else kinds[j], zone=self._fields[j].zone))
             for j, values in zip(direct, self._arrays(list(direct.values())), strict=True)
         }
         # All are tried before any is chosen, since one column may settle another's spelling.
@@ -103,46 +80,62 @@ class DatabaseTable(Table):
         for j, found in readings.items():
             columns[j] = self._choose(j, found) if found else self._words(j)
         for j, (values, column) in columns.items():
-            if column.kind == "date" and self._has_offsets(j):
-                columns[j] = values, replace(column, zone="UTC")
+            if column.kind == "date" and j in readings:
+                columns[j] = values, self._dated(j, column)
+            elif column.kind == "number":
+                self._require_digits(j, values)
         for j, literal in labels.items():
             missing = {"", *map(str.lower, self.source.na)} if literal else self._missing
             columns[j] = as_labels(self._strings(j), missing)
         return from_columns([columns[j] for j in positions], str(self.source))
 
-    def _query(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
-        with reading(self.source):
-            return self._database.execute(sql, parameters).fetchall()
-
     def _arrays(self, expressions: Sequence[str], rows: str = "cells") -> list[Array]:
         if not expressions:
             return []
         selected = ", ".join(f"{sql} AS e{i}" for i, sql in enumerate(expressions))
-        with reading(self.source):
-            arrays = self._database.execute(f"SELECT {selected} FROM {rows}").fetchnumpy()
-        return [np.ma.filled(array, np.nan) for array in arrays.values()]
+        with self._database.reading():
+            found = self._database.connection.execute(f"SELECT {selected} FROM {rows}").fetchnumpy()
+        return [np.ma.filled(array, np.nan) for array in found.values()]
 
     def _strings(self, j: int) -> Array:
         return self._arrays([f"coalesce(c{j}::VARCHAR, '')"])[0]
 
-    def _has_offsets(self, j: int) -> bool:
-        """Whether times say where they are, as 12:00Z and 12:00+02:00 do."""
-        sql = f"SELECT 1 FROM cells WHERE regexp_matches(c{j}::VARCHAR, ?) LIMIT 1"
-        return bool(self._query(sql, r":\d\d(\.\d+)? ?(Z|UTC|[-+]\d\d)"))
+    def _has(self, j: int, condition: str, value: object) -> bool:
+        """Whether any cell `{c}` meets a condition."""
+        where = condition.format(c=f"c{j}::VARCHAR")
+        return bool(self._query(f"SELECT 1 FROM cells WHERE {where} LIMIT 1", value))
 
-    def _kind(self, j: int) -> Any:
-        for types, kind in _KINDS.items():
-            if re.fullmatch(types, self._types[j]):
-                return kind
-        raise ValueError(
-            f"{self.source}: column {self.names[j]!r} holds values of type {self._types[j]:.60}, "
-            "which cannot be tested: --drop it"
+    def _dated(self, j: int, column: Column) -> Column:
+        if self._has(j, "regexp_matches({c}, ?)", SHORT_YEAR):
+            self.remarks[j] = ", ".join(filter(None, (self.remarks[j], "years 1969 to 2068")))
+        return replace(
+            column, zone="UTC" if self._has(j, "regexp_matches({c}, ?)", OFFSET) else None
         )
 
-    def _cast(self, j: int, kind: str) -> str:
-        if kind in ("date", "duration"):
+    def _require_digits(self, j: int, values: Array) -> None:
+        """Refuse long integers that lie so close together that float64 blurs them."""
+        top = np.fmax.reduce(values)
+        long = values.dtype == np.float64 and 2**53 <= abs(top) < np.inf
+        if long and top - np.fmin.reduce(values) < 2**16 * np.spacing(abs(top)):
+            exact = f"SELECT count(DISTINCT TRY_CAST(c{j} AS HUGEINT)) FROM cells"
+            if self._query(exact)[0][0] > len(np.unique(values[~np.isnan(values)])):
+                raise ValueError(
+                    f"{self.source}: column {self.names[j]!r} has numbers too long to tell apart: "
+                    "pass --category if they are labels, or --drop"
+                )
+
+    def _kind(self, j: int) -> Any:
+        if (kind := self._fields[j].kind) not in _KINDS:
+            raise ValueError(
+                f"{self.source}: column {self.names[j]!r} holds {kind}, which cannot be tested: "
+                "--drop it"
+            )
+        return kind
+
+    def _cast(self, j: int) -> str:
+        if self._fields[j].kind == "date":
             return f"epoch(c{j})"
-        return f"c{j}" if self._types[j] == "FLOAT" else f"c{j}::DOUBLE"
+        return f"c{j}" if self._fields[j].single else f"c{j}::DOUBLE"
 
     def _plain_numbers(self, texts: Sequence[int]) -> set[int]:
         """The columns that a cast reads, unless every point may be a thousands separator."""
@@ -152,9 +145,10 @@ class DatabaseTable(Table):
         tests = ", ".join(
             f"""[count(*) FILTER ((TRY_CAST({c} AS DOUBLE) IS NULL OR contains({c}, '_'))
                     AND NOT list_contains(getvariable('missing'), lower({c}))),
-                count(*) FILTER ({c} LIKE '%.%' AND {c} <> '.'),
-                count(*) FILTER (rtrim({c}) LIKE '%.___' AND {c} NOT LIKE '0.%')]"""
-            for c in (f"c{j}::VARCHAR" for j in texts)
+                count(*) FILTER (NOT {stored} AND {c} LIKE '%.%' AND {c} <> '.'),
+                count(*) FILTER (NOT {stored} AND rtrim({c}) LIKE '%.___'
+                    AND {c} NOT LIKE '0.%')]"""
+            for c, stored in ((f"c{j}::VARCHAR", f"s{j}") for j in texts)
         )
         [counts] = self._query(f"SELECT {tests} FROM cells")
         plain = set()
@@ -175,7 +169,7 @@ class DatabaseTable(Table):
         text = rf"trim(regexp_replace({narrow}, '[\s\p{{Z}}\x00]+', ' ', 'g'))"
         bare = "trim(regexp_replace(t, getvariable('unit'), '', 'g'))" if self.source.units else "t"
         return f"""(SELECT CASE WHEN NOT list_contains(getvariable('missing'), lower(t))
-            THEN {bare} END AS v FROM (SELECT {text} AS t FROM cells))"""
+            THEN {bare} END AS v, stored FROM (SELECT {text} AS t, s{j} AS stored FROM cells))"""
 
     def _tried(self, j: int, spellings: Sequence[Spelling]) -> list[tuple[int, Spelling]]:
         """How many of the first filled cells each spelling fails to read."""
@@ -197,7 +191,7 @@ class DatabaseTable(Table):
         likely = [s for s in SPELLINGS if all(re.fullmatch(OUTLINES[s.kind], v) for (v,) in first)]
         spelled = {s: self._spelled(j, s) for failures, s in self._tried(j, likely) if not failures}
         found = {s: values for s, (values, unread) in spelled.items() if not unread.any()}
-        if len(found) == 1 and (only := next(iter(found))).option:
+        if len(found) == 1 and (only := next(iter(found))).option in self._shown:
             self._shown[only.option].add(only.choice)
         return found
 
@@ -207,19 +201,28 @@ class DatabaseTable(Table):
         if rivals and (differs := np.abs(rivals[0][1] - values) > 0).any():
             row = int(differs.argmax())
             cell = tidy(self._strings(j)[row])
-            shown = self._shown[chosen.option] or self._customary(cell)
+            flag = f"--{chosen.option.replace('_', '-')}"
+            choices = " or ".join(f"{flag} {spelling.choice}" for spelling in found)
+            doubt = self.fault(row, j, f"has {cell!r}, which can be read two ways: pass {choices}")
+            if not (shown := self._shown.get(chosen.option)):
+                mixed = bool(np.any((rivals[0][1] == values) & (values != 0)))
+                shown = self._customary(chosen.option, cell, mixed)
+                self.guesses[j] = Guess(values, rivals[0][1], doubt)
             if len(shown) != 1:
-                flag = f"--{chosen.option.replace('_', '-')}"
-                choices = " or ".join(f"{flag} {spelling.choice}" for spelling in found)
-                problem = f"has {cell!r}, which can be read two ways: pass {choices}"
-                raise self.fault(row, j, problem)
+                raise doubt
             chosen = next(spelling for spelling in found if spelling.choice in shown)
         self.remarks[j] = chosen.remark
         return found[chosen], Column(chosen.kind)
 
-    def _customary(self, cell: str) -> set[str]:
-        """The default for an ambiguous cell, if no other column has settled the choice."""
-        return {"point"} if "." in cell else set()
+    def _customary(self, option: str, cell: str, mixed: bool) -> set[str]:
+        """The default for an ambiguous cell, if no other column has settled the choice.
+
+        There is none in a `mixed` column, as 850 makes 4.512 likelier to be thousands, and 1:02:15
+        makes 59:30 likelier to be minutes.
+        """
+        if mixed:
+            return set()
+        return {"h:mm"} if option == "clock" else {"point"} if "." in cell else set()
 
     def _words(self, j: int) -> tuple[Array, Column]:
         """A column that no spelling reads. Unless it is plainly words, that is an error."""
@@ -238,7 +241,14 @@ class DatabaseTable(Table):
         values, unread = self._spelled(j, spelling)
         row, some_read = int(unread.argmax()), np.isfinite(values).any()
         cell = tidy(self._strings(j)[row])
+        if zone := re.search(ZONE_LETTERS, cell):
+            problem = (
+                f"has {cell!r:.40}, but {zone[1]} may mean several time zones: write an offset "
+                f"such as +01:00, or pass --unit {zone[1]} to ignore the zone"
+            )
+            return self.fault(row, j, problem)
         mends = {
+            "--decimal for another decimal mark": re.fullmatch(r"[-+]?\d+[.,]\d+", cell),
             "--na if it marks a missing value": some_read,
             "--unit for text beside a number": re.search(r"\d", cell),
             **self._layout_mends(row, some_read),

@@ -2,71 +2,104 @@
 
 from __future__ import annotations
 
-import glob
 import io
-import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import mkdtemp
 from typing import Any
 
-import duckdb
 import numpy as np
 from xopen import xopen
 
-from .._samples import Sample
-from .._types import Array
 from .columns import Columns
-from .database import DatabaseTable, connect, reading
-from .layout import LONGEST_RECORD, Layout, lay_out
-from .source import Source, tidy
+from .layout import HEAD, lay_out
+from .records import RecordTable, holds_records
+from .source import Source
+from .status import doing
 from .table import ArrayTable, Table
+from .text import TextTable
 
-_PARQUET, _NPY = b"PAR1", b"\x93NUM"
-_ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # zip, as .xlsx and .npz are, and .xls
-_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
+_MAGIC = {
+    b"PAR1": "parquet",
+    b"ARRO": "feather",
+    b"FEA1": "feather",
+    b"\xff\xff\xff\xff": "stream",
+    b"PK\x03\x04": "workbook",
+    b"\xd0\xcf\x11\xe0": "workbook",
+    b"\x93NUM": "npy",
+}
+_PEEKED_BYTES = 2**16
 
 
 @contextmanager
 def opened(sources: Sequence[Source], threads: int) -> Iterator[Columns]:
-    with TemporaryDirectory(prefix="meanmap-", ignore_cleanup_errors=True) as scratch:
+    scratch = mkdtemp(prefix="meanmap-")
+    try:
         yield Columns([open_table(own, Path(mkdtemp(dir=scratch)), threads) for own in sources])
+    finally:
+        try:
+            shutil.rmtree(scratch, ignore_errors=True)
+        finally:  # again, since a signal may come just now
+            shutil.rmtree(scratch, ignore_errors=True)
+    doing("computing")
 
 
 def open_table(source: Source, scratch: Path, threads: int) -> Table:
-    """Python opens the user's path, so that it can only be local. DuckDB sees `scratch` alone."""
+    """Python opens the user's path, so that it can only be local. Libraries see `scratch` alone."""
+    doing(f"reading {source}")
     path = scratch / "table"
     try:
-        with xopen(source.path, "rt", threads=0, encoding=source.encoding) as text:
-            stream: Any = text.buffer
-            magic = stream.peek(4)[:4]
-            if magic in _ARCHIVES:
-                raise ValueError(
-                    f"{source} is a workbook or zip archive: save its table as CSV. If it is a "
-                    "reference, it goes first after 'meanmap check' or 'meanmap track'"
-                )
-            if magic in (_PARQUET, _NPY):
-                _stage(source, stream, magic, path)
-            else:
-                layout = lay_out(source, text, path)
-        if magic == _NPY:
-            return ArrayTable(source, np.load(path, mmap_mode="r"))
+        with _decompressed(source) as stream:
+            head = stream.peek()
+            # A header may begin as a binary format does, but text has no NUL.
+            form = _MAGIC.get(head[:4]) if b"\0" in head else None
+            if form != "workbook":
+                source = replace(source, sheet=None)
+            if form is None:
+                return _open_text(source, io.TextIOWrapper(stream, source.encoding), path, threads)
+            _stage(source, stream, head[:4], path)
+        return _open_binary(source, form, path, threads)
     except UnicodeError:
         raise ValueError(
             f"{source} is not {source.encoding} text: name its encoding, as in --encoding cp1252 "
             "or --encoding utf-16"
         ) from None
-    except Exception as error:  # each decompressor has errors of its own
+    except (ModuleNotFoundError, MemoryError):
+        raise
+    except Exception as error:  # each reader and decompressor has errors of its own
         if isinstance(error, ValueError) and str(error).startswith(str(source)):
             raise
-        cause = getattr(error, "strerror", None) or error
-        raise ValueError(f"{source} cannot be read: {cause}") from None
-    database = connect(scratch, threads)
-    if magic == _PARQUET:
-        return ParquetTable(source, database, path)
-    return TextTable(layout, database)
+        raise source.unreadable(getattr(error, "strerror", None) or error) from None
+
+
+class _Unnamed(io.RawIOBase):
+    """A stream without the name that xopen would judge it by. A pipe's short reads are joined."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return int(self._stream.readinto(buffer))
+
+
+@contextmanager
+def _decompressed(source: Source) -> Iterator[io.BufferedReader[Any]]:
+    piped = source.path == "-"
+    if piped and sys.stdin is None:
+        raise ValueError(f"{source} is closed")
+    with (
+        open(sys.stdin.fileno() if piped else source.path, "rb", closefd=not piped) as file,
+        xopen(io.BufferedReader(_Unnamed(file), _PEEKED_BYTES), "rb", threads=0) as plain,
+    ):
+        yield io.BufferedReader(_Unnamed(plain), _PEEKED_BYTES)
 
 
 def _stage(source: Source, stream: io.BufferedIOBase, magic: bytes, path: Path) -> None:
@@ -75,102 +108,34 @@ def _stage(source: Source, stream: io.BufferedIOBase, magic: bytes, path: Path) 
     if source.path != "-" and original.is_file():
         with original.open("rb") as raw, suppress(OSError):  # Windows may refuse a link
             if raw.read(4) == magic:
-                return path.symlink_to(original.resolve())
+                return path.symlink_to(original.resolve(strict=True))
     with path.open("xb") as copy:
         return shutil.copyfileobj(stream, copy)
 
 
-class ParquetTable(DatabaseTable):
-    def __init__(self, source: Source, database: duckdb.DuckDBPyConnection, path: Path) -> None:
-        with reading(source):
-            pattern = glob.escape(str(path))
-            relation = database.read_parquet(pattern, hive_partitioning=False)
-            relation.create_view("file")
-            aliases = ", ".join(f"c{j}" for j in range(len(relation.columns)))
-            database.execute(f"CREATE VIEW cells ({aliases}) AS FROM file").fetchall()
-            # The relation renames columns that differ in case alone.
-            schema = database.execute("SELECT name, num_children FROM parquet_schema(?)", [pattern])
-            stored = _outermost(schema.fetchall()[1:])
-        # pandas stores an index that has no name as a column.
-        names = [re.sub(r"^__index_level_\d+__$", "", name) for name in stored]
-        super().__init__(source, database, names, list(map(str, relation.types)))
-        if not self._query("SELECT 1 FROM cells LIMIT 1"):
-            raise ValueError(f"{source} has no rows")
+def _open_text(source: Source, text: Iterator[str], path: Path, threads: int) -> Table:
+    head = list(islice(text, HEAD + (source.header or 0)))
+    if head and "\0" in head[0]:
+        raise ValueError(
+            f"{source} is no CSV, JSON Lines, Parquet, Feather, xlsx or .npy file, or needs "
+            "another --encoding"
+        )
+    head[:1] = [line.removeprefix("\ufeff") for line in head[:1]]
+    if holds_records(source, head):
+        return RecordTable(source, chain(head, text), path, threads)
+    return TextTable(lay_out(source, head, text, path), threads)
 
 
-def _outermost(schema: Sequence[tuple[str, int | None]]) -> list[str]:
-    """The columns of a Parquet schema, which lists the fields of a nested one after it."""
-    names, nested = [], 0
-    for name, children in schema:
-        if nested == 0:
-            names.append(name)
-        nested = max(nested - 1, 0) + (children or 0)
-    return names
+def _open_binary(source: Source, form: str, path: Path, threads: int) -> Table:
+    """Each library is imported only for the files that need it."""
+    if form == "npy":
+        return ArrayTable(source, np.load(path, mmap_mode="r"))
+    if form == "workbook":
+        from .workbook import SheetTable
 
+        return SheetTable(source, path, threads)
+    from .typed import open_arrow, open_parquet
 
-class TextTable(DatabaseTable):
-    def __init__(self, layout: Layout, database: duckdb.DuckDBPyConnection) -> None:
-        source, self._layout = layout.source, layout
-        super().__init__(source, database, layout.names, ["VARCHAR"] * layout.width)
-        columns = {f"c{j}": "VARCHAR" for j in range(layout.width)}
-        try:
-            [(rows,)] = self._query(
-                f"""CREATE TABLE cells AS FROM read_csv($1, delim = $2, quote = $3, escape = $3,
-                    columns = {columns}, auto_detect = false, header = false, strict_mode = true,
-                    hive_partitioning = false, max_line_size = {LONGEST_RECORD})""",
-                glob.escape(str(layout.body)),
-                layout.delimiter,
-                '"' * source.quoted,
-            )
-        except ValueError as error:
-            raise ValueError(f"{source}: {layout.fault(str(error.__cause__))}") from None
-        self.notes += layout.notes
-        if rows != layout.lines:
-            self.notes.append(
-                f"Quotes in {source} join {layout.lines:,} lines into {rows:,} rows: pass "
-                "--no-quotes if they are ordinary text."
-            )
-
-    def place(self, row: int) -> str:
-        return self._layout.place(row)
-
-    def read(self, positions: Sequence[int], labels: Mapping[int, bool]) -> Sample:
-        sample = super().read(positions, labels)
-        self._check_for_totals(sample)
-        return sample
-
-    def _check_for_totals(self, sample: Sample) -> None:
-        """Refuse a last row that is labelled a total and sums a column. Note either alone."""
-        if len(sample) < 4:
-            return
-        last, before = self._query(f"FROM cells OFFSET {len(sample) - 2}")[::-1]
-        says = any(_TOTAL.fullmatch(tidy(cell or "")) for cell in set(last) - set(before))
-        numbers = [j for j, column in enumerate(sample.columns) if column.kind == "number"]
-        holds = any(_ends_in_sum(sample.values[:, j]) for j in numbers)
-        if says or holds:
-            place = self.place(len(sample) - 1)
-            mend = f"pass --skip-lines {place.split()[1]}"
-            if says and holds:
-                raise ValueError(f"{self.source}, {place} is a row of totals: {mend}")
-            self.notes.append(f"In {self.source}, {place} may hold totals: if so, {mend}.")
-
-    def _customary(self, cell: str) -> set[str]:
-        return set() if self._layout.delimiter == ";" else super()._customary(cell)
-
-    def _layout_mends(self, row: int, some_read: object) -> dict[str, object]:
-        return {
-            "--skip-lines if the line is no data": some_read,
-            "--header if it holds the names": some_read and row < 10,
-            "--delimiter if it is several fields": self._layout.width == 1,
-        }
-
-
-def _ends_in_sum(values: Array) -> bool:
-    """Whether the last value is the sum of the others, and too large to be so by chance."""
-    last = abs(values[-1])
-    return bool(
-        np.isfinite(last)
-        and np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-4, atol=0)
-        and np.sum(np.abs(values) < last / 2) > 2
-        and np.sum(np.abs(values) >= last) == 1
-    )
+    if form == "parquet":
+        return open_parquet(source, path, threads)
+    return open_arrow(source, path, threads, streamed=form == "stream")

@@ -9,7 +9,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
@@ -17,11 +17,34 @@ from .source import MISSING, Source, listed, tidy
 
 LONGEST_RECORD = 2**24
 _DELIMITERS = "\t;|,"  # the first wins a tie, since a comma may be a decimal mark
-_HEAD = 300  # lines
+HEAD = 300  # lines
 _VALUE = re.compile(r"[-+(]?[.,]?\d[\d\s.,:/+-]*([eET][\d:.+-]+Z?)?\)?")
 _SPACED_NUMBERS = re.compile(r"\s*([-+\d.eEnaif]+\s+)+[-+\d.eEnaif]+\s*")
+_SPACED_NAMES = re.compile(r'("[^"]*" +)+"[^"]*"\s*')  # as R's write.table puts them
 
 Record = tuple[int, int, list[str]]  # its first line, its last line and its fields
+
+
+@dataclass
+class Lines:
+    """Which of a file's lines hold rows."""
+
+    kept: int = 0
+    empty: int = 0
+    #: The other lines' numbers, in order.
+    passed: list[int] = field(default_factory=list)
+
+    def pass_over(self, number: int, *, empty: bool = False) -> None:
+        self.passed.append(number)
+        self.empty += empty
+
+    def number(self, among_kept: int) -> int:
+        for passed in self.passed:
+            among_kept += passed <= among_kept
+        return among_kept
+
+    def notes(self, source: Source, noun: str = "line") -> list[str]:
+        return [f"Empty {noun}s passed over in {source}: {self.empty:,}."] * (self.empty > 0)
 
 
 @dataclass(frozen=True)
@@ -31,11 +54,9 @@ class Layout:
     #: One for each field, and empty where the header has none. None if there is no header.
     names: list[str] | None
     width: int
-    #: A copy in UTF-8 of the lines that hold rows, and their count.
+    #: A copy in UTF-8 of the lines that hold rows.
     body: Path
-    lines: int
-    #: The other lines' numbers, in order.
-    passed: list[int]
+    lines: Lines
     notes: list[str]
 
     def records(self) -> Iterator[Record]:
@@ -43,19 +64,14 @@ class Layout:
         with self.body.open(encoding="utf-8") as lines:
             yield from _records(lines, self.delimiter, self.source.quoted)
 
-    def line(self, in_body: int) -> int:
-        for passed in self.passed:
-            in_body += passed <= in_body
-        return in_body
-
     def place(self, row: int) -> str:
-        return f"line {self.line(next(islice(self.records(), row, None))[0])}"
+        return f"line {self.lines.number(next(islice(self.records(), row, None))[0])}"
 
     def fault(self, complaint: str) -> str:
         """Why the lines are no table, in the user's terms if that can be found."""
         for first, last, fields in self.records():
             if len(fields) != self.width:
-                line = self.line(first)
+                line = self.lines.number(first)
                 if last > first:
                     return f"line {line} opens a quote: pass --no-quotes if it is ordinary text"
                 mends = [f"--skip-lines {line}"]
@@ -73,31 +89,27 @@ class Layout:
         return complaint.partition("\n")[0]
 
 
-def lay_out(source: Source, text: Iterator[str], body: Path) -> Layout:
-    """Find the table at the head of `text`, and copy its rows to `body`."""
+def lay_out(source: Source, head: list[str], rest: Iterator[str], body: Path) -> Layout:
+    """Find the table in the first lines, and copy its rows to `body`."""
     csv.field_size_limit(LONGEST_RECORD)
     skipped = set(source.skip_lines)
-    head = list(islice(text, _HEAD + (source.header or 0)))
-    if head and "\0" in head[0]:
-        raise ValueError(f"{source} is no CSV, Parquet or .npy file, or needs another --encoding")
-    head[:1] = [line.removeprefix("\ufeff") for line in head[:1]]
     seen = [
         "\n" if n in skipped or n < (source.header or 0) else line for n, line in enumerate(head, 1)
     ]
     delimiter = source.delimiter or _delimiter(seen, source.quoted)
-    text = chain(head, text)
+    text: Iterator[str] = chain(head, rest)
     if delimiter == " ":
         seen, text = list(map(_single_spaced, seen)), map(_single_spaced, text)
     records = [
         (first, last, [field.strip() for field in fields])
         for first, last, fields in _filled(seen, delimiter, source.quoted)
     ]
-    if not records:
-        raise ValueError(f"{source} is empty" + " from the line of --header on" * any(head))
-    first, last, names = (0, 0, None) if source.header == 0 else _header(source, records)
+    if not any(map(str.strip, head)):
+        raise ValueError(f"{source} is empty")
+    if (i := _above_row_names(records, seen, delimiter)) is not None and source.header != 0:
+        records[i][2].insert(0, "")
+    first, last, names = find_header(source, records)
     rows = [fields for start, _, fields in records if start > last]
-    if not rows:
-        raise ValueError(f"{source} has a header, but no rows")
     width = Counter(map(len, rows)).most_common(1)[0][0]
     if names is not None:
         if any(names[width:]) or any(rows[0][len(names) :]):
@@ -105,22 +117,63 @@ def lay_out(source: Source, text: Iterator[str], body: Path) -> Layout:
         names = (names + [""] * width)[:width]
 
     is_blank = re.compile(rf'(?:\s|{re.escape(delimiter)}|"")*\Z|```\w*$').match
-    passed, lines, empty = [], 0, 0
+    lines = Lines()
     with body.open("w", encoding="utf-8", newline="\n") as copy:
         for n, line in enumerate(text, 1):
             if n <= last or n in skipped:
-                passed.append(n)
+                lines.pass_over(n)
             elif is_blank(line):
-                passed.append(n)
-                empty += 1
+                lines.pass_over(n, empty=True)
             else:
                 copy.write(line)
-                lines += 1
-    notes = [f"Empty lines passed over in {source}: {empty:,}."] * (empty > 0)
+                lines.kept += 1
+    notes = lines.notes(source)
     preamble = seen[: max(first - 1, 0)]
     if above := [tidy(line).strip(delimiter) for line in preamble if not is_blank(line)]:
-        notes.append(f"The header of {source} is line {first}, below {listed(above, 3)}.")
-    return Layout(source, delimiter, names, width, body, lines, passed, notes)
+        notes.append(f"The header of {source} is line {first}, below {tidy_titles(above)}.")
+    return Layout(source, delimiter, names, width, body, lines, notes)
+
+
+def find_header(
+    source: Source, records: list[Record], noun: str = "line"
+) -> tuple[int, int, list[str] | None]:
+    """The record of the names, among the first that are not empty."""
+    if not records:
+        raise ValueError(
+            f"{source} is empty" + " from the line of --header on" * bool(source.header)
+        )
+    header = (0, 0, None) if source.header == 0 else _header(source, records, noun)
+    if header[1] == records[-1][1]:
+        raise ValueError(f"{source} has a header, but no rows")
+    return header
+
+
+def tidy_titles(lines: list[str]) -> str:
+    return listed(list(map(tidy, lines)), 3)
+
+
+def _above_row_names(records: list[Record], lines: list[str], delimiter: str) -> int | None:
+    """The header of a table from R, which has no field above the rows' own names."""
+    width = len(records[-1][2]) if records else 0
+    i = max((i for i, record in enumerate(records) if len(record[2]) != width), default=None)
+    if i is None or len(records[i][2]) != width - 1 or not all(records[i][2]):
+        return None
+    rows = [fields for *_, fields in records[i + 1 :]]
+    columns = list(zip(*rows, strict=True))
+    if not (len(set(columns[0]) - {""}) == len(rows) > 1 and any(columns[-1])):
+        return None
+    # A title above the header may also lack one field, and a decimal comma makes one too many.
+    if any(_mostly_values(own[1:]) and not _is_value_or_gap(own[0]) for own in columns):
+        return None
+    quoted = all(lines[records[k][0] - 1].startswith('"') for k in (i, i + 1))
+    if width == 2:
+        return i if quoted and columns[0][0].isdecimal() else None
+    pointed = any("." in cell for row in rows for cell in row)
+    return i if quoted or pointed or delimiter != "," else None
+
+
+def _is_value_or_gap(cell: str) -> bool:
+    return bool(_VALUE.fullmatch(cell)) or cell.lower() in MISSING
 
 
 def _records(lines: Iterable[str], delimiter: str, quoted: bool) -> Iterator[Record]:
@@ -141,9 +194,13 @@ def _filled(lines: list[str], delimiter: str, quoted: bool) -> list[Record]:
 
 def _delimiter(lines: list[str], quoted: bool) -> str:
     fits = {delimiter: _fit(lines, delimiter, quoted) for delimiter in _DELIMITERS}
-    last_line = next(filter(str.strip, reversed(lines)), "")
-    if not any(fits.values()) and _SPACED_NUMBERS.fullmatch(last_line):
+    filled = list(filter(str.strip, lines)) or [""]
+    if not any(fits.values()) and _SPACED_NUMBERS.fullmatch(filled[-1]):
         return " "
+    counted = [line.split()[:1] for line in filled[1:]] == [[str(n)] for n in range(1, len(filled))]
+    from_r = _SPACED_NAMES.fullmatch(filled[0]) or filled[-1].startswith(f'"{len(filled) - 1}" ')
+    if from_r or (counted and " " in filled[0].strip() and not any(fits.values())):
+        return " " if _fit(list(map(_single_spaced, lines)), " ", quoted) else ","
     return max(fits, key=fits.__getitem__)
 
 
@@ -159,7 +216,7 @@ def _fit(lines: list[str], delimiter: str, quoted: bool) -> int:
     return count if width > 1 else 0
 
 
-def _header(source: Source, records: list[Record]) -> Record:
+def _header(source: Source, records: list[Record], noun: str) -> Record:
     """The first record that names the columns in use. Column 0, often an index, needs no name."""
     if source.header:
         return records[0]
@@ -172,8 +229,10 @@ def _header(source: Source, records: list[Record]) -> Record:
                 return record
             break
     raise ValueError(
-        f"{source}: line {record[0]} looks like data, and no line above it names every column: "
-        "pass --header with the line of the names, or --header 0 if there is none, or --delimiter"
+        f"{source}: {noun} {record[0]} looks like data, and no {noun} above it names every column: "
+        f"pass --header with the {noun} of the names, or --header 0 if there is none"
+        + ", or --delimiter"
+        * (noun == "line")
     )
 
 

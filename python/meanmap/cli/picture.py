@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,15 +24,13 @@ from ..plot.witnesses import drawn_sides
 from .report import Report
 
 
-def check_path(path: str) -> None:
-    """Refuse before the test what would fail after it."""
-    if Path(path).suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
+def format_of(path: str) -> str:
+    if (form := Path(path).suffix[1:].lower()) not in FigureCanvasBase.get_supported_filetypes():
         raise ValueError(f"--plot: {path} must end in a format, such as .png, .pdf or .svg")
-    if not Path(path).parent.is_dir():
-        raise ValueError(f"--plot: there is no folder {Path(path).parent}")
+    return form
 
 
-def draw(report: Report, path: str) -> None:
+def draw(report: Report, form: str) -> bytes:
     panels = 3 if report.screening else 2
     figure = Figure(figsize=(5.5 * panels, 4.4), layout="constrained")
     axes = figure.subplots(1, panels)
@@ -48,7 +47,12 @@ def draw(report: Report, path: str) -> None:
             _draw_strongest(report, report.screening, axes[2])
     else:
         plot.witness(result, columns=(0, 0), ax=axes[1])
-    figure.savefig(path, dpi=120)
+    content = io.BytesIO()
+    try:
+        figure.savefig(content, format=form, dpi=120)
+    except RuntimeError as error:  # as when .pgf finds no TeX
+        raise ValueError(f"--plot: {error}") from None
+    return content.getvalue()
 
 
 def _draw_strongest(report: Report, screening: Screening, ax: Axes) -> None:

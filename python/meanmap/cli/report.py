@@ -11,6 +11,7 @@ from .._hypothesis.screening import Screening
 from .._hypothesis.several.result import KSampleResult
 from .._hypothesis.two_sample.result import TwoSampleResult
 from .arguments import with_flags
+from .output import printable
 from .rows import Rows
 
 _PRINTED = 40  # columns, and then only those that were not read as plain numbers
@@ -108,7 +109,7 @@ def _pair_table(pairs: list[dict[str, Any]]) -> list[str]:
     for pair in pairs[:_PRINTED_PAIRS]:
         numbers = (f"{pair[key]:.3g}" for key in ("statistic", *_PVALUES))
         rows.append(
-            (_printable(" and ".join(pair["values"])), *numbers, "differ" * pair["significant"])
+            (printable(" and ".join(pair["values"])), *numbers, "differ" * pair["significant"])
         )
     rest = len(pairs) - _PRINTED_PAIRS
     return _aligned(rows) + [f"  and {rest:,} weaker pairs: --json has them all"] * (rest > 0)
@@ -119,7 +120,7 @@ def _table(columns: list[dict[str, Any]]) -> list[str]:
     for i, column in enumerate(columns):
         how = ", ".join(filter(None, (column["kind"], column["spelling"])))
         if i < _PRINTED or how != "number" or any(column["missing"]):
-            name = _printable(column["name"])
+            name = printable(column["name"])
             missing = " + ".join(f"{n:,}" for n in column["missing"]) * any(column["missing"])
             pvalues = [f"{column[key]:.3g}" if key in column else "" for key in _PVALUES]
             verdict = "stands out" * column.get("significant", False)
@@ -135,7 +136,3 @@ def _aligned(rows: list[tuple[str, ...]]) -> list[str]:
     shown = [cells for cells in zip(*rows, strict=True) if any(cells[1:])]
     padded = [[cell.ljust(max(map(len, cells))) for cell in cells] for cells in shown]
     return ["  " + "  ".join(row).rstrip() for row in zip(*padded, strict=True)]
-
-
-def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

@@ -12,6 +12,7 @@ from .._hypothesis.gaps import warn_of_selective_losses, warn_of_unequal_losses
 from .._samples import Sample
 from .._samples.gaps import flag_title
 from .._types import Array, Integers
+from .agreement import case_twins, check_guesses, doubts, require_same_kinds, rounded_alike
 from .columns import Columns
 from .source import listed
 from .table import as_label
@@ -30,6 +31,14 @@ class Rows:
     notes: list[str]
     #: The values of the column "by" to compare, if the user named them.
     between: Sequence[str] | None
+    ignore_case: bool
+
+    def label(self, typed: str) -> str:
+        """A value of the column "by" that the user named, as the file spells it."""
+        label, levels = as_label(typed), self.of("by")[0].column(0).levels
+        assert levels is not None
+        alike = (own for own in levels if self.ignore_case and own.casefold() == label.casefold())
+        return next(alike, label)
 
     def of(self, role: str) -> list[Sample]:
         """The columns in a role, as the library takes them. Nothing, if there are none."""
@@ -52,21 +61,23 @@ def read_rows(
 ) -> Rows:
     """Read the columns that have `roles`. One with the role "by" splits the file."""
     design = {name for name, role in roles.items() if role in _DESIGN}
-    labels = {
-        name: name in categories or roles.get(name) == "by" for name in (*design, *categories)
-    }
+    labels = dict.fromkeys(design, False) | columns.categories()
+    labels |= {name: True for name, role in roles.items() if name in categories or role == "by"}
     samples = columns.read(list(roles), labels)
     account = {name: {"role": role} for name, role in roles.items()}
-    rows = Rows(samples, account, columns.notes, between)
+    rows = Rows(samples, account, columns.notes, between, columns.tables[0].source.ignore_case)
     for name, facts in rows.columns.items():
         remarks = (t.remarks.get(columns.position(i, name)) for i, t in enumerate(columns.tables))
         facts["spelling"] = " and ".join(dict.fromkeys(filter(None, remarks)))
+    rows.notes += case_twins(samples)
     if between:
         _keep_between(rows)
 
     has_gaps = _scan(rows, columns)
     _drop_empty_columns(rows, design)
     _require_same_kinds(rows)
+    if len(samples) == 2:
+        _reconcile(rows, columns)
     if has_gaps:
         if missing == "drop":
             _drop_rows(rows)
@@ -134,13 +145,16 @@ def _require_same_kinds(rows: Rows) -> None:
             for j, facts in enumerate(rows.columns.values())
         ]
         rows.samples[own] = replace(sample, columns=tuple(adopted))
-    first, last = rows.samples[0], rows.samples[-1]
-    for one, two in zip(first.columns, last.columns, strict=True):
-        if one.kind != two.kind and {one.kind, two.kind} != {"number", "boolean"}:
-            raise ValueError(
-                f"column {one.name!r} holds {one.contents()} in {first.name}, but "
-                f"{two.contents()} in {last.name}: save both alike, or pass --category or --drop"
-            )
+    require_same_kinds(rows.samples[0], rows.samples[-1])
+
+
+def _reconcile(rows: Rows, columns: Columns) -> None:
+    first, second = rows.samples
+    guesses = columns.guesses(0), columns.guesses(1)
+    for own, other, sample in ((0, 1, second), (1, 0, first)):
+        check_guesses({n: g for n, g in guesses[own].items() if n not in guesses[other]}, sample)
+    rows.samples[1], notes = rounded_alike(first, second)
+    rows.notes += notes + doubts(*rows.of("compared"))
 
 
 def _list_flags(rows: Rows, design: Collection[str]) -> None:
@@ -204,7 +218,7 @@ def _sides(rows: Rows) -> dict[str, Integers]:
     assert levels is not None
     code = {levels[int(code)]: code for code in np.unique(codes[~np.isnan(codes)])}
     values = sorted(code)
-    wanted = [as_label(value) for value in rows.between] if rows.between else values
+    wanted = list(map(rows.label, rows.between)) if rows.between else values
     if absent := [value for value in wanted if value not in code]:
         raise ValueError(
             f"--between: column {name!r} of {by.name} has no usable row with {absent[0]!r}, only "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from argparse import Namespace
 from collections.abc import Sequence
@@ -13,7 +14,8 @@ MISSING = frozenset(
     | {"?", ".", "-", "--", "–", "—"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
-_OWN = ("encoding", "delimiter", "decimal", "date_order", "header", "skip_lines")
+PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_OWN = ("sheet", "encoding", "delimiter", "decimal", "date_order", "clock", "header", "skip_lines")
 
 
 @dataclass(frozen=True)
@@ -22,15 +24,26 @@ class Source:
     na: Sequence[str]
     units: Sequence[str]
     quoted: bool
+    ignore_case: bool
+    #: For columns whose numbers count time: their names, their kind and their unit.
+    counts: Sequence[tuple[str, str, str]]
+    sheet: str | None = None
     encoding: str = "utf-8"
     delimiter: str | None = None
     decimal: str | None = None
     date_order: str | None = None
+    clock: str | None = None
     header: int | None = None
     skip_lines: Sequence[int] = ()
 
     def __str__(self) -> str:
-        return "standard input" if self.path == "-" else self.path
+        name = "standard input" if self.path == "-" else self.path
+        return name if self.sheet is None else f"{name}[{self.sheet}]"
+
+    def unreadable(self, cause: object) -> ValueError:
+        """In a library's words, less the name of the scratch file."""
+        text = re.sub(r""" ?["'][^"']*meanmap-[^"']*["']""", "", str(cause).partition("\n")[0])
+        return ValueError(f"{self} cannot be read: {text}")
 
 
 def sources(options: Namespace) -> list[Source]:
@@ -38,12 +51,18 @@ def sources(options: Namespace) -> list[Source]:
     for name, values in passed.items():
         if len(values) > len(options.files):
             raise ValueError(f"--{name.replace('_', '-')} is given more often than there are files")
+    counts = [(name, "date", unit) for name, unit in options.epoch]
+    counts += [(name, "duration", unit) for name, unit in options.duration]
+    if options.files.count("-") > 1:
+        raise ValueError("standard input can be read only once")
     return [
         Source(
             path,
             options.na,
             options.unit,
             not options.no_quotes,
+            options.ignore_case,
+            counts,
             **{name: values[i % len(values)] for name, values in passed.items()},
         )
         for i, path in enumerate(options.files)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,14 @@ from .._samples.columns import from_labels
 from .._samples.reading import read_unchecked
 from .._types import Array
 from .source import Source, tidy
+
+
+class Guess(NamedTuple):
+    """A column that was read in the customary one of two ways."""
+
+    values: Array
+    otherwise: Array
+    doubt: ValueError
 
 
 class Table(ABC):
@@ -24,6 +33,13 @@ class Table(ABC):
         self.notes: list[str] = []
         #: For a position: how it was spelled, if not plainly.
         self.remarks: dict[int, str] = {}
+        self.guesses: dict[int, Guess] = {}
+        #: For the name of a list or a structure: the positions of its parts.
+        self.parts: dict[str, list[int]] = {}
+
+    def categories(self) -> dict[int, bool]:
+        """The columns whose type is categorical, and whether words such as NA are labels there."""
+        return {}
 
     @abstractmethod
     def read(self, positions: Sequence[int], labels: Mapping[int, bool]) -> Sample:

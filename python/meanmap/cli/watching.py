@@ -4,36 +4,43 @@ from __future__ import annotations
 
 import json
 from argparse import Namespace
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from .._monitoring.comparison import Comparison
 from .._monitoring.history import History
 from .._monitoring.reference import Reference, reference
 from .._notes import collect_notes, note
 from .._printing import View, as_plain
 from .._samples import Column, Sample
 from .._saving import load, save
+from .agreement import (
+    case_twins,
+    check_guesses,
+    doubts,
+    in_one_case,
+    require_same_kinds,
+    rounded_alike,
+)
 from .arguments import with_flags
 from .columns import Columns
 from .formats import opened
-from .source import MISSING, Source, listed, sources, tidy
+from .output import Outcome
+from .source import MISSING, Source, listed, sources
+from .status import doing
+from .table import as_label
 
 _POLICIES: dict[str, Any] = {"error": "raise", "drop": "omit", "keep": "keep"}
 
 
-def run(options: Namespace) -> bool:
-    """Whether anything was found to differ."""
-    for flag in ("output", "report"):
-        if (path := getattr(options, flag, None)) is not None:
-            _check_path(Path(path), flag, [*options.files, getattr(options, "reference", "")])
+def run(options: Namespace) -> Outcome:
     if options.command == "reference":
-        _fit(options)
-        return False
+        return _fit(options)
+    doing(f"reading {options.reference}")
     if not isinstance(frozen := load(options.reference), Reference):
         raise ValueError(f"{options.reference} holds no reference: 'meanmap reference' makes one")
     least = frozen._baseline.least_pvalue if frozen._baseline else 1 / (options.resamples + 1)
@@ -46,24 +53,19 @@ def run(options: Namespace) -> bool:
     return (_check if options.command == "check" else _track)(frozen, options)
 
 
-def _check_path(path: Path, flag: str, inputs: Sequence[str]) -> None:
-    if not path.parent.is_dir():
-        raise ValueError(f"--{flag}: there is no folder {path.parent}")
-    if path.exists() and any(Path(own).is_file() and path.samefile(own) for own in inputs):
-        raise ValueError(f"--{flag}: {path} is also read, and would be lost")
-
-
-def _fit(options: Namespace) -> None:
+def _fit(options: Namespace) -> Outcome:
     with collect_notes() as notes, opened(sources(options), options.threads) as columns:
         times = columns.find([options.time] if options.time else [], "--time")
         names = columns.find(options.columns, "--columns") or columns.others(())
         unwanted = [*columns.find(options.drop, "--drop"), *times]
-        labels = dict.fromkeys(columns.find(options.category, "--category"), True)
+        labels = columns.categories()
+        labels |= dict.fromkeys(columns.find(options.category, "--category"), True)
         rows = _read(columns, [name for name in names if name not in unwanted] + times, labels)
         if options.time_zone:
             rows = _in_zone(rows, options.time_zone, bool(times))
-        elif times and rows.columns[-1].zone:
+        elif times and rows.columns[-1].zone == "UTC":
             note("The times have offsets, so periods start in UTC: --time-zone names another.")
+        doing("computing")
         frozen = reference(
             rows,
             time=times[0] if times else None,
@@ -76,7 +78,7 @@ def _fit(options: Namespace) -> None:
     save(frozen, options.output)
     view = frozen._view()
     view = view._replace(facts=[*view.facts, ("seed", str(options.seed)), ("file", options.output)])
-    _show(options, frozen.to_dict() | {"seed": options.seed}, [view])
+    return Outcome(_text(options, frozen.to_dict() | {"seed": options.seed}, [view]))
 
 
 def _in_zone(rows: Sample, zone: str, timed: bool) -> Sample:
@@ -85,7 +87,7 @@ def _in_zone(rows: Sample, zone: str, timed: bool) -> Sample:
     return replace(rows, columns=(*rows.columns[:-1], replace(rows.columns[-1], zone=zone)))
 
 
-def _check(frozen: Reference, options: Namespace) -> bool:
+def _check(frozen: Reference, options: Namespace) -> Outcome:
     results = {}
     for source in sources(options):
         with collect_notes() as notes:
@@ -99,14 +101,12 @@ def _check(frozen: Reference, options: Namespace) -> bool:
     rejected = any(own["rejected"] for own in files)
     views = {name: own._view(options.level) for name, own in results.items()}
     titled = [view._replace(title=f"{name}: {view.title}") for name, view in views.items()]
-    _show(options, {"level": options.level, "rejected": rejected, "files": files}, titled)
-    if options.report is not None:
-        each = tuple(replace(own, period=name) for name, own in results.items())
-        (History(each) if len(each) > 1 else result).report(options.report, level=options.level)
-    return rejected
+    text = _text(options, {"level": options.level, "rejected": rejected, "files": files}, titled)
+    each = tuple(replace(own, period=name) for name, own in results.items())
+    return Outcome(text, rejected, _page(History(each) if len(each) > 1 else result, options))
 
 
-def _track(frozen: Reference, options: Namespace) -> bool:
+def _track(frozen: Reference, options: Namespace) -> Outcome:
     with collect_notes() as notes:
         own = frozen._calendar.column if frozen._calendar else None
         rows, time = _batch(frozen, sources(options)[0], options, options.time or own)
@@ -123,10 +123,8 @@ def _track(frozen: Reference, options: Namespace) -> bool:
         "periods": history.to_dict(),
         "notes": history.notes,
     }
-    _show(options, facts, [history._view(options.level, len(history))])
-    if options.report is not None:
-        history.report(options.report, level=options.level)
-    return bool(flagged)
+    text = _text(options, facts, [history._view(options.level, len(history))])
+    return Outcome(text, bool(flagged), _page(history, options))
 
 
 def _keywords(options: Namespace) -> dict[str, Any]:
@@ -159,16 +157,37 @@ def _batch(
             if column.levels is not None and not isinstance(column.levels[0], Real)
         }
         rows = _read(columns, names, labels)
+    guesses = columns.guesses(0)
     renamed = [replace(own, name=name) for own, name in zip(rows.columns, wanted, strict=True)]
     renamed[: kept.width] = map(_spelled_as, renamed, kept.columns)
-    return replace(rows, columns=tuple(renamed)), time
+    guessed = {
+        own: guesses[name] for name, own in zip(names, wanted, strict=True) if name in guesses
+    }
+    model = replace(kept.select(range(example.width)), name="the reference")
+    check_guesses(guessed, model)
+    return _reconciled(replace(rows, columns=tuple(renamed)), model, source), time
+
+
+def _reconciled(rows: Sample, model: Sample, source: Source) -> Sample:
+    """The rows, whose first columns are the model's, as far as they differ from it in spelling."""
+    if source.ignore_case:
+        rows = in_one_case([model, rows])[1]
+    rows, notes = rounded_alike(model, rows)
+    filled = ~(
+        np.isnan(model.values).all(axis=0) | np.isnan(rows.values).all(axis=0)[: model.width]
+    )
+    if plain := [j for j in np.flatnonzero(filled) if model.columns[j].levels is None]:
+        require_same_kinds(model.select(plain), rows.select(plain))
+    for text in (*notes, *case_twins([model, rows]), *doubts(model, rows)):
+        note(text)
+    return rows
 
 
 def _spelled_as(column: Column, model: Column) -> Column:
-    """A file's labels are tidied, but those of a reference from Python were not."""
+    """A file's labels are tidied text, but those of a reference from Python need not be."""
     if column.levels is None or model.levels is None:
         return column
-    spellings = {tidy(label): label for label in model.levels if isinstance(label, str)}
+    spellings = {as_label(str(label)): label for label in model.levels}
     levels = [spellings.get(label, label) for label in column.levels]
     return replace(column, levels=np.fromiter(levels, object, len(levels)))
 
@@ -177,14 +196,19 @@ def _read(columns: Columns, names: Sequence[str], labels: Mapping[str, bool]) ->
     if not names:
         raise ValueError("no column is left to watch")
     (rows,) = columns.read(names, labels)
-    for text in columns.notes:
+    for text in columns.notes + case_twins([rows]):
         note(text)
     return rows
 
 
-def _show(options: Namespace, facts: dict[str, Any], views: Sequence[View]) -> None:
+def _text(options: Namespace, facts: dict[str, Any], views: Sequence[View]) -> str:
     if options.json:
-        print(json.dumps(as_plain(facts), allow_nan=False), flush=True)
-    else:
-        flagged = (v._replace(facts=[(k, with_flags(t)) for k, t in v.facts]) for v in views)
-        print(*flagged, sep="\n\n", flush=True)
+        return json.dumps(as_plain(facts), allow_nan=False)
+    flagged = (v._replace(facts=[(k, with_flags(t)) for k, t in v.facts]) for v in views)
+    return "\n\n".join(map(str, flagged))
+
+
+def _page(result: Comparison | History, options: Namespace) -> Callable[[], bytes] | None:
+    if options.report is None:
+        return None
+    return lambda: result.report(level=options.level).encode("utf-8", "backslashreplace")
