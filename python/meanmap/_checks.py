@@ -12,7 +12,7 @@ from ._types import Array
 
 def number(value: object, name: str) -> float:
     if not isinstance(value, (float, Real)) and getattr(value, "ndim", None) == 0:
-        value = np.asarray(value).item()  # such as the median of a tensor
+        value = (value if hasattr(value, "item") else np.asarray(value)).item()  # as of a tensor
     if not isinstance(value, (float, Real)) or isinstance(value, bool):
         raise TypeError(f"{name} must be a number, not {value!r}")
     if not math.isfinite(value):

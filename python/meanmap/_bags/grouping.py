@@ -8,7 +8,8 @@ import numpy as np
 
 from .. import _checks
 from .._linalg import spans
-from .._samples.columns import _is_missing, from_labels
+from .._samples.columns import from_labels, is_missing
+from .._samples.containers import unwrap
 from .._types import Array, Columns, Data
 
 
@@ -29,7 +30,7 @@ def make_bags(
     -------
     bags : list
         Tables of the same type, without the columns of `by` and `target`, in the order in which
-        they first appear.
+        they first appear. An Arrow stream gives Arrow tables.
     y : ndarray or None
         Each bag's target.
     keys : list
@@ -42,13 +43,9 @@ def make_bags(
     >>> bags[0].tolist(), y.tolist(), keys
     ([[0.1], [0.3]], [1.0, 0.0], [7.0, 9.0])
     """
-    import narwhals.stable.v2 as nw
-
-    frame = nw.from_native(table, pass_through=True)
-    if isinstance(frame, nw.LazyFrame):
-        raise TypeError("table is a lazy frame: collect it first")
-    framed = isinstance(frame, nw.DataFrame)
-    if not framed and np.ndim(frame := np.asarray(table)) != 2:
+    frame: Any = unwrap(np.asarray(table) if type(table) is np.matrix else table, "table")
+    framed = hasattr(frame, "columns")
+    if not framed and not (issubclass(type(frame), np.ndarray) and frame.ndim == 2):
         raise TypeError("table must be a data frame or a 2-D array")
 
     names = frame.columns if framed else []
@@ -64,7 +61,7 @@ def make_bags(
         series = frame[:, j]
         values = series.to_list() if framed else series.tolist()
         missing = series.is_null().to_numpy() if framed else False
-        if (gaps := np.flatnonzero(np.logical_or(missing, [*map(_is_missing, values)]))).size:
+        if (gaps := np.flatnonzero(np.logical_or(missing, [*map(is_missing, values)]))).size:
             name = names[j] if framed else j
             raise ValueError(f"column {name!r} has a missing value in row {gaps[0]}")
         return list(values)

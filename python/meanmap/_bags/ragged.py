@@ -87,4 +87,7 @@ def _stack(bags: Sequence[Any]) -> Any:
 
     import narwhals.stable.v2 as nw
 
-    return nw.concat([nw.from_native(bag, eager_only=True) for bag in bags]).to_native()
+    frames = [nw.from_native(bag, eager_only=True) for bag in bags]
+    # pandas would give categories whose levels differ the type of their labels.
+    schema = (stacked := nw.concat(frames)).schema
+    return stacked.to_native() if all(frame.schema == schema for frame in frames) else None

@@ -1,9 +1,10 @@
 """All handling of input: whatever a user passes becomes a `Sample` here.
 
-`reading` turns one argument into a matrix of numbers, through `columns` for tables, and applies
-the policy on missing values; `gaps` keeps those as values. `matching` gives several samples the
-same columns and codes. `kinds` infers what each column holds, for the default kernels. `hosts`
-reaches the rows, in this process or on a cluster. A `fingerprint` knows some rows again.
+`containers` unwraps an argument, and `lazy` keeps Dask's in one order. `conversion` makes a matrix
+of numbers of it, through `columns` and `times` for tables. `reading` applies the policy on missing
+values; `gaps` keeps those as values. `matching` gives several samples the same columns and codes.
+`kinds` infers what each column holds, for the default kernels. `hosts` reaches the rows, in this
+process or on a cluster. A `fingerprint` knows some rows again.
 """
 
 from .hosts import Block, Cluster, gather, host_of, subsample

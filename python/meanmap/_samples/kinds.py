@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import filterfalse
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from .._notes import note, warn
 from .._types import Array, Seed
 from .gaps import GAP
 from .hosts import subsample
-from .sample import Sample
+from .sample import Sample, spells_date
 
 NUMERIC = ("number", "boolean", "date", "duration")
 
@@ -75,6 +76,8 @@ def judge_column(rows: Sample, j: int) -> tuple[str, str]:
         return column.kind, ""
     if column.levels is not None and GAP in column.levels:
         return _judge_labels_with_gaps(rows, j)
+    if column.levels is None and rows.values[0, j] % 1:  # no count, and quick to see in wide frames
+        return column.kind, ""
     values = np.unique(rows.values[:, j])
     unique = len(values) >= max(0.95 * len(rows), _ROWS_TO_CALL_UNIQUE)
     if column.levels is None:
@@ -87,6 +90,7 @@ def judge_column(rows: Sample, j: int) -> tuple[str, str]:
         return column.kind, ""
     if not column.declared:
         _refuse_text_among_numbers(rows, j)
+        _note_text_among_dates(rows, j)
     labels = column.levels[values.astype(np.intp)]
     if unique and all(map(_looks_like_a_code, labels)):
         return "identifier", "holds unique identifiers, and was left out"
@@ -131,6 +135,15 @@ def _looks_like_a_code(label: object) -> bool:
         return True
     most_words = 1 + any(map(str.isdigit, label))
     return label.isascii() and len(label) <= 64 and len(label.split()) <= most_words
+
+
+def _note_text_among_dates(rows: Sample, j: int) -> None:
+    levels = rows.column(j).levels
+    assert levels is not None
+    if 2 * sum(map(spells_date, levels[:100])) > max(len(levels[:100]), 10):
+        odd = next(filterfalse(spells_date, levels), None)
+        cause = "convert it" if odd is None else f"convert it, and {odd!r:.40} to a missing value,"
+        note(f"Column {rows.title(j)!r} was read as text, not as dates: {cause} if they are times.")
 
 
 def _refuse_text_among_numbers(rows: Sample, j: int) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date, time, timedelta
 from typing import Any, cast
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from .._types import Data, GapPolicy, Integers, NanPolicy
 from .gaps import adopt_kinds, gap_flags, with_flags_of
 from .reading import check_policy, read_companion, read_unchecked, read_whole, screened
-from .sample import Column, Reads, Sample, pool
+from .sample import Column, Reads, Sample, expanded, pool
 
 
 def read_matched(
@@ -56,32 +56,45 @@ def read_query(
     """
     if (flags := gap_flags(model)) or keep:
         own = model.select([j for j in range(model.width) if j not in flags.values()])
-        rows = read_unchecked(as_rows(data, name, own), name)
+        data = rows = read_unchecked(as_rows(data, name, own), name, own)
         if rows.width == own.width:
             (rows,) = screened([rows], "keep", [reads] if keep and not flags else ())
             data = match([own, rows], blanks=True)[1]
             data = with_flags_of(model, data) if flags else data
             if keep:
                 return cast("Sample", data)
-    rows = read_unchecked(as_rows(data, name, model), name)
+    rows = read_unchecked(as_rows(data, name, model), name, model)
     if reads is None:
         return read_whole(rows, name)
     return match([model, read_whole(in_order([model, rows])[1], name, reads)], blanks=True)[1]
 
 
 def as_rows(data: Data, name: str, model: Sample) -> Data:
-    if np.isscalar(data) or isinstance(data, (date, timedelta)):
+    if _is_named_row(data, model):
+        data = dict(data)
+    if np.isscalar(data) or isinstance(data, (date, time, timedelta)):
         data = [data]
     elif isinstance(data, Mapping) and model.names:
+        data = with_components(data, model)
         if set(data) != set(model.names):
             raise ValueError(f"{name} must have the keys {model.names}, not {list(data)}")
         values = [data[n] for n in model.names]
         data = list(zip(*values, strict=True)) if all(map(np.ndim, values)) else [values]
     elif _is_one_row(data, model):
-        labels = list(data.index) if hasattr(data, "iloc") else []
-        named = labels and set(labels) == set(model.names)
-        data = [[data[n] for n in model.names] if named else list(data)]
+        data = [list(data)]
     return data
+
+
+def with_components(row: Mapping[Any, Data], model: Sample) -> dict[Any, Data]:
+    """The mapping with a key for each number of a vector, where `model` has them so."""
+    names = set(model.names)
+    flat: dict[Any, Data] = {}
+    for key, value in row.items():
+        if (keys := expanded(key, names)) != [key] and np.shape(value)[-1:] == (len(keys),):
+            flat.update(zip(keys, np.asarray(value).T, strict=True))
+        else:
+            flat[key] = value
+    return flat
 
 
 def match(samples: Sequence[Sample], *, blanks: bool = False) -> list[Sample]:
@@ -109,7 +122,8 @@ def _are_matched(a: Sample, b: Sample) -> bool:
 
 def in_order(samples: Sequence[Sample]) -> list[Sample]:
     matched = list(samples)
-    if named := [sample for sample in samples if sample.columns and sample.names]:
+    alike = all(sample.columns is samples[0].columns for sample in samples)
+    if not alike and (named := [sample for sample in samples if sample.names]):
         matched = [_reorder(sample, named[0]) if sample.names else sample for sample in samples]
     first = matched[0]
     for sample in matched[1:]:
@@ -124,11 +138,27 @@ def _as_typed(label: Any) -> Any:
     return int(label) if isinstance(label, float) and label.is_integer() else label
 
 
+def _is_named_row(data: Data, model: Sample) -> bool:
+    """As a row of a pandas frame is."""
+    if not (hasattr(data, "iloc") and data.ndim == 1 and len(data) <= model.width > 1):
+        return False
+    names = set(model.names)
+    return {own for key in data.index for own in expanded(key, names)} == names
+
+
 def _is_one_row(data: Data, model: Sample) -> bool:
     flat = getattr(data, "ndim", None) == 1 or (
-        isinstance(data, (list, tuple)) and len(data) > 0 and np.ndim(data[0]) == 0
+        isinstance(data, (list, tuple)) and len(data) > 0 and _is_cell(data[0])
     )
-    return flat and model.width > 1 and np.shape(data)[0] == model.width
+    return (
+        flat
+        and model.width > 1
+        and (data.shape[0] if hasattr(data, "shape") else len(data)) == model.width
+    )
+
+
+def _is_cell(item: Data) -> bool:
+    return np.isscalar(item) or getattr(item, "ndim", hasattr(item, "__len__")) == 0
 
 
 def _reorder(sample: Sample, model: Sample) -> Sample:
@@ -157,7 +187,8 @@ def _merge(samples: Sequence[Sample], j: int) -> Column:
         described = {sample.column(j).kind for sample in samples if sample.columns}
         if len(described) == 1 or described == {"number", "boolean"}:
             kind = described.pop() if len(described) == 1 else "number"
-            return Column(kind, name, None, columns[0].declared, title, columns[0].zone)
+            merged = any(column.merged for column in columns)
+            return Column(kind, name, None, columns[0].declared, title, columns[0].zone, merged)
     if len(kinds) > 1:
         found = " and ".join(
             f"{c.contents()} in {s.name}" for c, s in zip(columns, samples, strict=True)

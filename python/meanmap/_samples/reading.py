@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,10 +12,14 @@ from .. import _checks
 from .._native import core
 from .._runtime import Control
 from .._types import Array, Data, Floats, GapPolicy, NanPolicy
+from .columns import merges
+from .conversion import convert, from_columns  # noqa: F401
 from .gaps import label_gaps
-from .sample import Column, Reads, Sample
+from .lazy import computed_together, require_fixed_order
+from .sample import EXACT_INTEGERS, Reads, Sample
 
 _SCAN_VALUES = 2**20  # at a time, so that a memory map is never held whole
+_FEWEST_STEPS = 2**12  # of float64, across a column in which it merges values
 _OMIT = "; nan_policy='omit' drops such rows"
 
 
@@ -40,7 +43,7 @@ def read_paired(
 
 def read_side_by_side(purpose: str, arguments: dict[str, Data]) -> list[Sample]:
     """Samples whose rows belong together. They may still have missing values."""
-    samples = [read_unchecked(data, name) for name, data in arguments.items()]
+    samples = [read_unchecked(data, name) for name, data in computed_together(arguments).items()]
     require_equal_rows([(sample.name, len(sample)) for sample in samples], purpose)
     return samples
 
@@ -60,6 +63,8 @@ def screened(
     Gaps that stay are NaN among numbers, and a label among labels.
     """
     reads = reads or [None] * len(paired)
+    for sample, own in zip(paired, reads, strict=True):
+        _require_resolution(sample, own)
     missing = [
         rows
         for sample, own in zip(paired, reads, strict=True)
@@ -81,9 +86,9 @@ def read_some(data: Data, name: str, wanted: Array, keyword: str) -> Sample:
     return sample
 
 
-def read_partition(data: Data, name: str) -> Sample | None:
+def read_partition(data: Data, name: str, model: Sample | None) -> Sample | None:
     """Some of an argument's rows, if there are any. They may still have missing values."""
-    return None if getattr(data, "shape", ())[:1] == (0,) else read_unchecked(data, name)
+    return None if getattr(data, "shape", ())[:1] == (0,) else read_unchecked(data, name, model)
 
 
 def rows_to_omit(sample: Sample, nan_policy: GapPolicy, reads: Reads = None) -> Array:
@@ -112,16 +117,30 @@ def require_rows(samples: Sequence[Sample], least: int, purpose: str) -> None:
             )
 
 
-def read_unchecked(data: Data, name: str) -> Sample:
-    """Read a sample that may still have missing values."""
-    sample = _convert(data, name)
+def read_unchecked(data: Data, name: str, model: Sample | None = None) -> Sample:
+    """Read a sample that may still have missing values. Its dates are where `model` has them."""
+    sample = convert(data, name, model)
     if len(sample) == 0 or sample.width == 0:
-        raise ValueError(f"{name} is empty: it has no {'columns' if len(sample) else 'rows'}")
+        lack = "columns" if len(sample) else "rows"
+        spent = ". A stream can be read only once" * hasattr(data, "read_next_batch")
+        raise ValueError(f"{name} is empty: it has no {lack}{spent}")
     return sample
 
 
-def _where(column: int | str, name: str) -> str:
-    return f"column {column!r} of {name}"
+def _require_resolution(sample: Sample, reads: Reads) -> None:
+    """Refuse a column whose values differ only in the last digits that float64 has, or beyond."""
+    coarse = [j for j, column in enumerate(sample.columns) if column.merged]
+    if sample.values.dtype.kind in "iu" and not sample.sparse and len(sample) > 0:
+        long = np.flatnonzero(np.abs(sample.values[0].astype(float)) > EXACT_INTEGERS).tolist()
+        coarse = [j for j in long if merges(sample.values[:, j])]
+    for j in sorted(set(coarse).intersection(sample.among(reads))) if coarse else ():
+        low, high = float(np.nanmin(sample.values[:, j])), float(np.nanmax(sample.values[:, j]))
+        if high - low < _FEWEST_STEPS * np.spacing(abs(high)):
+            raise ValueError(
+                f"column {sample.title(j)!r} of {sample.name} has {sample.column(j).kind}s too "
+                "close together for their size: subtract an offset, or pass them as strings if "
+                "they are labels"
+            )
 
 
 def _missing_rows(
@@ -169,6 +188,7 @@ def _without_rows(sample: Sample, missing: list[Array]) -> Sample:
 
 def read_companion(data: Data, sample: Sample, name: str) -> Sample:
     """A row for each row that `sample` was given with, less the rows that it omitted."""
+    require_fixed_order(data, name)
     column = read_unchecked(data, name)
     rows = len(sample) + sample.omitted
     if column.sparse:
@@ -206,101 +226,3 @@ def _non_finite(block: Any) -> tuple[Array, Array, Array]:
     entries = block.tocoo()
     bad = ~np.isfinite(entries.data)
     return entries.row[bad], entries.col[bad], entries.data[bad]
-
-
-def _convert(data: Data, name: str) -> Sample:
-    if isinstance(data, Sample):  # from the command line or Dask, which have their own readers
-        return data
-    if isinstance(data, np.ndarray):
-        return _from_array(data, name)
-    if isinstance(data, (list, tuple, range)):
-        return _from_array(_stack_rows(data, name), name)
-    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data):
-        return _from_sparse(data, name)
-
-    import narwhals.stable.v2 as nw
-
-    from .columns import from_series
-
-    try:
-        table = nw.from_native(data, pass_through=True, allow_series=True)
-    except nw.exceptions.DuplicateError as error:
-        raise ValueError(f"{name} has columns of the same name. {error}") from None
-    if isinstance(table, nw.LazyFrame):
-        raise TypeError(f"{name} is a lazy frame: collect it first")
-    if isinstance(table, nw.Series):
-        values, column = from_series(table, None, name)
-        titled = replace(column, title=table.name or None)
-        return replace(from_columns([(values, titled)], name), flat=True)
-    if isinstance(table, nw.DataFrame):
-        columns = [from_series(s, s.name, _where(s.name, name)) for s in table.iter_columns()]
-        return from_columns(columns, name)
-    array = np.asarray(data)
-    if array.ndim == 0:
-        raise TypeError(
-            f"{name} must hold rows (a list, an array or a data frame), not one "
-            f"{type(data).__name__}"
-        )
-    return _from_array(array, name)
-
-
-def _stack_rows(rows: Sequence[Any], name: str) -> Array:
-    # NumPy would pad strings to one length, and turn the numbers among them into strings.
-    if len(rows) > 0 and isinstance(rows[0], (str, bytes)):
-        return np.fromiter(rows, object, len(rows))
-    try:
-        array = np.asarray(rows)
-    except ValueError:
-        shapes = [np.shape(np.asarray(row, object)) for row in rows]
-        odd = next((i for i, shape in enumerate(shapes) if shape != shapes[0]), None)
-        detail = f": row 0 has shape {shapes[0]} and row {odd} has {shapes[odd]}" if odd else ""
-        raise ValueError(f"{name} is ragged{detail}") from None
-    return np.array(rows, object) if array.dtype.kind in "US" else array
-
-
-def _from_array(array: Array, name: str) -> Sample:
-    if array.ndim not in (1, 2):
-        raise ValueError(
-            f"{name} must have one or two dimensions (rows, columns), but has shape {array.shape}"
-        )
-    if array.dtype.kind == "c":
-        raise TypeError(f"{name} is complex: pass the real and imaginary parts as columns")
-    if type(array) is not np.ndarray:
-        if isinstance(array, np.ma.MaskedArray) and array.mask.any():
-            gap: Any = np.nan if array.dtype.kind in "fiub" else None
-            array = np.where(array.mask, gap, array.data)
-        array = np.asarray(array)
-    if array.ndim == 1 and not array.dtype.names:
-        return replace(_from_array(array[:, None], name), flat=True)
-    if array.dtype.char in "dfbBhHiIlLqQ?" and array.dtype.isnative:
-        return Sample(array, name)
-    if array.dtype.kind in "fiu":
-        return Sample(array.astype(np.float32 if array.dtype.char == "f" else np.float64), name)
-
-    from .columns import from_array
-
-    if array.dtype.names:
-        fields = {field: array[field].reshape(len(array)) for field in array.dtype.names}
-        return from_columns([from_array(v, f, _where(f, name)) for f, v in fields.items()], name)
-    return from_columns([from_array(c, None, _where(j, name)) for j, c in enumerate(array.T)], name)
-
-
-def from_columns(columns: list[tuple[Array, Column]], name: str) -> Sample:
-    if not columns:
-        raise ValueError(f"{name} is empty: it has no columns")
-    single = all(values.dtype == np.float32 for values, _ in columns)
-    matrix = np.array([values for values, _ in columns], np.float32 if single else np.float64).T
-    return Sample(matrix, name, tuple(column for _, column in columns))
-
-
-def _from_sparse(data: Any, name: str) -> Sample:
-    from scipy.sparse import csr_array
-
-    if data.dtype.kind == "c" or data.ndim > 2:
-        raise TypeError(f"{name} must be a real matrix, not {data.dtype} of shape {data.shape}")
-    matrix = csr_array(data.reshape(-1, 1) if data.ndim == 1 else data)
-    matrix.check_format(full_check=True)
-    if not matrix.has_canonical_format:
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
-    return Sample(matrix, name)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+import re
+from collections.abc import Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import filterfalse
+from functools import partial
+from itertools import count, filterfalse, takewhile
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -14,6 +16,11 @@ from .._types import Array, Columns, Floats, Integers
 
 #: The columns that a kernel looks at, by name or position. None stands for all.
 Reads: TypeAlias = frozenset[int | str] | None
+#: float64 holds every integer up to this.
+EXACT_INTEGERS = 2**53
+ISO_DATE = re.compile(
+    r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?(?P<zone>Z|[+-]\d\d(:?\d\d)?)?)?"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,20 +38,39 @@ class Column:
     title: Hashable = None
     #: The time zone that dates came in. Their values are then in UTC.
     zone: str | None = None
+    #: Whether float64 took some of its values that differ for one.
+    merged: bool = False
 
     def non_numbers(self) -> list[Any]:
         """The labels that do not spell a number."""
         return [] if self.levels is None else list(filterfalse(_spells_number, self.levels))
 
     def example(self) -> Any:
-        """A label for a message: if possible, one that kept the column from being numeric."""
-        return next(iter(self.non_numbers() or (() if self.levels is None else self.levels)), None)
+        """A label for a message: if possible, one that is neither a number nor a date."""
+        odd = sorted(self.non_numbers(), key=spells_date)
+        return next(iter(odd or (() if self.levels is None else self.levels)), None)
 
     def contents(self) -> str:
         """What it holds, for a message."""
         if self.levels is None:
             return f"{self.kind}s"
         return f"labels (such as {self.example()!r:.40})"
+
+
+def component(name: Hashable, i: int) -> str | None:
+    """The name of the i-th number of a column of vectors."""
+    return None if name is None else f"{name}[{i}]"
+
+
+def expanded(name: Any, names: Container[Hashable]) -> list[Any]:
+    """The names of a vector's numbers, if `name` is that of a column of vectors. Else itself."""
+    if not isinstance(name, str) or name in names:
+        return [name]
+    return list(takewhile(names.__contains__, map(partial(component, name), count()))) or [name]
+
+
+def spells_date(label: Any) -> bool:
+    return isinstance(label, str) and ISO_DATE.fullmatch(label) is not None
 
 
 def _spells_number(label: Any) -> bool:
@@ -117,6 +143,7 @@ class Sample:
         """Find columns by name or position, among those `within` if there are any."""
         offered = within or range(self.width)
         by_name = {self.label(j): j for j in offered} if self.names else {}
+        wanted = [own for column in wanted for own in expanded(column, by_name)]
         for column in wanted:
             if isinstance(column, str) and column not in by_name:
                 has = f"only {list(by_name)!r:.200}" if by_name else "no column names"
@@ -152,8 +179,8 @@ class Sample:
         values = self.values.take(rows, axis=0) if compact else self.values[rows]
         return Sample(values, self.name, self.columns, origin, flat=self.flat)
 
-    def head(self, count: int) -> Sample:
-        return self.take(np.arange(min(len(self), count)))
+    def head(self, most: int) -> Sample:
+        return self.take(np.arange(min(len(self), most)))
 
     def thinned(self, most: int) -> Sample:
         """Every k-th row."""
@@ -174,7 +201,10 @@ class Sample:
         index: Any = list(positions)
         if index == list(range(index[0], index[-1] + 1)):  # a run of columns is a view
             index = slice(index[0], index[-1] + 1)
-        return replace(self, values=self.values[:, index], columns=columns)
+        values = self.values[:, index]
+        if self.sparse:
+            values.sort_indices()
+        return replace(self, values=values, columns=columns)
 
     def by_columns(self) -> Sample:
         """The same rows, stored so that `column_alone` is quick.
@@ -194,13 +224,15 @@ class Sample:
         return self.select([j]).dense()[:, 0]
 
     def require_exact(self, positions: Sequence[int] = ()) -> None:
-        """Refuse integers so long that float64 may have merged some."""
-        if self.values.dtype.itemsize == 8 and (self.columns or self.values.dtype.kind != "f"):
+        """Refuse values of which float64 may have merged some."""
+        described = bool(self.columns) and not self.sparse
+        if self.values.dtype.itemsize == 8 and (described or self.values.dtype.kind != "f"):
             for j in positions or range(self.width):
-                if len(self) > 0 and magnitude(self.values[:, j]) >= 2**53:
+                long = len(self) > 0 and magnitude(self.values[:, j]) >= EXACT_INTEGERS
+                if long or self.column(j).merged:
                     raise ValueError(
-                        f"column {self.label(j)!r} of {self.name} has numbers too long to compare "
-                        "exactly: pass them as strings"
+                        f"column {self.title(j)!r} of {self.name} has {self.column(j).kind}s too "
+                        "long to compare exactly: pass them as strings"
                     )
 
     def export(self) -> Any:

@@ -13,6 +13,7 @@ from .._kernels import reads_of
 from .._runtime import Control
 from .._samples import Reads, Sample, require_equal_rows
 from .._samples.gaps import label_gaps
+from .._samples.lazy import require_one_order, shuffles_of
 from .._samples.reading import check_policy, read_partition, rows_to_omit
 from .._samples.sample import without_spare_labels
 from .._types import Array, Data, GapPolicy, Integers
@@ -70,6 +71,9 @@ def read_two(
     """Two samples of one variable, and the options, with those `by_row` brought to the client."""
     pairs = {name: options[name] for name in by_row if options[name] is not None}
     if pairs:
+        for side, (name, data) in enumerate([("x", x), ("y", y)]):
+            own = {f"the {key} of {name}": p[side] for key, p in pairs.items() if _is_pair(p)}
+            require_one_order({name: data} | own)
         x, y, *values = _together(x, y, *pairs.values())
         pairs = dict(zip(pairs, values, strict=True))
     a, b = read(x, y, options, [reads_of(options["kernel"])], **how)
@@ -84,6 +88,7 @@ def read_paired(
     """The variables of a test, of which y may be None, and its options with their labels."""
     if options["given"] is not None:
         raise ValueError("given needs all rows on one machine: use the function of meanmap itself")
+    require_one_order({"x": x, "y": y, "groups": options["groups"], "strata": options["strata"]})
     x, y, groups, strata = _together(x, y, options["groups"], options["strata"])
     samples = read(x, y, options, reads, paired_for="the test", keeps=True)
     if groups is not None or strata is not None:
@@ -110,6 +115,7 @@ def read(
     """
     check_policy(nan_policy := options["nan_policy"], *["keep"] * keeps)
     if paired_for:
+        require_one_order({"x": x, "y": y})
         x, y = _together(x, y)
     with Control("reading", options["progress"]) as control:
         named = [("x", x), ("y", y)][: len(reads) if paired_for and y is None else 2]
@@ -127,10 +133,15 @@ def read(
 
 
 def read_streamed(
-    data: Data, name: str, nan_policy: GapPolicy, reads_in: Callable[[Sample], Reads]
+    data: Data,
+    name: str,
+    nan_policy: GapPolicy,
+    reads_in: Callable[[Sample], Reads],
+    model: Sample | None = None,
 ) -> Partitioned:
-    """One sample, whose partitions are computed anew whenever they are needed."""
-    own = _convert(data, name, Control(), list)
+    """One sample, whose partitions are computed anew whenever needed, unless they are shuffled."""
+    keep: Keep = persist if shuffles_of(data) else list
+    own = _convert(data, name, Control(), keep, model)
     reads = reads_in(compute_each(_first_row, own.partitions[:1])[0])
     find = remote(_find_missing)
     missing = [find(partition, first, nan_policy, reads) for partition, first, _ in own.runs()]
@@ -153,19 +164,32 @@ def _collect(pair: Any) -> Any:
     return [values.compute() if is_dask_collection(values) else values for values in pair]
 
 
-def _convert(data: Data, name: str, control: Control, keep: Keep = persist) -> _Unchecked:
-    convert = remote(_read_partition)
+def _convert(
+    data: Data, name: str, control: Control, keep: Keep = persist, model: Sample | None = None
+) -> _Unchecked:
+    convert = remote(_read_partition, model)
     sources = _partitions_of(data, name)
     tasks = [
         convert(partition, name, f"partition {i} of {name}" if len(sources) > 1 else name)
         for i, partition in enumerate(sources)
     ]
     partitions = keep(tasks)
-    counts = np.array(compute_each(_count_rows, partitions, control))
-    if not counts.any():
+    sizes, heads = zip(*compute_each(_size_and_head, partitions, control), strict=True)
+    if not (counts := np.array(sizes)).any():
         raise ValueError(f"{name} is empty: it has no rows")
+    if model is None and (whole := _with_stray_text(list(filter(None, heads)))):
+        return _convert(data, name, Control(), keep, whole)
     filled = np.flatnonzero(counts).tolist()
     return _Unchecked(name, [partitions[i] for i in filled], np.cumsum([0, *counts[filled]]))
+
+
+def _with_stray_text(heads: Sequence[Sample]) -> Sample | None:
+    """The columns as all rows have them, if a word keeps some partition's from being dates."""
+    columns = list(zip(*(head.columns for head in heads), strict=False))
+    if not any({"date", "category"} <= {own.kind for own in column} for column in columns):
+        return None
+    chosen = (max(column, key=lambda own: own.kind == "category") for column in columns)
+    return replace(heads[0], columns=tuple(chosen))
 
 
 def _partitions_of(data: Data, name: str) -> Sequence[Pending]:
@@ -215,13 +239,15 @@ def _checked(
     )
 
 
-def _read_partition(data: Data, name: str, name_in_errors: str) -> Sample | None:
-    rows = read_partition(data, name_in_errors)
+def _read_partition(
+    model: Sample | None, data: Data, name: str, name_in_errors: str
+) -> Sample | None:
+    rows = read_partition(data, name_in_errors, model)
     return None if rows is None else replace(rows, name=name)
 
 
-def _count_rows(rows: Sample | None) -> int:
-    return 0 if rows is None else len(rows)
+def _size_and_head(rows: Sample | None) -> tuple[int, Sample | None]:
+    return (0, None) if rows is None else (len(rows), _first_row(rows))
 
 
 def _numbered(rows: Sample, first: int) -> Sample:
