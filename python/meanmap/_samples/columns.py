@@ -174,6 +174,8 @@ def _as_cell(item: Any, where: str) -> Any:
 
 
 def _kind(cls: type) -> str:
+    if issubclass(cls, tuple) and hasattr(cls, "months"):  # Arrow's intervals are tuples
+        return "duration"
     return next((kind for classes, kind in _KINDS if issubclass(cls, classes)), "other")
 
 

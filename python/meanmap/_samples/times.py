@@ -31,6 +31,9 @@ def seconds_of(item: Any) -> float:
         return float(to_seconds(np.asarray(item.asm8)))
     if getattr(item, "tzinfo", None) is not None:
         return float(item.timestamp())
+    if isinstance(item, tuple):  # an Arrow interval, with months of 30 days as in SQL
+        months, days, nanoseconds = item
+        item = timedelta(30 * months + days, microseconds=nanoseconds // 1000)
     if isinstance(item, timedelta):
         return item.total_seconds()
     return float(
