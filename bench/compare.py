@@ -1,6 +1,6 @@
 """Time meanmap beside its peers. Arguments pick races by a part of their name.
 
-A module whose races have all run rewrites its table in the manual.
+A module whose races have all run rewrites its table in the manual, and the README's.
 """
 
 import contextlib
@@ -11,6 +11,7 @@ from pathlib import Path
 import meanmap as mm
 
 from .experiments.common import publish
+from .headline import headline
 from .races import MODULES
 
 HEADER = "| Work | meanmap | Peer | Its time | Its time over ours |\n|---|---|---|---|---|"
@@ -38,6 +39,7 @@ def main(wanted):
                 lines.append(str(row))
         if len(picked) == len(races):
             publish(module.__name__.removeprefix("bench."), "\n".join(lines))
+            publish("headline", headline())
 
 
 if __name__ == "__main__":

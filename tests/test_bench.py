@@ -3,6 +3,8 @@
 import ast
 from pathlib import Path
 
+from bench.headline import headline
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -16,3 +18,7 @@ def test_the_benchmarks_import_only_what_exists():
     assert imports
     for node in imports:
         exec(ast.unparse(node), {})
+
+
+def test_the_readme_has_the_figures_of_the_races():
+    assert headline() in (ROOT / "README.md").read_text("utf-8")

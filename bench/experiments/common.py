@@ -69,9 +69,9 @@ def over_runs(columns, digits=3):
 def publish(name, table):
     """Replace what lies between the experiment's two markers, on whichever page has them."""
     between = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    for page in DOCS.glob("*.md"):
-        if between.search(text := page.read_text()):
-            page.write_text(between.sub(lambda _: f"{table}\n", text, count=1))
+    for page in (*DOCS.glob("*.md"), DOCS.parent / "README.md"):
+        if between.search(text := page.read_text("utf-8")):
+            page.write_text(between.sub(lambda _: f"{table}\n", text, count=1), "utf-8")
 
 
 def save(figure, name):

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 from scipy.spatial.distance import cdist
 
@@ -10,7 +11,7 @@ import meanmap as mm
 
 from .. import apart
 from ..suite.common import normal
-from ..timing import Row, best_times, memory, race, seconds
+from ..timing import Row, best_times, equal, memory, race, seconds
 from . import peers
 from .engine import gamma, same_test
 from .lowrank import memory_on_maps
@@ -95,6 +96,18 @@ def race_few_rows():
     for function, others in ((mm.gram, grams), (mm.mmd2, sums)):
         work = f"`{function.__name__}`, 20 a side, d = 10"
         yield from race(work, partial(function, x, y, kernel=kernel), others, calls=2000)
+
+
+def race_wide_frames():
+    x, y, kernel = normal(20, 20_000)
+    frames = [pd.DataFrame(rows).add_prefix("gene ") for rows in (x, y)]
+    for function, options in ((mm.mmd2, {"kernel": kernel}), (mm.mmd_test, {"rng": 0})):
+        yield from race(
+            f"`{function.__name__}`, pandas frames of 20 × 20,000",
+            partial(function, *frames, **options),
+            {"meanmap, on arrays": partial(function, x, y, **options)},
+            check=lambda *both: equal(*(getattr(own, "statistic", own) for own in both)),
+        )
 
 
 def race_memory():

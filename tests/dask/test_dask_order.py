@@ -66,3 +66,9 @@ def test_one_word_among_dates_makes_text_of_every_partition(rng):
     spread = mm.dask.mmd_test(dd.from_pandas(x, 4), dd.from_pandas(y, 4), rng=0)
     assert spread.columns == {"day": "category", "since": "date", "u": "number"}
     assert spread.statistic == pytest.approx(mm.mmd_test(x, y, rng=0).statistic)
+
+
+def test_integers_that_would_be_constant_are_named():
+    ids = dd.from_pandas(pd.DataFrame({"id": 2**60 + np.arange(40)}), 2)
+    with pytest.raises(ValueError, match="column 'id' of x has numbers too close together"):
+        mm.dask.mmd2(ids, ids + 20)

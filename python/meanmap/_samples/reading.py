@@ -64,7 +64,7 @@ def screened(
     """
     reads = reads or [None] * len(paired)
     for sample, own in zip(paired, reads, strict=True):
-        _require_resolution(sample, own)
+        require_resolution(sample, own)
     missing = [
         rows
         for sample, own in zip(paired, reads, strict=True)
@@ -127,10 +127,12 @@ def read_unchecked(data: Data, name: str, model: Sample | None = None) -> Sample
     return sample
 
 
-def _require_resolution(sample: Sample, reads: Reads) -> None:
+def require_resolution(sample: Sample, reads: Reads) -> None:
     """Refuse a column whose values differ only in the last digits that float64 has, or beyond."""
+    if sample.sparse or len(sample.values) == 0:  # the rows may be on a cluster
+        return
     coarse = [j for j, column in enumerate(sample.columns) if column.merged]
-    if sample.values.dtype.kind in "iu" and not sample.sparse and len(sample) > 0:
+    if sample.values.dtype.kind in "iu":
         long = np.flatnonzero(np.abs(sample.values[0].astype(float)) > EXACT_INTEGERS).tolist()
         coarse = [j for j in long if merges(sample.values[:, j])]
     for j in sorted(set(coarse).intersection(sample.among(reads))) if coarse else ():

@@ -14,7 +14,7 @@ from .._runtime import Control
 from .._samples import Reads, Sample, require_equal_rows
 from .._samples.gaps import label_gaps
 from .._samples.lazy import require_one_order, shuffles_of
-from .._samples.reading import check_policy, read_partition, rows_to_omit
+from .._samples.reading import check_policy, read_partition, require_resolution, rows_to_omit
 from .._samples.sample import without_spare_labels
 from .._types import Array, Data, GapPolicy, Integers
 from .cluster import DaskCluster
@@ -255,6 +255,7 @@ def _numbered(rows: Sample, first: int) -> Sample:
 
 
 def _find_missing(rows: Sample, first: int, nan_policy: GapPolicy, reads: Reads) -> Array:
+    require_resolution(rows, reads)
     return rows_to_omit(_numbered(rows, first), nan_policy, reads)
 
 
