@@ -3,6 +3,7 @@
 import array
 import collections
 import datetime as dt
+import enum
 
 import anndata
 import dask.array as da
@@ -132,6 +133,10 @@ def test_unknown_objects_are_refused_unread(unknown):
 )
 def test_categoricals_of_integers_are_categories(wrap):
     assert kinds(wrap([10, 20, 9000] * 20)) == ["category"]
+
+
+def test_members_of_an_enum_are_labels():
+    assert kinds(list(enum.Flag("Side", "left right"))) == ["category"]
 
 
 def test_bags_keep_categories_whose_levels_differ():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence, Sized
 from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
@@ -162,7 +162,8 @@ def _needs_unwrapping(kind: type) -> bool:
     if issubclass(kind, np.ma.MaskedArray):
         return True
     known = (np.ndarray, np.generic, Sequence, Mapping)
-    return hasattr(kind, "__len__") and hasattr(kind, "__getitem__") and not issubclass(kind, known)
+    indexed = any("__getitem__" in vars(base) for base in kind.__mro__)  # hasattr sees metaclasses
+    return indexed and issubclass(kind, Sized) and not issubclass(kind, known)
 
 
 def _as_row(row: Any, name: str) -> Any:

@@ -12,11 +12,9 @@ _RACING_TASKS = ("zpartd-", "shuffle-transfer-", "hash-join-transfer-")
 
 
 def is_dask(data: Data) -> bool:
-    return hasattr(type(data), "__dask_graph__") and _dask().is_dask_collection(data)
-
-
-def _dask() -> Any:
-    return sys.modules["dask"]
+    """Some types, such as xarray's, have the protocol whether or not Dask holds their values."""
+    possible = hasattr(type(data), "__dask_graph__") and "dask" in sys.modules
+    return possible and sys.modules["dask"].is_dask_collection(data)
 
 
 def computed(data: Data, name: str) -> Data:
@@ -73,4 +71,5 @@ def computed_together(arguments: dict[str, Data]) -> dict[str, Data]:
     if len(shuffled) < 2:
         return arguments
     require_one_order(shuffled)
-    return arguments | dict(zip(shuffled, _dask().persist(*shuffled.values()), strict=True))
+    kept = sys.modules["dask"].persist(*shuffled.values())
+    return arguments | dict(zip(shuffled, kept, strict=True))

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, Floats
+from .containers import is_a
 from .sample import ISO_DATE, Column, Sample, spells_date
 
 _EPOCH, _SECOND = np.datetime64(0, "s"), np.timedelta64(1, "s")
@@ -72,7 +73,7 @@ def _kinds_in(model: Sample | None, sample: Sample) -> Sequence[str | None]:
 def _as_times(labels: list[Any], text: bool) -> tuple[Any, Column] | None:
     if all(isinstance(label, time) for label in labels):
         return list(map(_since_midnight, labels)), Column("duration")
-    if all(hasattr(label, "start_time") for label in labels):  # pandas' periods
+    if all(is_a(label, "pandas", "Period") for label in labels):
         return [seconds_of(label.start_time) for label in labels], Column("date")
     if text and all(map(spells_date, labels)):
         with suppress(ValueError):  # such as a 13th month
