@@ -1,5 +1,7 @@
 """Stand-ins for the libraries whose tables offer only an interface."""
 
+import pyarrow as pa
+
 
 class ArrowStream:
     def __init__(self, table):
@@ -15,3 +17,10 @@ class ArrayLike:
 
     def __array__(self, dtype=None, copy=None):
         return self._array
+
+
+class LabelledArray(ArrayLike, ArrowStream):
+    """As xarray's, whose Arrow table has a row for each entry."""
+
+    def __init__(self, array):
+        self._array, self._table, self.dtype = array, pa.table({"v": array.ravel()}), array.dtype

@@ -19,7 +19,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import meanmap as mm
-from helpers.containers import ArrayLike, ArrowStream
+from helpers.containers import ArrayLike, ArrowStream, LabelledArray
 from meanmap._samples import read
 
 UNIT = mm.Gaussian(1.0)
@@ -39,6 +39,8 @@ def kinds(data):
     "same",
     [
         ArrayLike(ROWS),
+        LabelledArray(ROWS),
+        pd.MultiIndex.from_arrays(ROWS.T),
         collections.deque(ROWS.tolist()),
         memoryview(ROWS),
         [array.array("d", row) for row in ROWS],

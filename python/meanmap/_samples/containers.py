@@ -75,19 +75,28 @@ def as_table(data: Data, name: str) -> Any:
 
     if is_dask(data):
         return as_table(computed(data, name), name) if hasattr(type(data), "expr") else None
-    if is_a(data, "pandas", "Index") or is_a(data, "pandas.api.extensions", "ExtensionArray"):
+    if is_a(data, "pandas", "MultiIndex"):
+        data = data.to_frame(index=False)
+    elif is_a(data, "pandas", "Index") or is_a(data, "pandas.api.extensions", "ExtensionArray"):
         data = sys.modules["pandas"].Series(data, copy=False)
     try:
         table = nw.from_native(data, pass_through=True, allow_series=True)
         if isinstance(table, (nw.DataFrame, nw.Series)):
             return table
-        if _offers(data, _ARROW_INTERFACES) and (find_spec("pyarrow") or not _has_rows(data)):
+        if _is_arrow(data):
             return nw.from_native(_from_arrow(data, name), allow_series=True)
     except nw.exceptions.DuplicateError as error:
         raise ValueError(f"{name} has columns of the same name. {error}") from None
     if isinstance(table, nw.LazyFrame):
         raise TypeError(f"{name} is a lazy frame: collect it first")
     return None
+
+
+def _is_arrow(data: Data) -> bool:
+    """An array may offer Arrow too, as a long table of its entries: xarray's does."""
+    typed = isinstance(getattr(data, "dtype", None), np.dtype)
+    by_numpy = _offers(data, _ARRAY_INTERFACES) and (typed or not find_spec("pyarrow"))
+    return _offers(data, _ARROW_INTERFACES) and not by_numpy
 
 
 def _offers(data: Data, interfaces: Sequence[str]) -> bool:

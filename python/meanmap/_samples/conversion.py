@@ -55,7 +55,7 @@ def _from_array(array: Array, name: str) -> Sample:
         sample = _from_array(array[:, None], name)
         return replace(sample, flat=sample.width == 1)
     if array.dtype.kind == "V" and np.can_cast(array.dtype, np.float32):  # such as bfloat16
-        array = array.astype(np.float32)
+        array = array.astype(np.float64)
     if type(array) is not np.ndarray and (array.dtype.kind == "f" or not np.ma.is_masked(array)):
         array = filled(array)
     if type(array) is np.ndarray and array.dtype.char in "dfbBhHiIlLqQ?" and array.dtype.isnative:
