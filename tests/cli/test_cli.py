@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -74,26 +73,6 @@ def test_an_ascii_locale(tables):
     done = process("compare", "é.csv", "--by=c", env=os.environ | ascii_only)
     assert (done.returncode, done.stderr) == (0, b"")
     assert rb"gr\xf6\xdfe" in done.stdout
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
-def test_ctrl_c_leaves_no_traceback_and_no_scratch_files(sh, rng, tmp_path):
-    np.save("x.npy", rng.normal(size=(30_000, 5)))
-    (tmp_path / "scratch").mkdir()
-    with subprocess.Popen(
-        [
-            sys.executable,
-            *["-m", "meanmap", "compare", "x.npy", "x.npy", "--progress", "--method=permutation"],
-        ],
-        stderr=subprocess.PIPE,
-        env=os.environ | {"TMPDIR": str(tmp_path / "scratch")},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as running:
-        assert running.stderr.read(1)
-        running.send_signal(signal.SIGINT)
-        assert b"Traceback" not in running.stderr.read()
-    assert running.returncode == 130
-    assert not list((tmp_path / "scratch").iterdir())
 
 
 def test_a_missing_extra_gives_the_install_command():

@@ -290,7 +290,9 @@ def test_the_layout_of_a_sheet(sh):
 
 
 def test_sheets(sh):
-    workbook({"Cover": [["Our trial"]], "Old": [["v"], [1], [2]], "New": [["v"], [3], [4]]})
+    workbook(
+        {"Cover": [["Our trial"], ["May 2024"]], "Old": [["v"], [1], [2]], "New": [["v"], [3], [4]]}
+    )
     assert "sheets 'Old', 'New': name one with --sheet" in sh.mistake("compare t.xlsx t.xlsx")
     both = rows_of("t.xlsx", "t.xlsx", "--sheet=old", "--sheet=3").samples
     assert [own.values.tolist() for own in both] == [[[1], [2]], [[3], [4]]]

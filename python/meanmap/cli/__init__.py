@@ -3,8 +3,9 @@
 `arguments` parses the options. `formats` opens a `source` as a `table`, by way of `text`, `typed`,
 `records` or `workbook`. `columns` finds names in tables, `rows` makes samples of them, and
 `agreement` looks for what two files merely spell differently. `commands` tests the samples, and
-`report` and `picture` show the outcome. `watching` has the commands on a reference. All that is
-printed or written passes through `output`, while `status` and `signals` attend to the user.
+`report` and `picture` show the outcome. `watching` has the commands on a reference, which measure
+`batches`. What is printed or written passes through `output`, `status` shows progress, and
+`signals` end it all.
 """
 
 from __future__ import annotations

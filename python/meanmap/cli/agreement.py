@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -38,16 +39,16 @@ def require_same_kinds(first: Sample, second: Sample) -> None:
         )
 
 
-def check_guesses(guesses: Mapping[Hashable, Guess] | Mapping[str, Guess], other: Sample) -> None:
-    """Refuse a customary reading if its rival is nearer to the other file's values."""
+def check_guesses(guesses: Mapping[Any, Guess], other: Sample) -> None:
+    """Refuse a customary reading if, by its largest value, the rival is nearer the other file."""
     for j, column in enumerate(other.columns):
-        for name, guess in guesses.items():
-            if name == column.name and column.levels is None:
-                read, otherwise, there = (
-                    _log_size(v) for v in (guess.values, guess.otherwise, other.values[:, j])
-                )
-                if abs(otherwise - there) < abs(read - there):
-                    raise guess.doubt
+        if (guess := guesses.get(column.name)) and column.levels is None:
+            columns = guess.values, guess.otherwise, other.values[:, j]
+            read, otherwise, there = _log_size(
+                np.array([[np.fmax.reduce(abs(v)) for v in columns]])
+            )
+            if abs(otherwise - there) < abs(read - there):
+                raise guess.doubt
 
 
 def _log_size(values: Array) -> Array:
@@ -105,7 +106,7 @@ def rounded_alike(model: Sample, rows: Sample) -> tuple[Sample, list[str]]:
     with np.errstate(invalid="ignore"):
         fractions = [(r & (h[1:] % 1 > 0)).any(axis=0) for h, r in zip(heads, repeats, strict=True)]
     values, changed = rows.values, []
-    for j in np.flatnonzero(fractions[0] | fractions[1]):
+    for j in np.flatnonzero(fractions[0] | fractions[1]).tolist():
         ours, theirs = (np.unique(h[1:, j][r[:, j]]) for h, r in zip(heads, repeats, strict=True))
         if pairs := list(_roundings(ours, theirs, model.column(j))):
             values = values.astype(float) if values is rows.values else values
@@ -190,7 +191,6 @@ def _other_labels(first: Sample, second: Sample, j: int) -> list[str]:
 def _label_counts(sample: Sample, j: int) -> dict[Hashable, int]:
     levels, codes = sample.column(j).levels, sample.values[:, j]
     assert levels is not None
-    counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp), minlength=len(levels))
-    return {
-        label: n for label, n in zip(levels, counts.tolist(), strict=True) if n and label != GAP
-    }
+    places = np.nan_to_num(codes, nan=len(levels)).astype(np.intp)
+    counts = np.bincount(places, minlength=len(levels) + 1).tolist()
+    return {label: n for label, n in zip([*levels, GAP], counts, strict=True) if n}

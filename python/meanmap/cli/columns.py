@@ -99,6 +99,7 @@ class Columns:
                 counted = self.find([typed], "--epoch" if kind == "date" else "--duration")
                 sample = _as_times(sample, counted, kind, unit)
             samples.append(sample)
+        # Reading may have added notes, as of a row of totals.
         self.notes[:] = dict.fromkeys(self.notes + [n for own in self.tables for n in own.notes])
         return in_one_case(samples) if self.tables[0].source.ignore_case else samples
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._runtime import require_memory
 from .._samples import Column, Sample
-from .._samples.reading import from_columns
+from .._samples.conversion import from_columns
 from .._types import Array
 from .fields import Database, Field, without_index
 from .source import MISSING, tidy
@@ -22,7 +22,7 @@ _KINDS = ("number", "boolean", "date", "duration", "text")
 _TRIED_CELLS = 200
 #: What was probably meant as a number or a date.
 _QUANTITY = re.compile(
-    r"""(\W{0,3} | [A-Z]{3}\s | [A-Z]{1,2}\$\s?)   # a sign such as <, or a currency
+    r"""([^\w\x1b]{0,3} | [A-Z]{3}\s | [A-Z]{1,2}\$\s?)   # a sign such as <, or a currency
         \d[\d\s.,:/'’_±+-]* ([eE][-+]?\d+)?
         ((\s[^\d\s]{1,15} | [^\d\s]{1,5}) [23]?)?  # a unit
       | \S{1,12}\d\.\d+\)?                         # a fraction behind other text
@@ -108,9 +108,8 @@ class DatabaseTable(Table):
     def _dated(self, j: int, column: Column) -> Column:
         if self._has(j, "regexp_matches({c}, ?)", SHORT_YEAR):
             self.remarks[j] = ", ".join(filter(None, (self.remarks[j], "years 1969 to 2068")))
-        return replace(
-            column, zone="UTC" if self._has(j, "regexp_matches({c}, ?)", OFFSET) else None
-        )
+        zoned = self._has(j, "regexp_matches({c}, ?)", OFFSET)
+        return replace(column, zone="UTC" if zoned else None)
 
     def _require_digits(self, j: int, values: Array) -> None:
         """Refuse long integers that lie so close together that float64 blurs them."""
@@ -164,9 +163,10 @@ class DatabaseTable(Table):
         return asked in (None, spelling.choice)
 
     def _tidied(self, j: int) -> str:
-        """A relation with the column as `v`, which is NULL where it is missing."""
+        """A relation with the column as `v`: NULL if missing, and without a needless UTC."""
         narrow = f"translate(c{j}::VARCHAR, '０１２３４５６７８９．，－', '0123456789.,-')"
         text = rf"trim(regexp_replace({narrow}, '[\s\p{{Z}}\x00]+', ' ', 'g'))"
+        text = rf"regexp_replace({text}, '(:\d\d(?:\.\d+)?(?: [AP]M)?) ?(?:UTC|GMT|Z)$', '\1')"
         bare = "trim(regexp_replace(t, getvariable('unit'), '', 'g'))" if self.source.units else "t"
         return f"""(SELECT CASE WHEN NOT list_contains(getvariable('missing'), lower(t))
             THEN {bare} END AS v, stored FROM (SELECT {text} AS t, s{j} AS stored FROM cells))"""

@@ -11,6 +11,7 @@ from typing import Any
 
 import duckdb
 
+from .._samples.sample import component
 from .source import Source
 
 
@@ -30,8 +31,8 @@ class Field:
     #: The names of the lists and structures that it is part of.
     within: tuple[str, ...] = ()
 
-    def part(self, suffix: str, sql: str) -> Field:
-        return Field(self.name + suffix, sql, within=(*self.within, self.name))
+    def part(self, name: object, sql: str) -> Field:
+        return Field(str(name), sql, within=(*self.within, self.name))
 
 
 class Database:
@@ -76,7 +77,7 @@ class Database:
             return [replace(field, sql="NULL::DOUBLE", kind="number")]
         if least < most:
             return [replace(field, kind=f"lists of {least:,} to {most:,} numbers")]
-        parts = (field.part(f"[{k}]", f"{field.sql}[{k + 1}]") for k in range(most))
+        parts = (field.part(component(field.name, k), f"{field.sql}[{k + 1}]") for k in range(most))
         return [replace(part, kind="number", single=single) for part in parts]
 
 

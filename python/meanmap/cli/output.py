@@ -23,12 +23,16 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
 def show(text: str, stream: TextIO | None) -> None:
     """A reader that has seen enough, as `head` may have, is no error."""
     if stream is None:
         return
     try:
-        stream.write("\n".join(map(printable, text.split("\n"))))
+        stream.write(printable_lines(text))
         stream.flush()
     except OSError as error:
         with Path(os.devnull).open("wb") as void:  # or Python would flush again at its exit

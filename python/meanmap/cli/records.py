@@ -115,7 +115,7 @@ def _leaves(field: Field, shape: Any) -> Iterator[tuple[Field, Any]]:
         yield field, shape
         return
     for key, own in shape.items():
-        yield from _leaves(field.part(f".{key}", field.sql + _pointer(key)), own)
+        yield from _leaves(field.part(f"{field.name}.{key}", field.sql + _pointer(key)), own)
 
 
 def _extract(database: Database, leaves: Sequence[tuple[Field, Any]], rows: int) -> list[Field]:

@@ -77,7 +77,7 @@ _HOURS = _duration(r"(\d+):([0-5]\d)", 3600, 60)
 _MINUTES = _duration(rf"(\d+):({_SIXTIETHS})", 60, 1)
 
 #: What says where a time is, as in 12:00Z, 12:00+02:00 and 12:00 Europe/London.
-OFFSET = r":\d\d(\.\d+)? ?(Z|UTC|GMT|[-+]\d\d|\w+/)"
+OFFSET = r":\d\d(\.\d+)?( [AP]M)? ?(Z|UTC|GMT|[-+]\d\d|\w+/)"
 #: BST is the time of Britain's summer, and of Bangladesh.
 ZONE_LETTERS = r":\d\d(?:\.\d+)? ?(?![AP]M$|UTC$|GMT$)([A-Z]{2,5})$"
 SHORT_YEAR = r"^\s*\d\d?[-/. ]+\w+[-/., ]+\d\d(\D|$)"
@@ -86,10 +86,10 @@ _SLASHED = r"\d\d?/\d\d?/(\d\d){1,2}|\d\d?-\d\d?-(\d\d){1,2}"
 _DOTTED = r"\d\d?\. ?\d\d?\. ?\d{4}|\d\d\.\d\d\.\d\d"
 _NAMED = r"\d\d?[-. ]+[A-Za-z]{3,9}[-., ]+\d{2,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4}"
 
-# A cast needs the seconds if a time zone follows. Text with no zone is taken as UTC.
+# A cast needs the seconds if a time zone follows. Text with no zone is taken as UTC. A zone's
+# name has a slash, unlike the abbreviations that the cast would guess at.
 _ISO = r"""CASE
-    WHEN regexp_matches(v, '[A-Za-z]$') AND NOT regexp_matches(v, '\d ?(Z|UTC|GMT|\w+/\S+)$')
-        THEN NULL
+    WHEN regexp_matches(v, '[A-Za-z]$') AND NOT regexp_matches(v, '\d \w+/\S+$') THEN NULL
     WHEN regexp_matches(v, '^\d{4}[-/.]\d\d?[-/.]\d\d?([T ]|$)') THEN epoch(TRY_CAST(
         regexp_replace(
             regexp_replace(regexp_replace(v, '^(\d+).(\d+).', '\1-\2-'), ' ([-+])', '\1'),

@@ -117,7 +117,7 @@ def _parts(database: Database, field: Field, own: Any, read_as: Any) -> Sequence
     if read_as.id == "struct" and types.is_struct(own):
         found: list[Field] = []
         for k, (member, (_, its_type)) in enumerate(zip(own, read_as.children, strict=True), 1):
-            part = field.part(f".{member.name}", f"struct_extract_at({field.sql}, {k})")
+            part = field.part(f"{field.name}.{member.name}", f"struct_extract_at({field.sql}, {k})")
             found += _parts(database, part, member.type, its_type)
         return found
     if read_as.id in ("list", "array"):

@@ -4,35 +4,23 @@ from __future__ import annotations
 
 import json
 from argparse import Namespace
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from numbers import Real
 from typing import Any
-
-import numpy as np
 
 from .._monitoring.comparison import Comparison
 from .._monitoring.history import History
 from .._monitoring.reference import Reference, reference
 from .._notes import collect_notes, note
 from .._printing import View, as_plain
-from .._samples import Column, Sample
+from .._samples import Sample
 from .._saving import load, save
-from .agreement import (
-    case_twins,
-    check_guesses,
-    doubts,
-    in_one_case,
-    require_same_kinds,
-    rounded_alike,
-)
 from .arguments import with_flags
-from .columns import Columns
+from .batches import read_batch, read_noted
 from .formats import opened
 from .output import Outcome
-from .source import MISSING, Source, listed, sources
+from .source import sources
 from .status import doing
-from .table import as_label
 
 _POLICIES: dict[str, Any] = {"error": "raise", "drop": "omit", "keep": "keep"}
 
@@ -60,7 +48,7 @@ def _fit(options: Namespace) -> Outcome:
         unwanted = [*columns.find(options.drop, "--drop"), *times]
         labels = columns.categories()
         labels |= dict.fromkeys(columns.find(options.category, "--category"), True)
-        rows = _read(columns, [name for name in names if name not in unwanted] + times, labels)
+        rows = read_noted(columns, [name for name in names if name not in unwanted] + times, labels)
         if options.time_zone:
             rows = _in_zone(rows, options.time_zone, bool(times))
         elif times and rows.columns[-1].zone == "UTC":
@@ -91,8 +79,9 @@ def _check(frozen: Reference, options: Namespace) -> Outcome:
     results = {}
     for source in sources(options):
         with collect_notes() as notes:
-            result = frozen.compare(_batch(frozen, source, options)[0], **_keywords(options))
-        results[str(source)] = replace(result, _notes=(*notes, *result._notes))
+            rows = read_batch(frozen, source, options.threads)
+            result = frozen.compare(rows, **_keywords(options))
+        results[rows.name] = replace(result, _notes=(*notes, *result._notes))
     files = [
         {"file": name, "rejected": own.pvalue <= options.level, **own.to_dict()}
         | {"verdict": own._sentence(options.level)}
@@ -108,8 +97,8 @@ def _check(frozen: Reference, options: Namespace) -> Outcome:
 
 def _track(frozen: Reference, options: Namespace) -> Outcome:
     with collect_notes() as notes:
-        own = frozen._calendar.column if frozen._calendar else None
-        rows, time = _batch(frozen, sources(options)[0], options, options.time or own)
+        time = options.time or (frozen._calendar.column if frozen._calendar else None)
+        rows = read_batch(frozen, sources(options)[0], options.threads, time)
         history = frozen.track(rows, time=time, period=options.period, **_keywords(options))
     history = replace(history, notes=(*notes, *history.notes))
     flagged = history.flagged(options.level)
@@ -134,71 +123,6 @@ def _keywords(options: Namespace) -> dict[str, Any]:
         "rng": options.seed,
         "progress": options.progress,
     }
-
-
-def _batch(
-    frozen: Reference, source: Source, options: Namespace, time: Hashable = None
-) -> tuple[Sample, Any]:
-    """A file's rows, with its columns read as the reference's were; and the name of its time."""
-    example, kept = frozen._lens.layout.example, frozen._summary.rows
-    with opened([source], options.threads) as columns:
-        if not example.names:
-            return _read(columns, columns.tables[0].names, {}), time
-        wanted = [*example.names, *([] if time is None else [time])]
-        if absent := [name for name in wanted if not columns.has(str(name))]:
-            raise ValueError(f"{source} has no column {listed(absent)}, which the reference needs")
-        names = [columns.find([str(name)], "the reference")[0] for name in wanted]
-        known = {str(name) for name in frozen._lens.layout.left_out.values()}
-        if extra := [name for name in columns.others(names) if name not in known]:
-            note(f"Columns that the reference lacks were left out: {listed(extra)}.")
-        labels = {
-            name: any(str(label).lower() in MISSING for label in column.levels)
-            for name, column in zip(names, kept.columns, strict=False)
-            if column.levels is not None and not isinstance(column.levels[0], Real)
-        }
-        rows = _read(columns, names, labels)
-    guesses = columns.guesses(0)
-    renamed = [replace(own, name=name) for own, name in zip(rows.columns, wanted, strict=True)]
-    renamed[: kept.width] = map(_spelled_as, renamed, kept.columns)
-    guessed = {
-        own: guesses[name] for name, own in zip(names, wanted, strict=True) if name in guesses
-    }
-    model = replace(kept.select(range(example.width)), name="the reference")
-    check_guesses(guessed, model)
-    return _reconciled(replace(rows, columns=tuple(renamed)), model, source), time
-
-
-def _reconciled(rows: Sample, model: Sample, source: Source) -> Sample:
-    """The rows, whose first columns are the model's, as far as they differ from it in spelling."""
-    if source.ignore_case:
-        rows = in_one_case([model, rows])[1]
-    rows, notes = rounded_alike(model, rows)
-    filled = ~(
-        np.isnan(model.values).all(axis=0) | np.isnan(rows.values).all(axis=0)[: model.width]
-    )
-    if plain := [j for j in np.flatnonzero(filled) if model.columns[j].levels is None]:
-        require_same_kinds(model.select(plain), rows.select(plain))
-    for text in (*notes, *case_twins([model, rows]), *doubts(model, rows)):
-        note(text)
-    return rows
-
-
-def _spelled_as(column: Column, model: Column) -> Column:
-    """A file's labels are tidied text, but those of a reference from Python need not be."""
-    if column.levels is None or model.levels is None:
-        return column
-    spellings = {as_label(str(label)): label for label in model.levels}
-    levels = [spellings.get(label, label) for label in column.levels]
-    return replace(column, levels=np.fromiter(levels, object, len(levels)))
-
-
-def _read(columns: Columns, names: Sequence[str], labels: Mapping[str, bool]) -> Sample:
-    if not names:
-        raise ValueError("no column is left to watch")
-    (rows,) = columns.read(names, labels)
-    for text in columns.notes + case_twins([rows]):
-        note(text)
-    return rows
 
 
 def _text(options: Namespace, facts: dict[str, Any], views: Sequence[View]) -> str:

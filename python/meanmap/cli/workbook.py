@@ -27,6 +27,7 @@ from .text import HandMadeTable
 
 #: Excel shows a time of day that has passed 24 hours as a date in its first weeks.
 _DAY_ZERO, _FIRST_TRUE_DATE = datetime(1899, 12, 31), datetime(1900, 3, 1)
+_PROSE_ROWS = 30
 
 
 class SheetTable(HandMadeTable):
@@ -87,11 +88,18 @@ def _load(source: Source, path: Path) -> tuple[CalamineSheet, list[str]]:
     tables = [sheet for sheet in sheets if sheet.height > 1]
     if not tables:
         raise ValueError(f"{source} has no rows" + f" in sheet {names[0]!r}" * (len(names) == 1))
+    tables = [sheet for sheet in tables if not _is_prose(sheet)] or tables
     if len(tables) > 1:
         found = listed([sheet.name for sheet in tables])
         raise ValueError(f"{source} has the sheets {found}: name one with --sheet")
     chosen = source.sheet is None and len(book.sheet_names) > 1
     return tables[0], [f"Of {source}, the sheet {tables[0].name!r} was read."] * chosen
+
+
+def _is_prose(sheet: CalamineSheet) -> bool:
+    """A few lines of text, as on a cover or a page of notes."""
+    short = sheet.width == 1 and sheet.height <= _PROSE_ROWS
+    return short and all(isinstance(cell, str) for (cell,) in sheet.to_python())
 
 
 def _find(source: Source, names: list[str], visible: list[str]) -> str:
