@@ -9,7 +9,7 @@ import datetime
 import json
 import uuid
 import warnings
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 from decimal import Decimal
 from pathlib import Path
 from unittest.mock import patch
@@ -293,6 +293,27 @@ def _flattened(value):
 
 def near(answers, error):
     return [pytest.approx(a, error, error) if isinstance(a, float) else a for a in answers]
+
+
+def assert_same_bits(found, expected):
+    assert type(found) is type(expected.item() if isinstance(expected, np.generic) else expected)
+    if sparse.issparse(expected):
+        assert_same_bits(*([m.shape, m.data, m.indices, m.indptr] for m in (found, expected)))
+    elif isinstance(expected, np.ndarray) and expected.dtype != object:
+        assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
+        assert found.tobytes() == expected.tobytes()
+    elif isinstance(expected, mm.JointWitness):
+        assert_same_bits(found.operator, expected.operator)
+    elif is_dataclass(expected):
+        for name in {field.name for field in fields(expected)} - {"_kept"}:
+            assert_same_bits(getattr(found, name), getattr(expected, name))
+    elif isinstance(expected, dict):
+        assert_same_bits(list(found.items()), list(expected.items()))
+    elif isinstance(expected, (list, tuple, np.ndarray)):
+        for one, other in zip(found, expected, strict=True):
+            assert_same_bits(one, other)
+    else:
+        assert found == expected
 
 
 def kept_answers(folder):

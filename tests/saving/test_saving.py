@@ -3,29 +3,25 @@
 import dataclasses
 import enum
 import io
-import json
 import os
 import pickle
 import re
 import subprocess
 import sys
-import warnings
 import zipfile
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy import sparse
 
 import meanmap as mm
 from helpers import saved
+from helpers.forged import NEWEST, forge, opened, places
+from helpers.saved import assert_same_bits
 from meanmap._saving import migrations, records, schema
 
-NEWEST = saved.FOLDER / str(migrations.current_version())
 GAUSSIAN = mm.Gaussian(1.0)
 LISTED = [r for r in schema.BY_TAG.values() if r.cls not in schema.PLAIN_KERNELS]
 
@@ -45,58 +41,8 @@ def restored(value, path):
     return mm.load(path)
 
 
-def opened(kind):
-    """A kept file's document and arrays, read with nothing of meanmap's."""
-    with np.load(NEWEST / f"{kind}.meanmap") as members:
-        arrays = [members[str(i)] for i in range(len(members) - 1)]
-        return json.loads(members["meanmap.json"]), arrays
-
-
-def forge(path, document, arrays=(), compression=zipfile.ZIP_STORED):
-    """A file whose checksums are right, whatever it holds."""
-    with zipfile.ZipFile(path, "w", compression) as archive:
-        archive.writestr(
-            "meanmap.json", document if isinstance(document, str) else json.dumps(document)
-        )
-        for i, array in enumerate(arrays):
-            if not isinstance(array, bytes):
-                np.save(buffer := io.BytesIO(), array)
-                array = buffer.getvalue()
-            archive.writestr(f"{i}.npy", array)
-    return path
-
-
 def holding(value, *objects):
     return {"version": 1, "value": value, "objects": objects}
-
-
-def places(node):
-    """Each container in a JSON document, with each of its keys."""
-    if isinstance(node, (dict, list)):
-        for key in node if isinstance(node, dict) else range(len(node)):
-            yield node, key
-            yield from places(node[key])
-
-
-def assert_same_bits(found, expected):
-    assert type(found) is type(expected.item() if isinstance(expected, np.generic) else expected)
-    if sparse.issparse(expected):
-        assert_same_bits(*([m.shape, m.data, m.indices, m.indptr] for m in (found, expected)))
-    elif isinstance(expected, np.ndarray) and expected.dtype != object:
-        assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
-        assert found.tobytes() == expected.tobytes()
-    elif isinstance(expected, mm.JointWitness):
-        assert_same_bits(found.operator, expected.operator)
-    elif dataclasses.is_dataclass(expected):
-        for name in {field.name for field in dataclasses.fields(expected)} - {"_kept"}:
-            assert_same_bits(getattr(found, name), getattr(expected, name))
-    elif isinstance(expected, dict):
-        assert_same_bits(list(found.items()), list(expected.items()))
-    elif isinstance(expected, (list, tuple, np.ndarray)):
-        for one, other in zip(found, expected, strict=True):
-            assert_same_bits(one, other)
-    else:
-        assert found == expected
 
 
 class TestRoundTrip:
@@ -387,67 +333,3 @@ class TestLoadingRefuses:
             for changed in changes:
                 with pytest.raises(ValueError, match="damaged"):
                     mm.load(forge(path, document, [*arrays[:i], changed, *arrays[i + 1 :]]))
-
-
-#: Raise it for a long run.
-EXAMPLES = int(os.environ.get("MEANMAP_FUZZ_EXAMPLES", 60))
-
-_ODD = st.sampled_from(
-    [None, True, 0, 1, -1, 2, 2**31, 10**30, 1e300, -1e-300, "", "auto", "median", [], {}]
-) | st.sampled_from([{"float": "nan"}, {"float": "inf"}, {"tuple": []}, {"dict": []}])
-_RESHAPINGS = st.sampled_from(
-    [
-        lambda a: a[:-1],
-        lambda a: a[:0],
-        lambda a: a[..., :-1],
-        lambda a: a[::-1],
-        lambda a: a.T,
-        lambda a: a.ravel(),
-        lambda a: np.concatenate([a, a]),
-        lambda a: a.astype(np.float32),
-        lambda a: a.astype(np.int64),
-        lambda a: a - 1,
-        lambda a: a * 0,
-        lambda a: a * 10**9,
-        lambda a: a * 1e300,
-        lambda a: a * np.nan,
-    ]
-)
-
-
-class TestFuzz:
-    @settings(max_examples=EXAMPLES)
-    @given(kind=st.sampled_from(["kernels", "labels", "sparse_embedding"]), data=st.data())
-    def test_changed_bytes_are_refused_or_change_nothing(self, kind, data, path):
-        contents = bytearray((NEWEST / f"{kind}.meanmap").read_bytes())
-        for _ in range(data.draw(st.integers(1, 3))):
-            contents[-data.draw(st.integers(1, len(contents)))] ^= data.draw(st.integers(1, 255))
-        path.write_bytes(contents)
-        with suppress(ValueError):
-            assert_same_bits(mm.load(path), mm.load(NEWEST / f"{kind}.meanmap"))
-
-    @settings(max_examples=3 * EXAMPLES)
-    @given(
-        kind=st.sampled_from(saved.KINDS), random=st.randoms(use_true_random=True), data=st.data()
-    )
-    def test_changed_contents_are_refused_or_safe_to_use(self, kind, random, data, path):
-        document, arrays = opened(kind)
-        spots = list(places(document))
-        with warnings.catch_warnings(action="ignore"):
-            for _ in range(random.choice([1, 1, 2])):
-                (node, key), change = random.choice(spots), random.random()
-                if arrays and change < 0.4:
-                    i = random.randrange(len(arrays))
-                    arrays[i] = data.draw(_RESHAPINGS)(arrays[i])
-                elif change < 0.7:
-                    node[key] = data.draw(_ODD)
-                else:  # what the same key holds elsewhere has the right type
-                    twin = random.choice([other for other, k in spots if k == key])
-                    node[key] = json.loads(json.dumps(twin[key]))
-            try:
-                value = mm.load(forge(path, document, arrays))
-            except ValueError:
-                return
-            with suppress(Exception):  # its numbers may be nonsense, but the process must live
-                repr(value)
-                saved.answers(kind, value)

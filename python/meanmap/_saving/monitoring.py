@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable
 from typing import Literal
 
@@ -26,7 +27,7 @@ from .._monitoring.segments import Relation, Segment
 from .._monitoring.summary import Summary
 from .._samples import Sample
 from .records import INDICES, MATRIX, VECTOR, Record
-from .shapes import are_indices
+from .shapes import are_finite, are_indices, is_count
 
 
 def _lens(lens: Lens) -> bool:
@@ -43,6 +44,12 @@ def _lens(lens: Lens) -> bool:
     )
 
 
+def _calendar(c: Calendar) -> bool:
+    if c.unit in ("rows", "months"):
+        return 1 <= c.length < 2**62
+    return c.unit == "values" or 0 < c.length < math.inf
+
+
 def _seen_through(reference: Reference, summary: Summary) -> bool:
     lens = reference._lens
     return (
@@ -56,7 +63,22 @@ def _reference(r: Reference) -> bool:
     ranks = r._baseline is None or len(r._baseline.noise) - 1 == len(r._baseline.novelty) == len(
         r._lens.cells
     )
-    return ranks and _seen_through(r, r._summary)
+    return ranks and r._seed >= 0 and _seen_through(r, r._summary)
+
+
+def _distance(d: Distance) -> bool:
+    return (
+        d.traces.shape == (2, 2)
+        and len(d.sizes) == len(d.variances) == 2
+        and are_finite(d.value, d.variances)
+        and are_finite(d.sizes, least=2)
+        and are_finite(d.traces, d.leading, d.slope, d.excess, least=0)
+    )
+
+
+def _comparison(c: Comparison) -> bool:
+    settings = are_finite(c.margin, least=0) and c._seed >= 0 and is_count(c._n_resamples - 1)
+    return settings and _seen_through(c.reference, c._batch)
 
 
 def _scoring(s: Scoring) -> bool:
@@ -80,7 +102,8 @@ def _charts(c: Charts) -> bool:
 def _monitor(m: Monitor) -> bool:
     scores, columns = len(m._scoring.gains), len(m._scoring.centres)
     return (
-        m._means.shape == (len(m._charts.decays), scores)
+        is_count(m.rows)
+        and m._means.shape == (len(m._charts.decays), scores)
         and len(m._charts.centre) == scores
         and m._counts.shape == (columns, CELLS)
         and all((r.scores.shape[1], r.readings.shape[1]) == (scores, columns) for r in m._recent)
@@ -113,7 +136,7 @@ RECORDS = (
     Record(
         "calendar",
         Calendar,
-        lambda c: c.length > 0 or c.unit == "values",
+        _calendar,
         column=Hashable,
         unit=Unit,
         length=float,
@@ -122,7 +145,7 @@ RECORDS = (
     Record(
         "rows_summary",
         Summary,
-        lambda s: 2 <= len(s.rows) <= s.size,
+        lambda s: 2 <= len(s.rows) <= s.size and is_count(s.size) and are_finite(s.counts, least=0),
         size=int,
         rows=Sample,
         mean=VECTOR,
@@ -157,7 +180,7 @@ RECORDS = (
     Record(
         "distance",
         Distance,
-        lambda d: d.traces.shape == (2, 2) and len(d.sizes) == len(d.variances) == 2,
+        _distance,
         value=float,
         sizes=VECTOR,
         traces=MATRIX,
@@ -169,7 +192,7 @@ RECORDS = (
     Record(
         "comparison",
         Comparison,
-        lambda c: _seen_through(c.reference, c._batch),
+        _comparison,
         reference=Reference,
         margin=float,
         period=Hashable,

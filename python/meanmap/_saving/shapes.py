@@ -9,6 +9,7 @@ import numpy as np
 
 from .._conditional.compressed import Compressed
 from .._conditional.model import ConditionalEmbedding
+from .._conditional.pooling import nearness_kernels
 from .._conditional.problem import Problem
 from .._embedding import CovarianceOperator, Embedding
 from .._hypothesis.screening import Screening
@@ -44,6 +45,20 @@ def lacks_or_has(array: Array | None, *shape: int) -> bool:
     return array is None or array.shape == shape
 
 
+def are_finite(*values: Array | float, least: float = -np.inf) -> bool:
+    return all(np.all(np.isfinite(own) & (own >= least)) for own in map(np.float64, values))
+
+
+def is_count(value: int) -> bool:
+    """Such as NumPy can add to."""
+    return 0 <= value < 2**62
+
+
+def _is_square(matrix: Array, size: int) -> bool:
+    """And stored by rows, as the core takes it."""
+    return matrix.shape == (size, size) and matrix.flags.c_contiguous
+
+
 def _reads(kernel: Kernel, rows: Sample) -> bool:
     """Nothing in a file bounds the width of sparse rows, so those wait until they are used."""
     if len(rows) > 0:
@@ -71,7 +86,7 @@ def sample(s: Sample) -> bool:
 
 
 def basis(b: Basis) -> bool:
-    return b.lower.shape == (len(b.points),) * 2 and _reads(b.kernel, b.points)
+    return _is_square(b.lower, len(b.points)) and _reads(b.kernel, b.points)
 
 
 def factors(f: _Factors) -> bool:
@@ -118,7 +133,7 @@ def k_sample_result(r: KSampleResult) -> bool:
 def screening(s: Screening) -> bool:
     entries = s.statistics, s.scores, s.pvalues, s.adjusted_pvalues, s.kernels, s.kinds
     added = [entry for entry in (s.shifts, s.directions) if entry is not None]
-    return all(len(entry) == len(s.columns) for entry in [*entries, *added])
+    return len(added) != 1 and all(len(entry) == len(s.columns) for entry in [*entries, *added])
 
 
 def space(s: _Space) -> bool:
@@ -140,7 +155,7 @@ def problem(p: Problem) -> bool:
 
 def smoother(s: Smoother) -> bool:
     return (
-        s.system.shape == (len(s.centres),) * 2
+        _is_square(s.system, len(s.centres))
         and s.centres.width == s.x.width
         and lacks_or_has(s.importance, len(s.x))
         and _reads(s.kernel, s.x)
@@ -157,10 +172,17 @@ def compressed(s: Compressed) -> bool:
     )
 
 
+def _are_shares(shares: Sequence[float], spaces: int) -> bool:
+    """In each space, of neighbourhoods that double in size."""
+    sizes, rest = divmod(len(shares), spaces)
+    return rest == 0 and sizes < 32 and are_finite(np.array(shares), least=0) and sum(shares) <= 1
+
+
 def conditional(c: ConditionalEmbedding) -> bool:
     s = c._smoother
     return (
         s.x.values.shape == c._x.values.shape
+        and (not c._shares or _are_shares(c._shares, len(nearness_kernels(c._problem, s))))
         and c.rank == (None if s.basis is None else s.basis.rank)
         and (not isinstance(s, Compressed) or len(s.column_means) in (0, c._y.width))
         and _reads(c.kernel, c._x)
@@ -246,6 +268,7 @@ def field(f: Field) -> bool:
     finer = f._refinement
     return (
         len(f.links) > 0
+        and all(e == "degree" or 0 <= e <= 1 for e in (f.message_exponent, f.leaf_exponent))
         and f.directed <= set(f.links)
         and all(_joins(e, f._states, f._states) for e in (*f.links.values(), *links.values()))
         and (grades is None or set(links) == {(kind, g) for kind in f.links for g in grades})
