@@ -54,6 +54,7 @@ TEXTS = (np.array([1, 2, 1, 0, 2], np.uint32), ints(0, 3, 3, 5))
 CHARTS = (ints(2, 1), ints(2, 8), values(2), values(3))
 SCORING = (values(4, 2), 1.0, values(2), values(2), values(3, 1), ints(0, 1), values(6))
 VARIABLES = (X, values(6, 2), (values(6, 2),), False), (Y, values(4, 2), (), True)
+BITS = np.uint64([[7, 0]])
 FORM = (values(6), values(4), values(6), values(4))
 
 #: A valid call of each function, less its control. A suffix tells apart two calls of one.
@@ -69,7 +70,6 @@ CALLS = {
     "count_substrings": (*TEXTS, 1, 3, True),
     "count_words": (*TEXTS, np.array([0, 1, 1], np.uint8), True),
     "cover": (K, X, 3),
-    "diagonalise": (np.eye(3), 3),
     "factor_gram": (K, X, 0.1, values(6, 6)),
     "factor_symmetric": (np.eye(3), 3),
     "feature_covariance": (K, PIVOTS, np.eye(3), X, values(6), values(3, 3)),
@@ -99,7 +99,7 @@ CALLS = {
     "mmd2_estimate": (K, X, Y, False),
     "mmd2_feature_permutations": (values(6, 3), [1, 2], SPLITS, 3, 0),
     "mmd2_permutations": ([K], X, SPLITS, 3, 0),
-    "mmd2_rounded_share": ([K], [(0.5, 1e-3, 1820)], [(X, np.uint64([[7, 0]]))], ints(3), 6, True),
+    "mmd2_rounded_share": ([K], [(0.5, 1e-3, 1820)], [(X, BITS)], ints(3), 6, True),
     "mmd2_terms": (K, X, Y, False),
     "nearest_rows": (K, X, Y, 2),
     "pivot_features": (K, PIVOTS, np.eye(3), X, True, values(6, 3)),
@@ -147,11 +147,39 @@ CALLS = {
         0,
     ),
     "watch": (CHARTS, values(4), values(6, 3), values(2, 3)),
+    "bag_gram": (K, X, ints(0, 2, 6), Y, ints(0, 1, 4), values(2, 2), False),
+    "bag_gram within": (DOTS, SPARSE, ints(0, 1, 3), None, None, values(2, 2), True),
+    "bag_gram_diagonal": (K, X, ints(0, 2, 6), False),
+    "draw_labels": (SPLITS, 6, 1, 4, 3, 0),
+    "hsic_gradient": (K, DOTS, X, 0, False, [values(6, 2)]),
+    "hsic_pile_permutations": (values(2, 3, 2, 2), 2, [1, 2], [2], ints(0, 1, 1, 0)),
+    "hsic_share": (K, DOTS, (0.5, 0.5), X, Y, False),
+    "hsic_share within": (K, DOTS, (0.5, 0.5), X, None, True),
+    "kernel_constants": ([K, DOTS], X),
+    "mmd2_permutation_share": ([K], [0.5], [(X, BITS), (Y, BITS)], ints(3), 10),
+    "mmd2_share": (
+        K,
+        [(X, False, 0, values(6), (6, 3.0, 7.0)), (Y, True, 0, None, (4, 4.0, 12.0))],
+        *(0, 1, False),
+    ),
+    "mmd2_share blocks": (K, [(X, False, 2, None, (8, 8.0, 56.0))], 4, 2, True),
 }
+#: These are over too soon to take a control.
+BRIEF_CALLS = {
+    "are_small_and_finite": (*X, *Y, 64, 1000),
+    "diagonalise": (np.eye(3), 3),
+    "hsic_from_totals": ((1.0, 2.0, 3.0), (6.0,) * 25, (0.5, 0.5), False),
+    "hsic_margins": (values(2, 6), values(2, 6)),
+    "is_sortable": (K, X),
+    "mass_of": (6, values(6)),
+    "mmd2_from_shares": (values(2, 3), [1.0, 2.0], [0.5, 0.5], 6, False),
+    "prepare": (K, 2),
+}
+CALLS |= BRIEF_CALLS
 
 
 def call(name, arguments):
-    control = () if name == "diagonalise" else (Impatient(),)
+    control = () if name in BRIEF_CALLS else (Impatient(),)
     return getattr(core, name.split()[0])(*copy.deepcopy(arguments), *control)
 
 
@@ -185,6 +213,15 @@ def near_misses(value):
         near = [value - 1, value + 1, 2**61 + value] if abs(value) < 100 else []
         return [None, 0, -1, *near, 2**61, 2**63 - 1, -(2**63)]
     return [None, ""]
+
+
+def test_every_function_that_can_refuse_has_a_call():
+    functions = {name for name in dir(core) if callable(getattr(core, name)) and name[0] != "_"}
+    assert functions - {name.split()[0] for name in CALLS} == {
+        "all_finite",
+        "build_info",
+        "default_threads",
+    }
 
 
 @pytest.mark.parametrize("name", CALLS)
