@@ -28,6 +28,12 @@ def test_the_curve_is_the_witness(rng):
     assert_allclose(values, result.witness(grid))
 
 
+def test_equal_weights_are_drawn_from_all_rows():
+    dots = mm.plot.embedding(mm.embed(np.arange(8000.0), kernel=mm.Gaussian())).collections[0]
+    quarters = np.histogram(dots.get_offsets()[:, 0], 4, (0, 8000))[0]
+    assert_allclose(quarters, 500, atol=4 * np.sqrt(2000 * 3 / 16))
+
+
 def test_names_stay_text(rng):
     names = [r"$\nonsense$", "cost in $ and $", "third"]
     x, y = (pd.DataFrame(rng.normal(size=(40, 3)), columns=names) for _ in range(2))

@@ -26,8 +26,11 @@ def axes(ax: Axes | None) -> Axes:
 
 def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[object]) -> None:
     # Unless it is asked for by name, the search for the best place warns on a busy machine.
-    for text in ax.legend(handles, list(map(str, labels)), loc="best").get_texts():
-        text.set_parse_math(False)
+    texts = ax.legend(handles, [" "] * len(labels), loc="best").get_texts()
+    for text, label in zip(
+        texts, labels, strict=False
+    ):  # else one that starts with _ may be dropped
+        text.set(text=str(label), parse_math=False)
 
 
 def pick_columns(rows: Sample, columns: Columns, most: int) -> tuple[int, ...]:

@@ -37,7 +37,8 @@ def embedding(function: Embedding, *, columns: Columns = None, ax: Axes | None =
     """
     scales = pick_scales(function._sample, columns)
     values = function._at(slice_through(*scales))
-    heaviest = np.argsort(np.abs(function.weights))[-DRAWN_ROWS:]
+    ties = np.random.default_rng(0).random(len(function.weights))  # the rows may be sorted
+    heaviest = np.lexsort((ties, np.abs(function.weights)))[-DRAWN_ROWS:]
     weights = function.weights[heaviest]
     places = [scale.locate(function._sample.take(heaviest)) for scale in scales]
     ax = axes(ax)
