@@ -31,6 +31,8 @@ LOSSES = {
 # PyTorch hides this one itself, at a graph break, unless warnings are errors.
 pytestmark = pytest.mark.filterwarnings("ignore:The .grad attribute")
 compiled = partial(torch.compile, backend="aot_eager")
+#: An older compiler cannot follow all our Python. It breaks the graph, and must still be right.
+ONE_GRAPH = torch.__version__ >= "2.13"
 
 
 @pytest.fixture
@@ -53,7 +55,7 @@ def test_make_fx(name, mode, inputs):
 
 @pytest.mark.parametrize("name", LOSSES)
 def test_compile_in_one_graph(name, inputs):
-    loss = compiled(LOSSES[name], fullgraph=True)
+    loss = compiled(LOSSES[name], fullgraph=ONE_GRAPH)
     for fresh in (inputs(), inputs()):
         assert_same(with_gradients(loss, *fresh), with_gradients(LOSSES[name], *fresh))
 
@@ -63,7 +65,7 @@ def test_a_compiled_loss_follows_its_kernel_and_sizes(dynamic, inputs):
     def loss(x, y, s, kernel):
         return mm.torch.mmd2(x, y, kernel=kernel, scale=s) + mm.torch.witness(x, y, x / 2).sum()
 
-    fast = compiled(loss, fullgraph=True, dynamic=dynamic)
+    fast = compiled(loss, fullgraph=ONE_GRAPH, dynamic=dynamic)
     for n, kernel in enumerate([UNIT, mm.Gaussian(2.0), mm.Gaussian(3.0), mm.Laplace(3.0)], 5):
         fresh = inputs(n)
         assert_same(*(with_gradients(f, *fresh, kernel=kernel) for f in (fast, loss)))
@@ -102,7 +104,7 @@ def test_a_compiled_step_with_a_penalty(inputs):
 
 
 def test_a_compiled_loss_follows_a_scale_that_is_no_tensor(inputs):
-    fast, (x, y, _) = compiled(LOSSES["median"], fullgraph=True), inputs()
+    fast, (x, y, _) = compiled(LOSSES["median"], fullgraph=ONE_GRAPH), inputs()
     for scale in (1.0, 2.0, 3.0, [1.0, 2.0], [2.0, 3.0], np.array([2.0, 1.0])):
         assert_same([fast(x, y, scale)], [LOSSES["median"](x, y, scale)])
 
@@ -113,8 +115,35 @@ def test_jit_trace(inputs):
     assert_same(with_gradients(traced, *fresh), with_gradients(LOSSES["median"], *fresh))
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+@pytest.mark.parametrize(
+    "trace",
+    [
+        lambda f, z: f,
+        lambda f, z: make_fx(f)(*z),
+        lambda f, z: make_fx(f, pre_dispatch=True)(*z),
+        partial(torch.jit.trace, check_trace=False),
+    ],
+    ids=["eager", "make_fx", "pre_dispatch", "jit"],
+)
+def test_lists_of_tensors_are_no_constants(trace, inputs):
+    def loss_of(given):
+        return lambda x, y, s: mm.torch.mmd2(given(x * s), y, weights=(None, given(y[:, 0].exp())))
+
+    traced, fresh = trace(loss_of(list), tuple(z.detach() for z in inputs())), inputs()
+    assert_same(with_gradients(traced, *fresh), with_gradients(loss_of(torch.clone), *fresh))
+
+
+@pytest.mark.parametrize("transform", [torch.func.functionalize, torch.func.grad, torch.vmap])
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.enable_grad])
+def test_transforms_are_refused(transform, mode, inputs):
+    with pytest.raises(NotImplementedError, match=r"x is under a transform of torch\.func"):
+        transform(mode()(lambda x: mm.torch.mmd2(x, x + 1)))(inputs()[0].detach())
+
+
+@pytest.mark.filterwarnings("ignore:At pre-dispatch tracing")  # of PyTorch 2.4
 def test_export(inputs):
-    exported = torch.export.export(MODULE, inputs()[:2]).module()
+    exported = torch.export.export(MODULE, inputs()[:2], strict=False).module()
     x, y, _ = inputs()
     assert_same(with_gradients(exported, x, y), with_gradients(MODULE, x, y))
 

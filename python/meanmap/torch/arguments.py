@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,8 @@ from .._types import Data
 from .scales import Scale, divided, read_scale
 
 
-class Argument(NamedTuple):
+@dataclass  # PyTorch 2.10 cannot compile a named tuple's property
+class Argument:
     data: Data
     name: str
     scale: Scale = None
@@ -42,7 +44,7 @@ class Prepared(NamedTuple):
 
 def prepare(arguments: Sequence[Argument], *, lasting: bool) -> Prepared:
     """If `lasting`, constants are copied: autograd would not notice a later change to them."""
-    given = [checked(a.data, a.name) for a in arguments]
+    given = [checked(_stacked(a.data, a.name), a.name) for a in arguments]
     types = [
         data.dtype
         for a, data in zip(arguments, given, strict=True)
@@ -81,9 +83,36 @@ def checked(data: Data, name: str) -> Data:
         )
     if data.layout != torch.strided:
         raise TypeError(f"{name} must be dense, not {data.layout}: .to_dense() converts a tensor")
-    if not torch.compiler.is_compiling() and forward_ad.unpack_dual(data).tangent is not None:  # type: ignore[no-untyped-call]
-        raise NotImplementedError(f"{name} has a tangent, but meanmap.torch has no forward mode")
+    if not torch.compiler.is_compiling():
+        _refuse_transforms(data, name)
     return data.float() if data.is_floating_point() and data.element_size() < 4 else data
+
+
+def _refuse_transforms(tensor: torch.Tensor, name: str) -> None:
+    if forward_ad.unpack_dual(tensor).tangent is not None:  # type: ignore[no-untyped-call]
+        raise NotImplementedError(f"{name} has a tangent, but meanmap.torch has no forward mode")
+    # Such a tensor holds no values, and yet under `functionalize` it lends NumPy some memory.
+    if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        raise NotImplementedError(
+            f"{name} is under a transform of torch.func, which meanmap.torch cannot serve: use "
+            "torch.autograd, or a loop"
+        )
+
+
+def _stacked(data: Data, name: str) -> Data:
+    """A list of tensors as one. As a constant it would have no gradient, and a trace freeze it."""
+    if not (isinstance(data, (list, tuple)) and _holds_tensors(data)):
+        return data
+    rows = [torch.as_tensor(_stacked(row, name)) for row in data]
+    if any(row.shape != rows[0].shape for row in rows):
+        raise ValueError(f"{name} is ragged: its tensors differ in shape")
+    return torch.stack(rows)
+
+
+def _holds_tensors(data: Data) -> bool:
+    if not isinstance(data, (list, tuple)) or not data:
+        return False
+    return any(map(torch.is_tensor, data)) or _holds_tensors(data[0])
 
 
 def _read_scaled(arguments: Sequence[Argument], given: list[Data]) -> list[Data]:

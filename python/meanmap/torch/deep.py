@@ -53,7 +53,8 @@ def deep_kernel_test(
     steps : int
         Of Adam.
     n_resamples, rng, progress
-        As for `meanmap.mmd_test`. PyTorch's own generator is left as it was.
+        As for `meanmap.mmd_test`. PyTorch's own generator is left as it was. A `network` of yours
+        trains under it, so a seed then repeats only if no other thread draws from it meanwhile.
     nan_policy : {"raise", "omit"}
 
     Returns
@@ -89,12 +90,14 @@ def deep_kernel_test(
         note(f"The kernel was trained on {len(a):,} other rows of x and {len(b):,} of y.")
     with (
         Control("deep_kernel_test", progress) as control,
-        torch.random.fork_rng(devices=[]),
+        # A user's layers, such as dropout, draw from the generator that all threads share.
+        torch.random.fork_rng(devices=[], enabled=network is not None),
         torch.inference_mode(False),
         torch.enable_grad(),
     ):
-        torch.default_generator.manual_seed(draw_seed(rng))
-        kernels = train(a, b, network, shape or y_shape or (a.width,), steps, control)
+        generator = torch.Generator() if network is None else torch.default_generator
+        generator.manual_seed(draw_seed(rng))
+        kernels = train(a, b, network, shape or y_shape or (a.width,), steps, generator, control)
     result = mmd_test(
         tested_x, tested_y, kernel=kernels, n_resamples=n_resamples, rng=rng, progress=progress
     )

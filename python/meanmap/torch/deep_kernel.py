@@ -71,13 +71,19 @@ class Features(nn.Module):
     A Gaussian on both is the product of a kernel on each. The second keeps it characteristic.
     """
 
-    def __init__(self, columns: Columns, network: nn.Module | None, shape: Sequence[int]) -> None:
+    def __init__(
+        self,
+        columns: Columns,
+        network: nn.Module | None,
+        shape: Sequence[int],
+        generator: torch.Generator,
+    ) -> None:
         super().__init__()
         self.columns = columns
         #: Of a row, as a user's network takes it.
         self.shape = None if network is None else tuple(shape)
         width = len(columns.numbers) + len(columns.labels)
-        self.network = _perceptron(width) if network is None else deepcopy(network)
+        self.network = _perceptron(width, generator) if network is None else deepcopy(network)
         self.dtype = next((p.dtype for p in self.network.parameters()), torch.float32)
         self.log_widths = nn.Parameter(torch.zeros(2))
         self.log_scales = nn.Parameter(torch.zeros(width))
@@ -99,13 +105,20 @@ class Features(nn.Module):
         return torch.cat(self.parts(own, numbers), 1)
 
 
-def _perceptron(width: int) -> nn.Module:
+def _perceptron(width: int, generator: torch.Generator) -> nn.Module:
+    def linear(inputs: int, outputs: int) -> nn.Module:
+        """With PyTorch's usual starting values, which it would draw from the global generator."""
+        layer = nn.Linear(inputs, outputs, device="meta").to_empty(device="cpu")
+        for values in layer.parameters():
+            nn.init.uniform_(values, -(inputs**-0.5), inputs**-0.5, generator)
+        return layer
+
     return nn.Sequential(
-        nn.Linear(width, _HIDDEN),
+        linear(width, _HIDDEN),
         nn.SiLU(),
-        nn.Linear(_HIDDEN, _HIDDEN),
+        linear(_HIDDEN, _HIDDEN),
         nn.SiLU(),
-        nn.Linear(_HIDDEN, _FEATURES),
+        linear(_HIDDEN, _FEATURES),
     )
 
 
@@ -158,18 +171,19 @@ def train(
     network: nn.Module | None,
     shape: Sequence[int],
     steps: int,
+    generator: torch.Generator,
     control: Control,
 ) -> list[DeepKernel]:
-    """Ascend MMD² over its standard error, drawing from PyTorch's global generator.
+    """Ascend MMD² over its standard error.
 
     Training may overfit, so this gives the kernel before it, after a quarter and at its end.
     """
-    features = Features(Columns.of(pool([x, y])), network, shape)
+    features = Features(Columns.of(pool([x, y])), network, shape, generator)
     unused = deepcopy(features)  # a module that has run may hold a graph, which has no copy
     sides = [features.inputs(sample) for sample in (x, y)]
 
     def batch(size: int) -> tuple[list[torch.Tensor], int]:
-        picks = [torch.randperm(len(own))[:size] for own, _ in sides]
+        picks = [torch.randperm(len(own), generator=generator)[:size] for own, _ in sides]
         rows = ([t[pick] for t in side] for side, pick in zip(sides, picks, strict=True))
         return list(map(torch.cat, zip(*rows, strict=True))), len(picks[0])
 

@@ -28,10 +28,12 @@ _WITNESS = Operator(
 )
 
 
-def _samples(kernel: Kernel, scale: Scale, nan_policy: NanPolicy, **data: Data) -> list[Argument]:
+def _samples(
+    kernel: Kernel, scale: Scale, nan_policy: NanPolicy, scale_name: str = "scale", **data: Data
+) -> list[Argument]:
     check_kernel(kernel)
     gaps = scale is not None and (nan_policy != "raise" or kernel._reads is not None)
-    return [Argument(rows, name, scale, gaps) for name, rows in data.items()]
+    return [Argument(rows, name, scale, gaps, scale_name) for name, rows in data.items()]
 
 
 def mmd2(
@@ -77,8 +79,9 @@ def mmd2(
     tensor([ 0.4545, -1.0451])
     """
     u, v = (None, None) if weights is None else _checks.pair(weights, "weights")
+    samples = _samples(kernel, scale, nan_policy, x=x, y=y)
     return _MMD2(
-        *_samples(kernel, scale, nan_policy, x=x, y=y),
+        *samples,
         Argument(u, "the weights of x", rows=False),
         Argument(v, "the weights of y", rows=False),
         kernel=kernel,
@@ -131,9 +134,11 @@ def hsic(
     tensor([-0.2500, -0.2500,  0.2500,  0.2500])
     """
     of_y = kernel if kernel_y is None else check_kernel(kernel_y, "kernel_y")
+    (first,) = _samples(kernel, scale, nan_policy, x=x)
+    (second,) = _samples(of_y, scale_y, nan_policy, "scale_y", y=y)
     return _HSIC(
-        *_samples(kernel, scale, nan_policy, x=x),
-        _samples(of_y, scale_y, nan_policy, y=y)[0]._replace(scale_name="scale_y"),
+        first,
+        second,
         kernel=kernel,
         kernel_y=kernel_y,
         estimator=estimator,

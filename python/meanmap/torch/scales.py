@@ -32,7 +32,12 @@ def read_scale(scale: Any, name: str, dtype: torch.dtype) -> torch.Tensor:
     return positive
 
 
-@torch.library.custom_op("meanmap::positive", mutates_args=())
+@torch.library.custom_op(
+    "meanmap::positive",
+    mutates_args=(),
+    # PyTorch 2.4 cannot infer it from annotations that are strings.
+    schema="(Tensor scale, str name, ScalarType dtype) -> Tensor",
+)
 def _positive(scale: torch.Tensor, name: str, dtype: torch.dtype) -> torch.Tensor:
     """An operator, so that a traced graph checks each new value."""
     values = _checks.all_positive(scale.double().numpy(force=True).ravel(), name)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensor
-from torch.fx.experimental.proxy_tensor import get_innermost_proxy_mode
+from torch.fx.experimental import proxy_tensor
 from torch.fx.experimental.symbolic_shapes import guard_scalar
 
 from .._kernels import Kernel
@@ -28,10 +28,17 @@ _registered: dict[str, Settings] = {}
 _PROCESS = uuid.uuid4().hex[:8]
 
 
+def _proxy_mode() -> object:
+    if hasattr(proxy_tensor, "get_proxy_mode"):
+        return proxy_tensor.get_proxy_mode()
+    key = torch._C._TorchDispatchModeKey.PROXY  # PyTorch 2.4 has no public way to both
+    return torch._C._get_dispatch_mode(key) or torch._ops._get_dispatch_mode_pre_dispatch(key)
+
+
 def is_on(inputs: Sequence[torch.Tensor | None]) -> bool:
     return (
         torch.compiler.is_compiling()
-        or get_innermost_proxy_mode() is not None
+        or _proxy_mode() is not None
         or torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
         or any(isinstance(tensor, FakeTensor) for tensor in inputs)
     )
