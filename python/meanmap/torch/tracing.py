@@ -32,7 +32,7 @@ def _proxy_mode() -> object:
     if hasattr(proxy_tensor, "get_proxy_mode"):
         return proxy_tensor.get_proxy_mode()
     key = torch._C._TorchDispatchModeKey.PROXY  # PyTorch 2.4 has no public way to both
-    return torch._C._get_dispatch_mode(key) or torch._ops._get_dispatch_mode_pre_dispatch(key)
+    return torch._C._get_dispatch_mode(key) or torch._ops._get_dispatch_mode_pre_dispatch(key)  # type: ignore[no-untyped-call]
 
 
 def is_on(inputs: Sequence[torch.Tensor | None]) -> bool:
