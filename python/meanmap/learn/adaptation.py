@@ -7,10 +7,12 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
@@ -24,7 +26,15 @@ from .._notes import warn
 from .._runtime import Control
 from .._samples import Sample, match, pool, read_whole, subsample
 from .._types import Array, Data, Floats
-from .base import RowEstimator, choose_basis, choose_kernel, features_of, read_classes
+from .base import (
+    RowEstimator,
+    choose_basis,
+    choose_kernel,
+    familiar,
+    familiar_target,
+    features_of,
+    read_classes,
+)
 from .simplex import nearest_mixture
 
 _POOLED_ROWS = 20_000  # of each side, to choose a kernel and pivots from
@@ -52,12 +62,24 @@ class _Adapter(MetaEstimatorMixin, RowEstimator):
             )
 
     def _ask(self, method: str, X: Data, *arguments: Any, **keywords: Any) -> Any:
-        self._read(X)
+        self._read(X := familiar(X))
         return getattr(self.estimator_, method)(X, *arguments, **keywords)
 
 
 def _estimator_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+def _keyword_of_weights(estimator: Any) -> str:
+    """Unless metadata is routed, a pipeline must be told which step takes them."""
+    if get_config()["enable_metadata_routing"]:
+        return "sample_weight"
+    if isinstance(estimator, (GridSearchCV, RandomizedSearchCV)):
+        return _keyword_of_weights(estimator.estimator)
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return f"{name}__{_keyword_of_weights(last)}"
+    return "sample_weight"
 
 
 class KernelMeanMatching(_Adapter):
@@ -77,7 +99,7 @@ class KernelMeanMatching(_Adapter):
         of a `Pipeline` do not transform it.
     estimator : scikit-learn estimator, optional
         A clone is fitted with the weights as its ``sample_weight``, and makes the predictions.
-        A `Pipeline` takes that only under scikit-learn's metadata routing.
+        In a `Pipeline` they go to the last step or, under metadata routing, to those that ask.
     penalty : float
         More of it evens out the weights.
     kernel, width, rank, random_state
@@ -136,10 +158,11 @@ class KernelMeanMatching(_Adapter):
     def fit(self, X: Data, y: Data = None) -> Self:
         """Find the weights of the rows `X`. Only the `estimator` needs `y`."""
         penalty = _checks.positive(self.penalty, "penalty")
-        source, basis, goal = self._embed_target(self._read(X, fitting=True))
+        source, basis, goal = self._embed_target(self._read(X := familiar(X), fitting=True))
         self._report(nearest_mixture(features_of(basis, source), goal, penalty))
         if self.estimator is not None:
-            self.estimator_ = clone(self.estimator).fit(X, y, sample_weight=self.weights_)
+            weights = {_keyword_of_weights(self.estimator): self.weights_}
+            self.estimator_ = clone(self.estimator).fit(X, familiar_target(y), **weights)
         return self
 
     @property
@@ -165,7 +188,23 @@ class KernelMeanMatching(_Adapter):
     @available_if(_estimator_has("score"))
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> Any:
         """The estimator's score."""
-        return self._ask("score", X, y, sample_weight=sample_weight)
+        # A search refuses the keyword, even for None, unless metadata is routed.
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return self._ask("score", X, familiar_target(y), **weights)
+
+
+def _default_classifier(rows: Sample, given_width: int) -> Any:
+    """Logistic regression, after our reader if there are times or columns of embeddings."""
+    require_numbers(rows, "the default estimator", "pass an estimator that encodes them")
+    steps = [StandardScaler(with_mean=not rows.sparse)]
+    if rows.width > given_width or any(c.kind in ("date", "duration") for c in rows.columns):
+        steps.insert(0, FunctionTransformer(_as_numbers))
+    # Whatever output is configured, no frame could hold sparse rows.
+    return make_pipeline(*steps, LogisticRegression(max_iter=1000)).set_output(transform="default")
+
+
+def _as_numbers(X: Data) -> Any:
+    return read_whole(X, "X").values
 
 
 class TargetShiftClassifier(ClassifierMixin, _Adapter):
@@ -224,13 +263,11 @@ class TargetShiftClassifier(ClassifierMixin, _Adapter):
 
     def fit(self, X: Data, y: Data) -> Self:
         """Fit the classifier on labelled rows, and estimate the target's shares."""
-        source = self._read(X, fitting=True)
+        source = self._read(X := familiar(X), fitting=True)
         classes, codes = read_classes(y, len(source), "row")
         estimator = self.estimator
         if estimator is None:
-            require_numbers(source, "the default estimator", "pass an estimator that encodes them")
-            scaler = StandardScaler(with_mean=not source.sparse)
-            estimator = make_pipeline(scaler, LogisticRegression(max_iter=1000))
+            estimator = _default_classifier(source, self.n_features_in_)
         if not hasattr(estimator, "predict_proba"):
             raise TypeError(f"estimator must have predict_proba, which {estimator!r:.60} has not")
         self.estimator_ = clone(estimator).fit(X, classes[codes])

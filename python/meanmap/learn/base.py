@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
@@ -18,6 +19,7 @@ from .._regression.transforms import standardised
 from .._regression.variable import Variable
 from .._runtime import require_memory
 from .._samples import Sample, read_whole
+from .._samples.containers import filled, unwrap
 from .._types import Array, Data, Floats, Integers
 
 #: Features stop short of `rank` once they miss only this share of the kernel's trace.
@@ -49,6 +51,7 @@ class RowEstimator(BaseEstimator):
         """A frame keeps its categories, dates and text. Anything else must hold numbers."""
         if not fitting:
             check_is_fitted(self)
+        X = familiar(X)
         return validate_data(
             self,
             X,
@@ -57,6 +60,24 @@ class RowEstimator(BaseEstimator):
             accept_sparse="csr",
             ensure_all_finite=False,  # the reader names the row
         )
+
+
+def familiar(X: Data) -> Data:
+    """Rows in a form that scikit-learn reads rightly. It would take masked values for data."""
+    if issparse(X) or hasattr(X, "columns"):
+        return X
+    rows = unwrap(X, "X")
+    if isinstance(rows, np.ndarray):
+        return filled(rows)
+    return rows if issparse(rows) else rows.to_native()
+
+
+def familiar_target(y: Data) -> Data:
+    """Likewise. A gap is an error, and labels keep their type."""
+    if y is None or type(y) is np.ndarray or issparse(y):
+        return y
+    rows = read_whole(y, "y")
+    return y if rows.columns else rows.as_given()
 
 
 def generator(random_state: Any) -> np.random.Generator:
@@ -108,6 +129,7 @@ def read_target(y: Data, count: int, noun: str, *, numeric: bool = False) -> Arr
     """A label for each of `count` examples or, if `numeric`, a number or a row of them."""
     if y is None:
         raise ValueError("this estimator requires y to be passed, but the target y is None")
+    y = familiar_target(y)
     if numeric:
         y = check_array(y, ensure_2d=False, dtype=np.float64, ensure_all_finite=False)
     else:
