@@ -25,7 +25,7 @@ def read_batch(frozen: Reference, source: Source, threads: int, time: Hashable =
         if not layout.example.names:
             return read_noted(columns, columns.tables[0].names, {})
         model = frozen._summary.rows.select(range(layout.example.width))
-        wanted = [*model.names, *([] if time is None else [time])]
+        wanted = [*model.names, *([] if time is None or time in model.names else [time])]
         if absent := [name for name in wanted if not columns.has(str(name))]:
             raise ValueError(f"{source} has no column {listed(absent)}, which the reference needs")
         names = [columns.find([str(name)], "the reference")[0] for name in wanted]

@@ -93,8 +93,8 @@ class DatabaseTable(Table):
         if not expressions:
             return []
         selected = ", ".join(f"{sql} AS e{i}" for i, sql in enumerate(expressions))
-        with self._database.reading():
-            found = self._database.connection.execute(f"SELECT {selected} FROM {rows}").fetchnumpy()
+        sql = f"SELECT {selected} FROM {rows}"
+        found = self._database.run(lambda connection: connection.execute(sql).fetchnumpy())
         return [np.ma.filled(array, np.nan) for array in found.values()]
 
     def _strings(self, j: int) -> Array:

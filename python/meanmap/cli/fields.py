@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 
 from .._samples.sample import component
+from .signals import in_background
 from .source import Source
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Database:
 
     def __init__(self, source: Source, scratch: Path, threads: int) -> None:
         self.source = source
-        self.connection = duckdb.connect(
+        self._connection = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
@@ -56,16 +58,13 @@ class Database:
         self.query("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
 
     def query(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
-        with self.reading():
-            return self.connection.execute(sql, parameters).fetchall()
+        return self.run(lambda connection: connection.execute(sql, parameters).fetchall())
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
+    def run(self, call: Callable[[duckdb.DuckDBPyConnection], T]) -> T:
         """DuckDB finds that a file is damaged only when a query reaches the damage."""
         try:
-            yield
+            return in_background(lambda: call(self._connection), self._connection.interrupt)
         except (duckdb.Error, RuntimeError) as error:
-            self.connection.interrupt()  # after a signal, its other threads are still at work
             raise self.source.unreadable(error) from error
 
     def elements(self, field: Field, *, single: bool = False) -> list[Field]:

@@ -56,7 +56,7 @@ class RecordTable(DatabaseTable):
             glob.escape(str(body)),
         )
         [(broken,)] = database.query(
-            "SELECT min(rowid) FROM objects WHERE json_type(json) IS DISTINCT FROM 'OBJECT'"
+            "SELECT min(rowid) FROM objects WHERE json IS NULL OR NOT starts_with(json, '{')"
         )
         if broken is not None:
             line = self._lines.number(broken + 1)
@@ -124,29 +124,36 @@ def _extract(database: Database, leaves: Sequence[tuple[Field, Any]], rows: int)
         f"{database.source}, with {len(leaves):,} different keys,",
         "write only the keys that rows share",
     )
-    vectors = {i for i, (_, shape) in enumerate(leaves, 1) if shape in ([n] for n in _NUMBERS)}
-    columns = ", ".join(
-        f"texts[{i}]::JSON::DOUBLE[] AS f{i}"
-        if i in vectors
-        else f"texts[{i}] AS f{i}, types[{i}] IN {_NUMBERS} AS s{i}, "
-        f"types[{i}] IN ('OBJECT', 'ARRAY') AS nested{i}"
-        for i in range(1, len(leaves) + 1)
-    )
+    # Only where a key has values of several types is it needed which each one has.
+    mixed = [i for i, (_, shape) in enumerate(leaves) if shape == "JSON"]
+    vectors = {
+        i for i, (_, shape) in enumerate(leaves) if shape in ([n] for n in (*_NUMBERS, "NULL"))
+    }
+    columns = [
+        f"texts[{i + 1}]{'::JSON::DOUBLE[]' * (i in vectors)} AS f{i}" for i in range(len(leaves))
+    ]
+    columns += [f"types[{k}] AS t{i}" for k, i in enumerate(mixed, 1)]
+    pointers = [field.sql for field, _ in leaves]
     database.query(
-        f"""CREATE TABLE file AS SELECT {columns} FROM (SELECT
-            json_extract_string(json, $1) AS texts, json_type(json, $1) AS types FROM objects)""",
-        [field.sql for field, _ in leaves],
+        f"""CREATE TABLE file AS SELECT {", ".join(columns)} FROM (SELECT
+            json_extract_string(json, $1) AS texts, json_type(json, $2) AS types FROM objects)""",
+        pointers,
+        [pointers[i] for i in mixed] or [""],
     )
     database.query("DROP TABLE objects")
     fields = []
-    for i, (field, shape) in enumerate(leaves, 1):
-        field = replace(field, sql=f"f{i}")
+    for i, (field, shape) in enumerate(leaves):
+        field, nested = replace(field, sql=f"f{i}"), f"t{i} IN ('OBJECT', 'ARRAY')"
         if i in vectors:
             fields += database.elements(field)
-        elif (shape == "JSON" or isinstance(shape, list)) and database.query(
-            f"SELECT 1 FROM file WHERE nested{i} LIMIT 1"
+        elif shape in _NUMBERS:
+            fields.append(replace(field, kind="number"))
+        elif isinstance(shape, list) or (
+            shape == "JSON" and database.query(f"FROM file WHERE {nested} LIMIT 1")
         ):
             fields.append(replace(field, kind="lists or objects of other things than numbers"))
+        elif shape == "JSON":
+            fields.append(replace(field, stored=f"(t{i} IN {_NUMBERS}) IS TRUE"))
         else:
-            fields.append(replace(field, stored=f"s{i} IS TRUE"))
+            fields.append(field)
     return fields

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _thread
+import os
 import signal
 import sys
 import threading
@@ -16,11 +17,12 @@ _SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP
 _PATIENCE = 0.2  # seconds
 
 
-def interruptible(command: Callable[[], int]) -> int:
+def interruptible(command: Callable[[], int], *, whole_process: bool = False) -> int:
     """The command's exit status, or 128 plus the number of the signal that ended it.
 
     A library may turn the interruption into an error of its own, or swallow it, as DuckDB does
-    while it imports. So the signal is remembered, and repeated until the command has ended.
+    while it imports. So the signal is remembered, and repeated until the command has ended. The
+    `whole_process` then exits at once, since a reader may still be at work in the background.
     """
     received: list[signal.Signals] = []
     ended = threading.Event()
@@ -45,18 +47,21 @@ def interruptible(command: Callable[[], int]) -> int:
         for number in before:
             signal.signal(number, interrupt)
         status = command()
+        ended.set()
     except BaseException as error:
+        ended.set()
         if not (received or isinstance(error, KeyboardInterrupt)):
             raise
         status = 128 + signal.SIGINT
+        if whole_process and received:
+            os._exit(128 + received[0])
     finally:
-        ended.set()
         for number, handler in before.items():
             signal.signal(number, handler)
     return 128 + received[0] if received else status
 
 
-def in_background(call: Callable[[], T]) -> T:
+def in_background(call: Callable[[], T], cancel: Callable[[], None] = lambda: None) -> T:
     """Wait for a library's long call, which would itself be deaf to signals."""
     outcome: Future[T] = Future()
 
@@ -68,6 +73,10 @@ def in_background(call: Callable[[], T]) -> T:
 
     worker = threading.Thread(target=work, daemon=True)  # an executor would be awaited at exit
     worker.start()
-    while worker.is_alive():
-        worker.join(_PATIENCE)
+    try:
+        while worker.is_alive():
+            worker.join(_PATIENCE)
+    except KeyboardInterrupt:
+        cancel()
+        raise
     return outcome.result()

@@ -44,8 +44,8 @@ _PERIODS = {
 def open_parquet(source: Source, path: Path, threads: int) -> DatabaseTable:
     """DuckDB reads just the columns in use. What their numbers mean is in Arrow's schema."""
     database = Database(source, path.parent, threads)
-    with database.reading():
-        rows = database.connection.read_parquet(glob.escape(str(path)), hive_partitioning=False)
+    pattern = glob.escape(str(path))
+    rows = database.run(lambda own: own.read_parquet(pattern, hive_partitioning=False))
     return _table(database, rows, parquet.read_schema(path))
 
 
@@ -56,11 +56,10 @@ def open_arrow(source: Source, path: Path, threads: int, *, streamed: bool) -> D
         return feather.read_table(path, memory_map=True, use_threads=False)
 
     table = in_background(load)
-    table.validate(full=True)  # the reader trusts the offsets in a file
+    in_background(lambda: table.validate(full=True))  # the reader trusts the offsets in a file
     columns = {f"f{j}": _as_in_parquet(column) for j, column in enumerate(table.columns)}
     database = Database(source, path.parent, threads)
-    with database.reading():
-        rows = database.connection.from_arrow(pa.table(columns))
+    rows = database.run(lambda own: own.from_arrow(pa.table(columns)))
     return _table(database, rows, table.schema)
 
 
@@ -90,8 +89,7 @@ def _plain(own: Any) -> Any:
 
 
 def _table(database: Database, rows: Any, schema: Any) -> DatabaseTable:
-    with database.reading():
-        rows.create_view("stored")
+    database.run(lambda _: rows.create_view("stored"))
     aliases = ", ".join(f"f{j}" for j in range(len(schema)))
     database.query(f"CREATE VIEW file ({aliases}) AS FROM stored")
     # Parquet keeps a categorical of numbers as plain numbers, and pandas notes what they were.

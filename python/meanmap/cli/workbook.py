@@ -54,7 +54,7 @@ class SheetTable(HandMadeTable):
             columns[f"f{j}"] = pa.array(_texts(cells), pa.large_string())
             columns[f"s{j}"] = pa.array([type(cell) in (int, float) for cell in cells])
         database = Database(source, path.parent, threads)
-        database.connection.from_arrow(pa.table(columns)).create("file")
+        database.run(lambda own: own.from_arrow(pa.table(columns)).create("file"))
         fields = [
             Field(names[j] if names else "", f"f{j}", stored=f"s{j}") for j in range(sheet.width)
         ]
