@@ -73,11 +73,15 @@ void bind_hsic(py::module_& module) {
       WithoutGil());
   module.def(
       "hsic_pile_permutations",
-      [](Span<const double> values, Index piles, const std::vector<Index>& x_widths,
-         const std::vector<Index>& y_widths, Span<const Index> permutations,
-         const Control& control) {
-        return as_tuple(
-            hsic_pile_permutations({values, piles, x_widths, y_widths}, permutations, control));
+      [](const std::vector<std::pair<Span<const double>, Index>>& covariances,
+         const std::vector<Index>& x_widths, const std::vector<Index>& y_widths,
+         Span<const Index> permutations, const Control& control) {
+        std::vector<PileCovariances> deals;
+        deals.reserve(covariances.size());
+        for (const auto& [values, piles] : covariances) {
+          deals.push_back({values, piles, x_widths, y_widths});
+        }
+        return as_tuple(hsic_pile_permutations(deals, permutations, control));
       },
       WithoutGil());
   bind_dhsic<double>(module);

@@ -28,5 +28,7 @@ LONG_CALLS = [
     "mm.thin(x, 200_000)",
     "mm.change_points(x, n_resamples=99_999)",
     "mm.reference(x[:1000]).track(x, period=200)",
+    "mm.hsic_test(x, x, strata=np.arange(10**6) // 4)",
+    "mm.hsic_test(x[:200], x[:200], kernel=mm.Gaussian(), n_resamples=200_000)",
     "mm.gram(['a' * 10**7 + 'b', 'ab' * 10**6], kernel=mm.Spectrum(1000))",
 ]

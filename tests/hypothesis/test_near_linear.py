@@ -87,10 +87,6 @@ class TestTwoSample:
 
         assert_level([pvalue() for _ in range(200)])
 
-    def test_tiny_strata_are_refused(self, rng):
-        with pytest.raises(ValueError, match="strata are too small"):
-            mm.mmd_test(*rng.normal(size=(2, 5000)), **FAST, strata=(range(5000), range(5000)))
-
 
 class TestFourier:
     @pytest.mark.parametrize("bandwidth", [1.5, [0.7, 4.0]])
@@ -210,7 +206,7 @@ def test_permuted_piles_against_the_plain_sum(piles, rng):
     of_x, of_y = [37, 0, 2], [1, 20]
     blocks = rng.normal(size=(piles, sum(of_x), piles, sum(of_y)))
     orders = rng.permuted(np.tile(np.arange(piles), (300, 1)), axis=1)
-    found, _, _ = core.hsic_pile_permutations(blocks, piles, of_x, of_y, orders, Control())
+    found, _, _ = core.hsic_pile_permutations([(blocks, piles)], of_x, of_y, orders, Control())
     summed = blocks[np.arange(piles), :, orders].sum(axis=1)
     expected = [
         np.sum(part**2, axis=(1, 2))

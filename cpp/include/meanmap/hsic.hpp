@@ -87,6 +87,11 @@ struct PileCovariances {
 Resampled hsic_pile_permutations(const PileCovariances& covariances,
                                  std::span<const Index> permutations, const Control& control = {});
 
+/// The same for the sum over several deals, whose piles swap only among themselves. A row of
+/// `permutations` holds one for each deal in turn.
+Resampled hsic_pile_permutations(std::span<const PileCovariances> deals,
+                                 std::span<const Index> permutations, const Control& control = {});
+
 /// The wild bootstrap of residuals: ‖Σ_i s_i x_i y_iᵀ / n‖² for each kernel on x, where the rows of
 /// a unit share a Rademacher sign s. Under flipped signs, each squared entry is multiplied by its
 /// `inflation`.

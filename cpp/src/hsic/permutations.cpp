@@ -15,6 +15,8 @@ namespace {
 constexpr Index kPanelBytes = Index{1} << 27;
 constexpr Index kStripRows = 24;
 constexpr Index kFetchedLines = 24;
+/// The rearrangements of one pass over the matrices, which bounds a strip's time and memory.
+constexpr Index kBatch = 4096;
 
 /// In root mean squares. Rounding cuts off what is larger, so as to keep what is small.
 constexpr double kRoundedReach = 40;
@@ -99,21 +101,22 @@ private:
   std::vector<double> spreads_; ///< the root mean square of each matrix
 };
 
-/// Every rearrangement in full, in the smallest integers that hold a row's number.
+/// A batch of rearrangements in full, in the smallest integers that hold a row's number.
 template <class Small> struct Sources {
   Index rows;
   Index count;
-  std::vector<Small> values;
+  Buffer<Small> values;
 
-  Sources(const Permutations& permutations, Job& job)
-      : rows(permutations.rows()), count(permutations.count()), values(rows * count) {
+  Sources(const Permutations& permutations, Index first, Job& job)
+      : rows(permutations.rows()), count(std::min(kBatch, permutations.count() - first)) {
+    Small* out = values.reserve(rows * count);
     job.for_each(count, 5 * real(rows * count), [&](Index b, int) {
-      std::ranges::transform(permutations[b], &values[b * rows],
+      std::ranges::transform(permutations[first + b], out + b * rows,
                              [](Index row) { return static_cast<Small>(row); });
     });
   }
 
-  const Small* operator[](Index b) const { return &values[b * rows]; }
+  const Small* operator[](Index b) const { return values.data() + b * rows; }
 };
 
 /// Rows first, ..., first + count - 1 of a matrix, each `cols` entries long.
@@ -209,7 +212,8 @@ std::vector<double> sum_all(Variable<Width, T>& x, Variable<Width, T>& y,
           x.write(top, end - top, end, true, strip, worker);
           std::vector<double> sums = sum_strip<Width, T>({top, end - top, end, strip},
                                                          {first, count, n, values}, sources, job);
-          job.advance(real(end * end - top * top) * real(count) / std::pow(real(n), 3));
+          job.advance(real(end * end - top * top) * real(count * sources.count) /
+                      std::pow(real(n), 3));
           return sums;
         },
         [&](Index, const std::vector<double>& sums) { add(sums, totals.data()); },
@@ -223,9 +227,8 @@ Resampled resample(std::span<const Kernel> x_kernels, std::span<const Kernel> y_
                    const Sample& both, const Permutations& permutations, const Control& control) {
   const Index across = std::ssize(y_kernels);
   const Index count = permutations.count();
-  Job job(control, real(ceil_div(std::ssize(x_kernels), Width) * ceil_div(across, Width)));
+  Job job(control, real(count * ceil_div(std::ssize(x_kernels), Width) * ceil_div(across, Width)));
   const Control inner{control.threads, [&](double) { job.poll(); }};
-  const Sources<Small> sources(permutations, job);
   const auto some = [&](std::span<const Kernel> kernels, Index first) {
     return kernels.subspan(first, std::min(Width, std::ssize(kernels) - first));
   };
@@ -236,7 +239,12 @@ Resampled resample(std::span<const Kernel> x_kernels, std::span<const Kernel> y_
     Variable<Width, T> x(some(x_kernels, first_x), both, inner);
     for (Index first_y = 0; first_y < across; first_y += Width) {
       Variable<Width, T> y(some(y_kernels, first_y), both, inner);
-      const std::vector<double> totals = sum_all(x, y, sources, job);
+      std::vector<double> totals;
+      totals.reserve(count * Width * Width);
+      for (Index first = 0; first < count; first += kBatch) {
+        const auto batch = sum_all(x, y, Sources<Small>(permutations, first, job), job);
+        totals.insert(totals.end(), batch.begin(), batch.end());
+      }
       for (Index pair = 0; pair < x.engine().kernels() * y.engine().kernels(); ++pair) {
         const Index a = pair / y.engine().kernels();
         const Index b = pair % y.engine().kernels();

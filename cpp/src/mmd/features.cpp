@@ -82,11 +82,11 @@ Resampled mmd2_feature_permutations(std::span<const double> features, std::span<
   require(std::ssize(features) % width == 0,
           "the features must have a column for each that the widths count");
   const In all{features.data(), std::ssize(features) / width, width, width};
-  Job job(control, real(width));
   const DrawnLabels drawn = draw_labels(splits, all.rows, 0, all.rows, resamples, control);
   const Labels labels(drawn.bits, drawn.marked, all.rows);
   const Index count = labels.count();
   labels.require_marked(2);
+  Job job(control, real(width) * real(count));
 
   Resampled result{std::vector<double>(widths.size() * count), std::vector<double>(widths.size()),
                    drawn.enumerated};
@@ -117,8 +117,8 @@ Resampled mmd2_feature_permutations(std::span<const double> features, std::span<
                            (square - (all_norms[k] - norms)) / (n * (n - 1)) + 2 * square / (m * n);
                      }
                    }
+                   job.advance(real(band.columns * sums.view().rows));
                  });
-    job.advance(real(band.columns));
   }
   return result;
 }

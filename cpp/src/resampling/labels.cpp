@@ -58,6 +58,15 @@ void mark_enumerated(Flags& flags, Run run, Index marked, double rank) {
   mark({run.first, marked});
 }
 
+/// Floyd's algorithm, on flags that are all clear.
+void mark_leaf(std::uint8_t* flags, Index size, Index marked, Random random) {
+  for (Index last = size - marked; last < size; ++last) {
+    const Index pick = random.below(last + 1);
+    flags[last] = flags[pick];
+    flags[pick] = 1;
+  }
+}
+
 /// Marks a uniformly random subset. A hypergeometric draw splits it between two halves, each with
 /// its own stream, so a block's labels follow from the seed and one path down this tree.
 void mark_random(Flags& flags, Run run, Index marked, Random random) {
@@ -74,11 +83,7 @@ void mark_random(Flags& flags, Run run, Index marked, Random random) {
   }
   std::array<std::uint8_t, kLeaf> leaf;
   std::fill_n(leaf.begin(), run.size, 0);
-  for (Index last = run.size - marked; last < run.size; ++last) { // Floyd's algorithm
-    const Index pick = random.below(last + 1);
-    leaf[last] = leaf[pick];
-    leaf[pick] = 1;
-  }
+  mark_leaf(leaf.data(), run.size, marked, random);
   std::copy_n(&leaf[wanted.first - run.first], wanted.size,
               &flags.values[wanted.first - flags.first]);
 }
@@ -87,13 +92,16 @@ void mark(Flags& flags, const Splits& splits, Index labelling, bool enumerated,
           std::uint64_t seed) {
   Index first = 0;
   double rank = real(labelling);
+  const Random random = Random(seed).branch(labelling);
   for (const auto [size, marked] : splits.strata) {
     if (enumerated || labelling == 0) {
       const double ways = choose(size, marked);
       mark_enumerated(flags, {first, size}, marked, std::fmod(rank, ways));
       rank = std::floor(rank / ways);
+    } else if (size > 0 && size <= kLeaf && flags.within({first, size}).size == size) {
+      mark_leaf(&flags.values[first - flags.first], size, marked, random.branch(first));
     } else {
-      mark_random(flags, {first, size}, marked, Random(seed).branch(labelling).branch(first));
+      mark_random(flags, {first, size}, marked, random.branch(first));
     }
     first += size;
   }

@@ -165,8 +165,8 @@ class Shuffles(Design):
     moves_x: bool
     #: For each row, if there are strata.
     stratum_of_row: Integers | None = None
-    #: If only whole piles of those units swap: row numbers, with a column for each pile.
-    piles: Integers | None = None
+    #: If only whole piles of those units swap: deals of row numbers, with a column for each pile.
+    piles: Sequence[Integers] | None = None
 
     @classmethod
     def of_rows(cls, n: int) -> Shuffles:

@@ -22,17 +22,20 @@ from .study import Statistics, Study
 T = TypeVar("T", bound=TestResult | Screening)
 
 _MOST_RESAMPLED = 5000
+_BYTES_PER_ENTRY = 400  # of a screen: its label, kernel and verdicts
 
 
 def run(test: Test[T], options: Options, *data: Data) -> T:
-    with collect_notes() as notes:
+    with collect_notes() as notes, Control(test.name, options.progress) as control:
         study = test.read(data, options, np.random.default_rng(options.rng))
-        study = replace(study, options=_checked(study.options, test.bytes_per_resample(study)))
+        study = replace(study, options=_checked(test, study))
+        control.poll(0.01)
         study = test.choose_kernels(_with_circularity(study))
+        control.poll(0.04)
         resamples = test.draw_resamples(study)
-        with Control(test.name, options.progress) as control:
-            statistics = test.statistics(study, resamples, control)
-            result = test.explain(study, statistics, test.combine(statistics))
+        statistics = test.statistics(study, resamples, control.part(5, 90, 100))
+        verdict = test.combine(statistics, control.part(95, 4, 100))
+        result = test.explain(study, statistics, verdict)
         study.design.report(statistics.resampled)
     return replace(result, notes=tuple(dict.fromkeys(notes)))
 
@@ -51,9 +54,10 @@ def _with_circularity(study: Study[Any]) -> Study[Any]:
     return study
 
 
-def _checked(options: Options, bytes_per_resample: float) -> Options:
+def _checked(test: Test[T], study: Study[Any]) -> Options:
+    options = study.options
     count = _checks.count(options.n_resamples, "n_resamples")
-    require_memory(count * bytes_per_resample, f"n_resamples={count}", "ask for fewer")
+    require_memory(count * test.bytes_per_resample(study), f"n_resamples={count}", "ask for fewer")
     if count < 19:
         warn(f"with n_resamples={count} the p-value can never reach 0.05; that takes 19 or more")
     rank = None if options.rank is None else _checks.count(options.rank, "rank")
@@ -86,8 +90,8 @@ class Test(ABC, Generic[T]):
     def statistics(self, study: Study[Any], resamples: Any, control: Control, /) -> Statistics:
         """Each statistic under each arrangement. Larger is more extreme."""
 
-    def combine(self, statistics: Any) -> Any:
-        return judge(statistics.resampled, statistics.weights)
+    def combine(self, statistics: Any, control: Control, /) -> Any:
+        return judge(statistics.resampled, statistics.weights, control)
 
     @abstractmethod
     def explain(self, study: Study[Any], statistics: Any, verdict: Any) -> T:
@@ -97,16 +101,22 @@ class Test(ABC, Generic[T]):
 class Screen(Test[Screening]):
     """A test with a verdict for each of its statistics: by default, one for each column."""
 
+    #: Of its tallies, however many the entries.
+    BYTES_PER_RESAMPLE = 1024
+
     def with_method(self, study: Study[Any], entries: float, servable: bool) -> Study[Any]:
         """Among very many entries, no p-value of 999 resamples could survive a q-value's factor."""
         options = study.options
         _checks.one_of(options.method, "method", ("auto", "permutation", "moments"))
+        what = "columns" if len(study.samples) == 2 else "pairs of columns"
+        remedy = "take fewer columns" + ", or pass y" * (len(study.samples) == 1)
+        require_memory(_BYTES_PER_ENTRY * entries, f"screening {entries:,.0f} {what}", remedy)
         default = options.kernel is options.kernel_y is None and options.n_resamples == 999
         if options.method == "auto" and default and servable and entries > _MOST_RESAMPLED:
             return replace(study, options=replace(options, method="moments"))
         return study
 
-    def combine(self, statistics: Statistics) -> Verdicts:
+    def combine(self, statistics: Statistics, control: Control) -> Verdicts:
         return judge_each(statistics.resampled)
 
     def entries(self, study: Study[Any]) -> list[tuple[Any, Any, Any]]:

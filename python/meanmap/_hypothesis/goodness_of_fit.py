@@ -173,19 +173,21 @@ class SteinTest(Test[GoodnessOfFitResult]):
         return replace(study, choices=choices)
 
     def draw_resamples(self, study: Study[_Blocks]) -> Any:
-        """A row of signs for each arrangement."""
-        shape = study.options.n_resamples + 1, study.design.count
-        signs = 1 - 2 * study.rng.integers(2, size=shape, dtype=np.int8)
-        signs[0] = 1
-        return signs
+        """A row of signs for each arrangement, in chunks."""
+        count, width = study.options.n_resamples + 1, study.design.count
+        sizes = np.diff([*range(0, count, CHUNK_VALUES // width), count])
+        chunks = [1 - 2 * study.rng.integers(2, size=(n, width), dtype=np.int8) for n in sizes]
+        chunks[0][0] = 1
+        return chunks
 
-    def statistics(self, study: Study[_Blocks], signs: Any, control: Control) -> Statistics:
+    def statistics(self, study: Study[_Blocks], chunks: Any, control: Control) -> Statistics:
         design, parts = study.design, []
-        chunks = np.array_split(signs, signs.size // CHUNK_VALUES + 1)
         for kernel, step in control.each(study.choices[1].kernels):
-            shares = _block_shares(kernel, study.samples[1], design, step)
+            shares = _block_shares(kernel, study.samples[1], design, step.part(0, 3, 4))
             apart = np.triu(shares, 1 + design.chained)
-            flipped = 2 * np.concatenate([np.sum(product(s, apart) * s, axis=1) for s in chunks])
+            flipped = 2 * np.concatenate(
+                [np.sum(product(s, apart) * s, axis=1) for s, _ in step.part(3, 1, 4).each(chunks)]
+            )
             rounding = core.TIE_ROUNDING * np.abs(apart).sum(keepdims=True)[0]
             parts.append(Resampled.of(shares.sum() - flipped[0] + flipped, rounding, False))
         return Statistics(

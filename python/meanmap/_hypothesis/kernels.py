@@ -12,9 +12,11 @@ from .._kernels.base import Sum, resolve_together
 from .._kernels.defaults import column_kernels, flag_kernels, without_flags
 from .._kernels.supplied import warn_of_distances
 from .._notes import note
+from .._runtime import Control
 from .._samples import Sample
 from .._samples.gaps import gap_flags
 from .._samples.kinds import ColumnKinds, declared_kinds, infer_kinds
+from .options import Options
 
 
 class Choice(NamedTuple):
@@ -57,8 +59,10 @@ def choose(
     return Choice(declared_kinds(samples[0]), kernels + flag_kernels(samples[0]), False)
 
 
-def choose_for_columns(table: ColumnKinds, kernel: Kernel | None, scale: float = 1.0) -> Choice:
-    return Choice(table, column_kernels(table, scale, kernel), kernel is None)
+def choose_for_columns(table: ColumnKinds, options: Options, scale: float = 1.0) -> Choice:
+    with Control("bandwidths", options.progress) as control:
+        kernels = column_kernels(table, scale, options.kernel, control)
+    return Choice(table, kernels, options.kernel is None)
 
 
 def _note_blind_spots(kernels: Sequence[Kernel], rows: Sample) -> None:

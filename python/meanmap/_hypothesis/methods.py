@@ -15,11 +15,20 @@ LEAST_DEALT = 0.9
 #: Of each sample, for plots and typical rows, where a result does not keep all.
 KEPT_ROWS = 5000
 _PATIENCE_SECONDS = 10
+#: With the user's kernel and small strata: the most rows and seconds of the quadratic test.
+_MOST_PATIENT_ROWS, _MOST_PATIENT_SECONDS = 100_000, 120
 
 
-def is_slow(rows: int, nanoseconds_a_pair: float) -> bool:
+def is_slow(rows: int, nanoseconds_a_pair: float, seconds: float = _PATIENCE_SECONDS) -> bool:
     """Judged by shapes alone, so that a seed gives the same result on every machine."""
-    return rows**2 / 2 * nanoseconds_a_pair > 1e9 * _PATIENCE_SECONDS
+    return rows**2 / 2 * nanoseconds_a_pair > 1e9 * seconds
+
+
+def may_stack(rows: int, nanoseconds_a_pair: float, *, default: bool) -> bool:
+    """Whether a slow test may stack small strata. That moves the result of a kernel and a seed."""
+    if default or rows >= _MOST_PATIENT_ROWS:
+        return True
+    return is_slow(rows, nanoseconds_a_pair, _MOST_PATIENT_SECONDS)
 
 
 def deal_or_warn(

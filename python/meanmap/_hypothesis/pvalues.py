@@ -13,12 +13,17 @@ import numpy as np
 
 from .. import _checks
 from .._native import core
+from .._runtime import CHUNK_VALUES, Control
 from .._types import Floats, Integers
 from .multiplicity import holm, simes
+from .step_down import Tally
 
 #: So that a logarithm stays finite.
 LEAST_PVALUE = 1e-300
 _QUANTILES = 999
+#: The resampled statistics that a screen holds at once, or else those of one column.
+_SCREENED_AT_ONCE = CHUNK_VALUES // 2
+_MOST_TALLIES = 4
 
 
 class Fit(NamedTuple):
@@ -46,6 +51,8 @@ class Resampled(NamedTuple):
     enumerated: bool
     #: If there is no arrangement but the observed one.
     fit: Fit | None = None
+    #: If the other arrangements were dropped, as a screen of many columns must.
+    tally: Tally | None = None
 
     @classmethod
     def fitted(cls, observed: Floats, fit: Fit) -> Resampled:
@@ -65,9 +72,10 @@ class Resampled(NamedTuple):
 
     @classmethod
     def stack(cls, parts: Sequence[Resampled]) -> Resampled:
-        statistics, rounding, enumerated, fits = zip(*parts, strict=True)
+        statistics, rounding, enumerated, fits, tallies = zip(*parts, strict=True)
+        tally = tallies[0] and Tally.stack(tallies)
         fit = fits[0] and Fit(*map(np.concatenate, zip(*fits, strict=True)))
-        return cls(np.concatenate(statistics), np.concatenate(rounding), enumerated[0], fit)
+        return cls(np.concatenate(statistics), np.concatenate(rounding), enumerated[0], fit, tally)
 
     def take(self, rows: Integers) -> Resampled:
         fit = self.fit and Fit(*(field[rows] for field in self.fit))
@@ -75,9 +83,16 @@ class Resampled(NamedTuple):
 
     @property
     def arrangements(self) -> int:
-        return int(self.statistics.shape[1])
+        return self.tally.arrangements if self.tally else int(self.statistics.shape[1])
 
-    def ranks_and_scores(self) -> tuple[Integers, Floats]:
+    def tallied(self) -> Resampled:
+        """With only what `judge_each` needs."""
+        if self.fit or self.tally:
+            return self
+        tally = Tally.of(*self.ranks_and_scores())
+        return self._replace(statistics=self.statistics[:, :1].copy(), tally=tally)
+
+    def ranks_and_scores(self, control: Control | None = None) -> tuple[Integers, Floats]:
         """For each value, how many in its row are at least as large, and its standard score."""
         counts = np.empty(self.statistics.shape, np.int64)
         tied = np.empty(self.statistics.shape)
@@ -88,15 +103,40 @@ class Resampled(NamedTuple):
             first = np.searchsorted(ordered, ordered - (rounding + core.TIE_RANGE * spread))
             counts[i, order] = len(ordered) - first
             tied[i, order] = (ordered[first] - ordered[0]) / (spread or 1)
+            if control:
+                control.poll((i + 1) / len(counts))
         deviations = tied.std(axis=1, keepdims=True)
         deviations[deviations == 0] = 1
-        return counts, (tied - tied.mean(axis=1, keepdims=True)) / deviations
+        tied -= tied.mean(axis=1, keepdims=True)
+        tied /= deviations
+        return counts, tied
 
-    def studentised(self) -> Floats:
+    def studentised(self, control: Control | None = None) -> Floats:
         """Each value's standard score among the others in its row, which can pass √arrangements."""
-        scores = self.ranks_and_scores()[1]
+        scores = self.ranks_and_scores(control)[1]
         rest = 1 - scores**2 / max(self.arrangements - 1, 1)
         return np.asarray(scores / np.sqrt(np.maximum(rest, 1e-6)))
+
+
+class Stack:
+    """Rows of statistics, as they are made. A screen's are `tallied`."""
+
+    def __init__(self, *, tallied: bool) -> None:
+        self._tallied = tallied
+        self._parts: list[Resampled] = []
+
+    def add(self, part: Resampled) -> None:
+        self._parts.append(part.tallied() if self._tallied else part)
+        if self._parts[0].tally and len(self._parts) > _MOST_TALLIES:
+            self._parts = [self.result()]
+
+    def result(self) -> Resampled:
+        return Resampled.stack(self._parts)
+
+
+def screened_at_once(resamples: int) -> int:
+    """How many statistics a screen may resample before it tallies them."""
+    return max(_SCREENED_AT_ONCE // resamples, 1)
 
 
 class Verdict(NamedTuple):
@@ -137,14 +177,16 @@ def _gamma_shape(skews: Floats) -> Floats:
     return np.asarray(4 / np.maximum(skews, 0.01) ** 2)
 
 
-def judge(resampled: Resampled, weights: Floats | None = None) -> Verdict:
+def judge(
+    resampled: Resampled, weights: Floats | None = None, control: Control | None = None
+) -> Verdict:
     """Rank the observed arrangement among all, by one statistic or by the least p-value of several.
 
     Each p-value is first divided by its statistic's share of any `weights`.
     """
     if resampled.fit is not None:
         return _judge_fit(resampled, resampled.fit, weights)
-    counts, scores = resampled.ranks_and_scores()
+    counts, scores = resampled.ranks_and_scores(control)
     total = counts.shape[1]
     each, values, extreme = np.log(total / counts), resampled.statistics[0], counts[0, 0]
     if len(counts) > 1:
@@ -207,20 +249,8 @@ def judge_each(resampled: Resampled) -> Verdicts:
         scores = standard_scores(observed, fit.means, fit.deviations)
         verdicts = Verdicts(observed, scores, fit.pvalues, holm(fit.pvalues))
     else:
-        counts, scores = resampled.ranks_and_scores()
-        pvalues = counts[:, 0] / resampled.arrangements
-        adjusted = np.maximum(_step_down(scores), pvalues)
-        verdicts = Verdicts(observed, scores[:, 0].copy(), pvalues, adjusted)
+        tally = resampled.tally or Tally.of(*resampled.ranks_and_scores())
+        verdicts = Verdicts(observed, tally.scores, tally.pvalues, tally.adjusted_pvalues())
     for array in verdicts:
         array.flags.writeable = False
     return verdicts
-
-
-def _step_down(scores: Floats) -> Floats:
-    """Westfall and Young's adjusted p-values: each row against the best of those no stronger."""
-    order = np.argsort(scores[:, 0], stable=True)
-    best = np.maximum.accumulate(scores[order], axis=0)
-    pvalues = np.mean(best >= scores[order, :1] - 1e-9, axis=1)
-    adjusted = np.empty(len(scores))
-    adjusted[order] = np.maximum.accumulate(pvalues[::-1])[::-1]
-    return adjusted

@@ -93,7 +93,7 @@ def winsorised(column: Sample) -> Floats:
 
 def _sums(samples: Sequence[Sample], table: ColumnKinds, contrast: Floats) -> Floats:
     contrasts = np.split(contrast, np.cumsum([len(sample) for sample in samples])[:-1])
-    rows = table.rows.thinned(_SCALED_ROWS)
+    rows = table.rows if len(table.rows) < _SCALED_ROWS else table.rows.thinned(_SCALED_ROWS)
     centres = np.quantile(rows.thinned(32).dense(), 0.5, axis=0, method="lower")
     add = partial(_add_block, centres, quartile_spreads(rows), contrasts)
     (sums,) = host_of(samples).accumulate(add, samples, [(table.rows.width, _SUMS)], Control())

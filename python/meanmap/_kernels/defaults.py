@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._linalg import deviations
+from .._runtime import Control
 from .._samples import Sample, subsample
 from .._samples.gaps import gap_flags, is_flag
 from .._samples.kinds import NUMERIC, ColumnKinds
@@ -87,10 +88,14 @@ def column_kernel(
     return _TEXT_KERNELS[0] if table.kinds[j] == "text" else Delta()
 
 
-def column_kernels(table: ColumnKinds, scale: float, chosen: Kernel | None) -> list[Kernel]:
+def column_kernels(
+    table: ColumnKinds, scale: float, chosen: Kernel | None, control: Control
+) -> list[Kernel]:
     """`column_kernel` for every tested column."""
     if chosen is not None:
-        return [column_kernel(table, j, scale, chosen=chosen) for j in table.tested]
+        return [
+            column_kernel(table, j, scale, chosen=chosen) for j, _ in control.each(table.tested)
+        ]
     widths = (scale * quartile_spreads(table.rows)).tolist()
     return [
         Gaussian(widths[j]) if table.kinds[j] in NUMERIC else column_kernel(table, j)
@@ -114,9 +119,8 @@ def quartile_spreads(rows: Sample) -> Floats:
 
 def on_columns(kernel: Kernel, rows: Sample, positions: Sequence[int]) -> Kernel:
     """Names go with a frame's kernel, so that it fits the same columns in any order."""
-    labels = [rows.label(j) for j in positions]
-    if all(isinstance(label, str) for label in labels):
-        return kernel.on(map(str, labels))
+    if all(isinstance(rows.label(j), str) for j in positions):
+        return kernel.on(str(rows.label(j)) for j in positions)
     return kernel if len(positions) == rows.width else kernel.on(positions)
 
 

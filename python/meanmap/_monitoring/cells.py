@@ -36,7 +36,9 @@ class Cells:
     texts: frozenset[int]
 
     @classmethod
-    def of(cls, rows: Sample, positions: Sequence[int], texts: Collection[int]) -> Cells:
+    def of(
+        cls, rows: Sample, positions: Sequence[int], texts: Collection[int], control: Control
+    ) -> Cells:
         if rows.sparse and len(positions) > _MOST_SPARSE:
             stored = rows.values.count_nonzero(axis=0)[positions]
             fullest = np.argsort(-stored, stable=True)[:_MOST_SPARSE]
@@ -48,7 +50,7 @@ class Cells:
         }
         of_texts = frozenset(i for i, j in enumerate(positions) if j in texts)
         cells = cls(tuple(positions), np.full((len(positions), CUTS), np.inf), labels, of_texts)
-        for i, values in enumerate(np.sort(cells.readings(rows).T)):
+        for i, (values, _) in enumerate(control.each(np.sort(cells.readings(rows).T))):
             cuts = np.arange(CUTS) + 0.5 if i in labels else _cuts(values[~np.isnan(values)])
             cells.cuts[i, : len(cuts)] = cuts
         return cells

@@ -151,10 +151,10 @@ def change_points(
         require_rows([rows], 4, "a search for changes")
         note_omissions(rows)
         some = subsample([rows], _STUDIED_ROWS, rng)
-        lens = Lens.fit(some, None, kernel, nan_policy, rng, stamps=note)
+        lens = Lens.fit(some, None, kernel, nan_policy, rng, control.part(0, 1, 10), stamps=note)
         some = lens.keep(some)
         blocks = _blocks(lens, rows, some, block_length, rng)
-        series = _series(lens, rows, some, blocks, rng, control.part(0, 1, 2))
+        series = _series(lens, rows, some, blocks, rng, control.part(1, 4, 10))
         found = split(series, level, resamples, rng, control.part(1, 1, 2))
     indices, pvalues = rows.row_numbers[list(found)], np.array(list(found.values()))
     indices.flags.writeable = pvalues.flags.writeable = False

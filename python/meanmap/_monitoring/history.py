@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from os import PathLike
-from typing import Any, overload
+from typing import Any, TypeVar, overload
 
 from .. import _checks
 from .._printing import Shown, View, as_plain, with_notes
+from .._runtime import Control
 from .calendar import spelled
 from .comparison import Comparison, in_columns
 from .verdicts import LEVEL
+
+T = TypeVar("T")
 
 _PRINTED = 31
 
@@ -56,14 +60,17 @@ class History(Shown, Sequence[Comparison]):
 
     def flagged(self, level: float = LEVEL) -> list[Comparison]:
         """The periods whose own p-value is at most `level`. Chance alone flags about that share."""
-        return [each for each in self if each.pvalue <= _checks.level(level)]
+        level = _checks.level(level)
+        return list(compress(self, self._of_each(lambda each: each.pvalue <= level)))
 
     def to_dict(self) -> dict[str, list[Any]]:
         """The table, ready for ``json.dumps``, ``pandas.DataFrame`` or ``polars.DataFrame``.
 
         Its columns are period, size, mmd2, low and high (the 95% interval), pvalue and columns.
         """
-        rows = [(c.period, c.size, c.mmd2, *c.interval(), c.pvalue, c.columns) for c in self]
+        rows = self._of_each(
+            lambda c: (c.period, c.size, c.mmd2, *c.interval(), c.pvalue, c.columns)
+        )
         names = "period", "size", "mmd2", "low", "high", "pvalue", "columns"
         return dict(zip(names, as_plain(list(zip(*rows, strict=True))), strict=True))
 
@@ -76,6 +83,11 @@ class History(Shown, Sequence[Comparison]):
         from .report import of_history, write
 
         return write(of_history(self, _checks.level(level)), path)
+
+    def _of_each(self, ask: Callable[[Comparison], T]) -> list[T]:
+        """A period's test runs when it is first asked for, which may take long for them all."""
+        with Control("track", None) as control:
+            return [ask(each) for each, _ in control.each(self.comparisons)]
 
     def _sentence(self, level: float) -> str:
         periods = f"{len(self):,} period{'s' * (len(self) > 1)}"
@@ -112,7 +124,8 @@ class History(Shown, Sequence[Comparison]):
 
     def _view(self, level: float = LEVEL, most: int = _PRINTED) -> View:
         """If the periods are many, those with the least p-values."""
-        ranked = sorted(range(len(self)), key=lambda i: (self[i].pvalue, -self[i].mmd2))
+        calmness = self._of_each(lambda each: (each.pvalue, -each.mmd2))
+        ranked = sorted(range(len(self)), key=calmness.__getitem__)
         shown = [self[i] for i in sorted(ranked[:most])]
         rest = f"and {len(self) - most:,} calmer ones: to_dict() has them all" * (len(self) > most)
         return View(self._sentence(level), self._facts(level), self._table(shown, level), rest)

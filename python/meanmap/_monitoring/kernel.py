@@ -63,7 +63,11 @@ def medians(rows: Sample) -> Floats:
     """Those of sparse rows count as zeros."""
     if rows.sparse:
         return np.zeros(rows.width)
-    return np.array([known_median(column) for column in rows.thinned(1000).dense().T])
+    values = rows.thinned(1000).dense()
+    found: Floats = np.median(values, axis=0)
+    for j in np.flatnonzero(np.isnan(found)):
+        found[j] = known_median(values[:, j])
+    return found
 
 
 def frozen_spreads(rows: Sample) -> Floats:

@@ -13,6 +13,7 @@ from .._kernels import Kernel, reads_of
 from .._kernels.defaults import Scalable
 from .._kernels.supplied import warn_of_distances
 from .._notes import warn
+from .._runtime import Control
 from .._samples import Reads, Sample
 from .._samples.gaps import gappy_columns, label_gaps
 from .._samples.kinds import infer_kinds
@@ -43,6 +44,7 @@ class Lens:
         kernel: Kernel | None,
         nan_policy: GapPolicy,
         rng: np.random.Generator,
+        control: Control,
         stamps: Callable[[str], None] = warn,
     ) -> Lens:
         """From some of the rows, in their order.
@@ -78,7 +80,7 @@ class Lens:
                 Scalable.of(table, True, rng, frozen_spreads).at(_SCALE),
                 table.positions("text"),
             )
-        cells = Cells.of(own, own.among(plain._reads if kernel else None), texts)
+        cells = Cells.of(own, own.among(plain._reads if kernel else None), texts, control)
         return cls(layout, FrozenKernel(plain, fills, tuple(gappy)), cells, kernel is None)
 
     def read(self, data: Data, name: str, time: str | None = None) -> Sample:

@@ -78,7 +78,7 @@ class Monitor(Shown):
         means = np.zeros((len(charts.decays), len(charts.centre)))
         return cls(run_length, 0, scoring, charts, counts, means, ())
 
-    def update(self, rows: Data) -> list[Alarm]:
+    def update(self, rows: Data, *, progress: bool | None = None) -> list[Alarm]:
         """Take the next rows, or one row, and return the alarms that they raise.
 
         However the stream is cut into calls, the alarms are the same. A row costs O(r (r + d)) for
@@ -88,14 +88,23 @@ class Monitor(Shown):
         ----------
         rows : sample
             One row may be a 1-D array, a list, a dict or a pandas row. There may be none.
+        progress : bool, optional
 
         Returns
         -------
         list of Alarm
         """
-        means, recent, alarms = self._means.copy(), self._recent, []
         given, runs = self._read(rows)
+        if given == 1:  # one row is too quick to be worth a bar
+            return self._watch(given, runs, SERIAL)
+        with Control("monitor", progress) as control:
+            return self._watch(given, runs, control)
+
+    def _watch(self, given: int, runs: Iterable[Run], control: Control) -> list[Alarm]:
+        means, recent, alarms = self._means.copy(), self._recent, []
         for run in runs:
+            if given > 1 and len(run.numbers):
+                control.poll((run.numbers[0] - self.rows) / given)
             while True:
                 row, block = self._charts.watch(run.scores, means, SERIAL)
                 if row < 0:

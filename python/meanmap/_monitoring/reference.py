@@ -102,9 +102,9 @@ def reference(
             calendar = Calendar.of(kept, column, times, period)
             periods = Periods.of(rows, calendar, times)
             period_of_row = periods.of_rows(kept)
-        lens = Lens.fit(kept, position, kernel, nan_policy, rng)
+        lens = Lens.fit(kept, position, kernel, nan_policy, rng, control.part(0, 1, 5))
         basis = lens.kernel.basis(lens.keep(subsample([rows], _CANDIDATES, rng)), _RANK, rng)
-        sums, counts = tally(lens, basis, rows, periods, control)
+        sums, counts = tally(lens, basis, rows, periods, control.part(1, 4, 5))
         kept = replace(lens.keep(kept), name="the reference", omitted=rows.omitted)
         summary = Summary(len(rows), kept, sums.sum(axis=0) / len(rows), counts.sum(axis=0))
 

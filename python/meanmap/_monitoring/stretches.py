@@ -66,10 +66,14 @@ def split(
 ) -> dict[int, float]:
     """The first row of each new stretch, in order, and its p-value."""
 
-    def scan(first: int, stop: int, count: int = resamples) -> _Scan:
-        return _scan(series, first, stop, count, draw_seed(rng))
+    def scan(first: int, stop: int, count: int = resamples, step: Control | None = None) -> _Scan:
+        return _scan(series, first, stop, count, draw_seed(rng), step or Control())
 
-    scans, found, pvalue = {(0, series.size): scan(0, series.size)}, {}, 0.0
+    scans, found, pvalue = (
+        {(0, series.size): scan(0, series.size, step=control.part(0, 1, 2))},
+        {},
+        0.0,
+    )
     while True:
         largest = np.max([own.scores for own in scans.values()], axis=0)
         pvalue = max(pvalue, float(np.mean(largest >= largest[0] - 1e-9)))
@@ -78,20 +82,26 @@ def split(
         first, stop = max(scans, key=lambda stretch: scans[stretch].scores[0])
         change = _locate(series, *scans.pop((first, stop)).window)
         found[change] = pvalue
-        scans |= {own: scan(*own) for own in ((first, change), (change, stop))}
-        control.poll(1 - 1 / len(scans))
+        # How many changes there are is not known, so each takes less of the bar than the last.
+        k = len(found) + 1
+        parts = control.part(1 - 1 / k, 1 / k - 1 / (k + 1), 1).each(
+            [(first, change), (change, stop)]
+        )
+        scans |= {own: scan(*own, step=step) for own, step in parts}
     return _settled(series, found, float(np.quantile(largest[1:], 0.5)), scan)
 
 
-def _scan(series: Series, first: int, stop: int, resamples: int, seed: int) -> _Scan:
+def _scan(
+    series: Series, first: int, stop: int, resamples: int, seed: int, control: Control
+) -> _Scan:
     start, length, atoms = series.within(first, stop)
     if len(atoms) < _FEWEST_ATOMS or (reach := np.ptp(atoms, axis=0).max(initial=0)) < 1e-9:
         return _Scan(np.zeros(resamples + 1), (first, stop))
     centred = contiguous((atoms - atoms.mean(axis=0)) / reach)
-    largest, places = core.scan_changes(centred, len(atoms), resamples, seed, Control())
+    largest, places = core.scan_changes(centred, len(atoms), resamples, seed, control.part(0, 3, 4))
     largest[:: resamples + 1] /= 1 + series.blocks.reach / length
     rounding = 1e-4 * largest.reshape(len(places), -1).max(axis=1)  # of float32
-    scores = Resampled.of(largest, rounding, False).studentised()
+    scores = Resampled.of(largest, rounding, False).studentised(control.part(3, 1, 4))
     scale = int(scores[:, 0].argmax())
     low, high = np.clip(places[scale] + np.array([-1, 1]) * 2**scale, 0, len(atoms)) * length
     return _Scan(scores.max(axis=0), (start + int(low), start + int(high)))

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._hypothesis.finding import Finding
 from .._hypothesis.two_sample.mmd import mmd_test
+from .._runtime import Control
 from .._samples import Sample, match, pool
 from .._samples.gaps import flag_title
 from .._types import Floats
@@ -49,7 +50,8 @@ class Pooled(NamedTuple):
     def of(cls, lens: Lens, x: Summary, y: Summary) -> Pooled:
         rows, positions = pool(match([x.rows, y.rows])), lens.cells.positions
         texts = [positions[i] for i in lens.cells.texts]
-        return cls(rows, len(x.rows), Cells.of(rows, positions, texts))
+        with Control("compare", None) as control:
+            return cls(rows, len(x.rows), Cells.of(rows, positions, texts, control))
 
     def counts(self) -> Floats:
         in_y = np.arange(len(self.rows)) >= self.from_x
@@ -85,7 +87,6 @@ def among_rows(
         n_resamples=resamples,
         rng=seed,
         nan_policy="keep",
-        progress=False,
     )
     pvalue, evidence = result.pvalue, pooled.cells.evidence(*pooled.counts())
     if not (x.whole and y.whole) and min(x.size, y.size) >= _FEWEST_FOR_MOMENTS:

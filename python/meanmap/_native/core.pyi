@@ -275,8 +275,7 @@ def hsic_feature_permutations(
     /,
 ) -> _Resampled: ...
 def hsic_pile_permutations(
-    covariances: Floats,
-    piles: int,
+    covariances_and_piles: Sequence[tuple[Floats, int]],
     x_widths: Sequence[int],
     y_widths: Sequence[int],
     permutations: Integers,

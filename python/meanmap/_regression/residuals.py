@@ -203,10 +203,16 @@ class GroupedModel(Model):
     @cached_property
     def _between(self) -> Floats:
         """The share of each axis that lies between groups."""
-        sums = np.zeros((len(self._sizes), len(self._norms)))
-        for rows, axes in self._axes():
-            np.add.at(sums, self._groups[rows], axes)
-        return np.asarray(np.einsum("gk,gk,g->k", sums, sums, 1 / self._sizes))
+        total, last, carried = np.zeros(len(self._norms)), -1, np.zeros(len(self._norms))
+        for rows, features in self._features(np.argsort(self._groups, stable=True)):
+            groups, starts = np.unique(self._groups[rows], return_index=True)
+            sums = product(np.add.reduceat(features, starts), self._rotation)
+            if groups[0] == last:  # the chunks cut this group in two
+                sums[0] += carried
+                total -= carried**2 / self._sizes[last]
+            total += np.einsum("gk,gk,g->k", sums, sums, 1 / self._sizes[groups])
+            last, carried = groups[-1], sums[-1]
+        return total
 
 
 def _trace(left: Floats, power: int, units: int) -> Floats:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -83,10 +85,18 @@ def embedding_targets(
     return np.hstack(varying) if varying else np.zeros((len(y), 1))
 
 
-def principal_features(factor: Floats) -> tuple[Floats, Floats]:
+def principal_features(factor: Floats, control: Control | None = None) -> tuple[Floats, Floats]:
     """The same features turned so that their columns are orthogonal, and their squared norms."""
-    norms, axes = eigh(product(factor.T, factor))
+    control, scatter = control or Control(), product(factor.T, factor)
+    control.poll(0.25)
+    norms, axes = eigh(scatter)
+    control.poll(0.75)
     return product(factor, axes), np.maximum(norms, 0)
+
+
+def _dwindling(control: Control) -> Iterator[Control]:
+    """Shares of a bar for steps whose number is not known."""
+    return (control.part(1 - 0.7**k, 0.3 * 0.7**k, 1) for k in count())
 
 
 class Tuner:
@@ -110,23 +120,27 @@ class Tuner:
         control = control or Control()
         fixed = self._choices.rank if isinstance(self._choices.rank, int) else None
         rank = fixed or _FIRST_RANK
-        best = self.attempt(0, rank)
-        best = self._walk(best, -1, rank)
-        best = self._walk(best, 1, rank) if best.power == 0 else best
+        # Each rank takes as much of the bar as all the lower ones.
+        steps = _dwindling(control.part(0, rank, max(fixed or most_rank, rank)))
+        best = self._walk(self.attempt(0, rank, next(steps)), -1, rank, steps)
+        best = self._walk(best, 1, rank, steps) if best.power == 0 else best
         while not fixed and best.rank_limited and rank < min(most_rank, len(self._rows)):
-            control.poll(rank / most_rank)
+            steps = _dwindling(control.part(rank, min(rank, most_rank - rank), most_rank))
             rank *= 2
-            richer = self._walk(self.attempt(best.power, rank), -1, rank, patient=False)
+            first = self.attempt(best.power, rank, next(steps))
+            richer = self._walk(first, -1, rank, steps, patient=False)
             if richer.error > 0.995 * best.error:
                 break
             best = richer
         return best
 
-    def _walk(self, best: Trial, step: int, rank: int, *, patient: bool = True) -> Trial:
+    def _walk(
+        self, best: Trial, step: int, rank: int, steps: Iterator[Control], *, patient: bool = True
+    ) -> Trial:
         """Halve or double the bandwidth until the error rises. While nothing is learnt, go on."""
         power = best.power + step
         while not isinstance(self._choices.kernel, Kernel) and _NARROWEST <= power <= _WIDEST:
-            trial = self.attempt(power, rank)
+            trial = self.attempt(power, rank, next(steps))
             if trial.error < best.error * (0.9995 if step < 0 else 1):
                 best = trial
             elif not (patient and step < 0 and best.error > 0.9 and trial.error < 1.05):
@@ -134,10 +148,17 @@ class Tuner:
             power += step
         return best
 
-    def attempt(self, power: int, rank: int) -> Trial:
-        kernel, rng = self._choices.kernel_at(power), self._rng
-        basis, factor, _, _, stop = factorise(kernel, self._rows, rank=rank, tol=TRACE_TOL, rng=rng)
-        features, norms = principal_features(self._roots * factor)
+    def attempt(self, power: int, rank: int, control: Control | None = None) -> Trial:
+        kernel, control = self._choices.kernel_at(power), control or Control()
+        basis, factor, _, _, stop = factorise(
+            kernel,
+            self._rows,
+            rank=rank,
+            tol=TRACE_TOL,
+            rng=self._rng,
+            control=control.part(0, 1, 4),
+        )
+        features, norms = principal_features(self._roots * factor, control.part(1, 2, 4))
         scale = norms.sum() / len(features) or 1.0
         if self._choices.ridge == "auto":
             penalties = scale * 10 ** np.arange(math.log10(len(features)) + 1, -7.01, -2 / 3)
@@ -146,7 +167,9 @@ class Tuner:
         total = float(np.sum(self._targets**2))
         if basis.rank == 0 or total == 0:
             return Trial(1.0 if total else 0.0, power, penalties[0], basis, False)
-        errors = core.leave_one_out(features, norms, self._targets, penalties, Control())
+        errors = core.leave_one_out(
+            features, norms, self._targets, penalties, control.part(3, 1, 4)
+        )
         penalty = float(penalties[errors.argmin()])
         return Trial(errors.min() / total, power, penalty, basis, stop == "rank")
 
@@ -170,7 +193,10 @@ def fit(
     nothing_to_tune = choices.rank == "auto" and choices.ridge != "auto" and len(x) <= MOST_RANK
     if choices.rank is None or nothing_to_tune:  # exact to rounding
         rows = host_of([x]).gather([x])
-        basis = factorise(kernel, rows, rank=len(x), tol=0.0, rng=rng, greedy=True).basis
+        step, control = control.part(0, 1, 2), control.part(1, 1, 2)
+        basis = factorise(
+            kernel, rows, rank=len(x), tol=0.0, rng=rng, greedy=True, control=step
+        ).basis
     elif trial is not None:
         basis = trial.basis
     else:

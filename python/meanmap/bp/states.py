@@ -80,9 +80,11 @@ class CellStates(States):
     exact: bool
 
     @classmethod
-    def cover(cls, rows: Sample, kernel: Kernel, most: int) -> CellStates:
+    def cover(
+        cls, rows: Sample, kernel: Kernel, most: int, control: Control | None = None
+    ) -> CellStates:
         (spec,), (tables,), _ = encode([_HeavyTailed(kernel)], rows)
-        return cls(rows, kernel, *core.cover(spec, tables, most, Control()))
+        return cls(rows, kernel, *core.cover(spec, tables, most, control or Control()))
 
     @classmethod
     def of_every_row(cls, rows: Sample, kernel: Kernel) -> CellStates:

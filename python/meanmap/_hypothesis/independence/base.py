@@ -38,6 +38,7 @@ from .result import IndependenceResult
 from .witness import JointWitness
 
 _SCREEN_SCALE = 0.5  # of a column's interquartile range, or of the target's median distance
+_MOST_STUDENTISED = 5000  # groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +53,16 @@ class RandomShuffles:
     rng: np.random.Generator
     #: Whether the cumulants of their law stand in for them.
     by_moments: bool = False
+    #: Whether signs are flipped in their place, as among very many unequal groups.
+    by_flips: bool = False
 
     @classmethod
     def of(cls, study: Study[Shuffles]) -> RandomShuffles:
         if study.by_moments and (obstacle := obstacle_to_moments(study.design)):
             raise refusal(obstacle)
-        return cls(study.design, study.options.n_resamples, study.rng, study.by_moments)
+        design, options = study.design, study.options
+        many = len(design.unit_starts) > _MOST_STUDENTISED and options.method != "permutation"
+        return cls(design, options.n_resamples, study.rng, study.by_moments, design.uneven and many)
 
     @cached_property
     def seed(self) -> int:
@@ -150,12 +155,12 @@ class IndependenceScreen(Screen):
         return self.with_method(study, _count_entries(study), plain)
 
     def bytes_per_resample(self, study: Study[Shuffles]) -> float:
-        return 0 if study.by_moments else 48 * _count_entries(study)
+        return 0 if study.by_moments else self.BYTES_PER_RESAMPLE
 
     def choose_kernels(self, study: Study[Shuffles]) -> Study[Shuffles]:
         x, *y = study.samples
         table = infer_kinds([x], study.rng)
-        columns = choose_for_columns(table, study.options.kernel, _SCREEN_SCALE)
+        columns = choose_for_columns(table, study.options, _SCREEN_SCALE)
         if y:
             target = _for_target(y[0], study.requested[1], study.rng)
             return replace(study, choices=[columns, target])

@@ -19,11 +19,15 @@ from ..designs import Shuffles
 from ..kernels import Choice
 from ..moments.columns import fit_columns
 from ..moments.laws import Target
-from ..pvalues import Resampled, Verdicts
+from ..pvalues import Resampled, Stack, Verdicts
 from ..study import Statistics, Study
 from ..trends import Trends, winsorised
 from .base import IndependenceScreen, RandomShuffles
 from .features import centred_features, resample_features
+from .piles import deal_piles
+
+#: Under a design, the default kernels permute piles beyond so many rows.
+_MOST_UNPILED = 50_000
 
 T = TypeVar("T")
 #: Takes some columns' features, and their number.
@@ -31,16 +35,24 @@ _Use: TypeAlias = Callable[[Iterator[Floats], int, Control], T]
 
 
 class HsicScreen(IndependenceScreen):
+    def draw_resamples(self, study: Study[Shuffles]) -> RandomShuffles:
+        shuffles, design = RandomShuffles.of(study), study.design
+        free = study.options.method == "auto" and all(own.default for own in study.choices)
+        if free and design.description and not design.uneven and len(design.rows) > _MOST_UNPILED:
+            if piles := deal_piles(design, study.rng, stack=True):
+                note(f"Rows were permuted in {sum(deal.shape[1] for deal in piles)} random piles.")
+            return replace(shuffles, design=replace(design, piles=piles))
+        return shuffles
+
     def statistics(
         self, study: Study[Shuffles], shuffles: RandomShuffles, control: Control
     ) -> Statistics:
         choice = study.choices[0]
         if len(study.samples) == 1:
             features = _in_chunks(study, choice, _listed, control.part(0, 1, 10))
-            pairs = _resample_pairs(
+            resampled = _resample_pairs(
                 [f for some in features for f in some], shuffles, control.part(1, 9, 10)
             )
-            resampled = Resampled.stack(list(pairs))
             if not study.by_moments:
                 exact = "Each pair's p-value is exact. " * (
                     study.design.exact and not study.circular
@@ -117,7 +129,7 @@ def _use_features(
 
 
 def _listed(features: Iterator[Floats], count: int, control: Control) -> list[Floats]:
-    return list(features)
+    return [own for own, _ in zip(features, control.each(range(count)), strict=True)]
 
 
 def _resample(
@@ -127,14 +139,15 @@ def _resample(
     count: int,
     control: Control,
 ) -> Resampled:
-    return resample_features(features, count, whole, shuffles, control)
+    return resample_features(features, count, whole, shuffles, control, tallied=True)
 
 
 def _resample_pairs(
     features: list[Floats], shuffles: RandomShuffles, control: Control
-) -> Iterator[Resampled]:
+) -> Resampled:
     """Each column, under permutations of its own, against all those before it."""
-    pairs = len(features) * (len(features) - 1) // 2
+    pairs, stack = len(features) * (len(features) - 1) // 2, Stack(tallied=True)
     for j in range(1, len(features)):
         stage = control.part(j * (j - 1) // 2, j, pairs)
-        yield resample_features(features[:j], j, features[j], shuffles.drawn(), stage)
+        stack.add(_resample(features[j], shuffles.drawn(), iter(features[:j]), j, stage))
+    return stack.result()

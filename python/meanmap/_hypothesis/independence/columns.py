@@ -76,7 +76,8 @@ def resample_columns(
         if isinstance(shuffles, PileShuffles):
             whole = Bases([target])
             of_x, of_y = (whole, columns) if variable else (columns, whole)
-            parts.append(PileCovariances(study, of_x, of_y, step).resample(shuffles))
+            summed = PileCovariances(study.samples, study.design, of_x, of_y, step.part(0, 3, 4))
+            parts.append(summed.resample(shuffles, step.part(3, 1, 4)))
         else:
             parts.append(_by_rows(study, variable, columns, target, shuffles, step))
         positions += some

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import starmap
 
 import numpy as np
 
@@ -10,7 +13,7 @@ from ..._bags.means import principal_coordinates
 from ..._bags.ragged import Bags
 from ..._kernels import Kernel
 from ..._linalg import side_by_side
-from ..._lowrank.basis import COLUMN_RANK, COLUMN_TOL, centred, factorise
+from ..._lowrank.basis import COLUMN_RANK, COLUMN_TOL, centred, factorise, sampled_basis
 from ..._native import core
 from ..._notes import note
 from ..._runtime import CHUNK_VALUES, Control, require_memory
@@ -18,10 +21,12 @@ from ..._samples import Sample, subsample
 from ..._types import Floats
 from ..designs import Shuffles, centre_within
 from ..moments.laws import Target, affordable_rank
-from ..pvalues import Resampled
+from ..pvalues import Resampled, Stack, screened_at_once
 from ..study import Study
 from ..uneven import Units
 from .base import Dependences, RandomShuffles
+from .many_groups import GroupFlips
+from .piles import Made, PileCovariances, PileShuffles
 
 _TRACE_TOL = 1e-8
 
@@ -29,10 +34,31 @@ _TRACE_TOL = 1e-8
 def by_groups(study: Study[Shuffles], shuffles: RandomShuffles, control: Control) -> Dependences:
     """On unequal groups, within which one variable is constant."""
     rank, lowrank = study.options.rank or COLUMN_RANK, study.options.method == "lowrank"
-    resampled = resample_kernels(study, shuffles, rank, control)
+    kernels = [kernel for choice in study.choices for kernel in choice.kernels]
+    streamed = shuffles.by_flips and all(k.positive_definite and not k._supplied for k in kernels)
+    resampled = (_flip_kernels if streamed else resample_kernels)(study, shuffles, rank, control)
     note(f"The statistic uses up to {rank:,} features of each kernel.")
     method = "lowrank" if lowrank else "permutation"
     return Dependences(resampled=resampled, estimator=shuffles.estimator, method=method)
+
+
+def _flip_kernels(
+    study: Study[Shuffles], shuffles: RandomShuffles, rank: int, control: Control
+) -> Resampled:
+    """`resample_kernels`, without ever holding the features of all the rows."""
+    flips = GroupFlips.of(shuffles)
+
+    def means(variable: int, kernel: Kernel, step: Control) -> Floats:
+        sample = study.samples[variable]
+        basis = sampled_basis(kernel, sample, rank, COLUMN_TOL, study.rng)
+        return flips.means(lambda rows: basis.features(sample.take(rows)), step)
+
+    of_y = [means(1, *own) for own in control.part(0, 1, 3).each(study.centred_kernels(1))]
+    parts = []
+    for kernel, stage in control.part(1, 2, 3).each(study.centred_kernels(0)):
+        f = means(0, kernel, stage.part(0, 1, 2))
+        parts += [flips.resample(f, g, step) for g, step in stage.part(1, 1, 2).each(of_y)]
+    return Resampled.stack(parts)
 
 
 def by_moments(study: Study[Shuffles], shuffles: RandomShuffles, control: Control) -> Dependences:
@@ -56,13 +82,16 @@ def resample_kernels(
 ) -> Resampled:
     """A row for each pair of kernels, from their features centred within strata."""
     of_x, of_y = (
-        [centred_features(kernel, sample, study, rank, tol) for kernel in choice.kernels]
-        for sample, choice in zip(study.samples, study.choices, strict=True)
+        [
+            centred_features(k, study.samples[v], study, rank, tol)
+            for k, _ in stage.each(study.choices[v].kernels)
+        ]
+        for v, stage in control.part(0, 1, 5).each((0, 1))
     )
     return Resampled.stack(
         [
             resample_features(of_y, len(of_y), whole, shuffles, step, of_y=True)
-            for whole, step in control.each(of_x)
+            for whole, step in control.part(1, 4, 5).each(of_x)
         ]
     )
 
@@ -94,36 +123,76 @@ def resample_features(
     control: Control,
     *,
     of_y: bool = False,
+    tallied: bool = False,
 ) -> Resampled:
     """A row for each of `count` blocks of features, of x or `of_y`, against the other's `whole`."""
-    blocks_move = shuffles.design.moves_x != of_y
-    if shuffles.design.uneven:
-        return _resample_groups(blocks, count, whole, blocks_move, shuffles, control)
-    batches = _in_batches(blocks, count, control)
-    if shuffles.by_moments:
-        target = Target.of_features(whole, shuffles.design.stratum_of_row)
-        return Resampled.stack([target.fit(*batch) for batch in batches])
-    parts, draws = [], (shuffles.design.arrays, shuffles.count, shuffles.seed)
-    for batch, widths, step in batches:
-        own, other = (batch, widths), (whole, [int(whole.shape[1])])
-        sides = other + own if blocks_move else own + other
-        statistics, _, enumerated = core.hsic_feature_permutations(*sides, *draws, step)
-        squares = np.add.reduceat(np.mean(batch**2, axis=0), np.cumsum(widths) - widths)
-        rounding = core.TIE_ROUNDING * squares * np.sum(whole**2) / len(whole)
-        parts.append(Resampled.of(statistics, rounding, enumerated))
-    return Resampled.stack(parts)
+    blocks_move, stack = shuffles.design.moves_x != of_y, Stack(tallied=tallied)
+    most = screened_at_once(shuffles.count) if tallied and not shuffles.by_moments else math.inf
+    batches = _in_batches(blocks, count, most, control)
+    if shuffles.by_flips:
+        parts = _flip_groups(blocks, count, whole, shuffles, control)
+    elif shuffles.design.uneven:
+        parts = _resample_groups(blocks, count, whole, blocks_move, shuffles, control)
+    elif shuffles.by_moments:
+        parts = starmap(Target.of_features(whole, shuffles.design.stratum_of_row).fit, batches)
+    elif shuffles.design.piles is not None:
+        parts = starmap(partial(_resample_piles, whole, shuffles), batches)
+    else:
+        parts = starmap(partial(_resample_rows, whole, blocks_move, shuffles), batches)
+    for part in parts:
+        stack.add(part)
+    return stack.result()
 
 
 def _in_batches(
-    blocks: Iterable[Floats], count: int, control: Control
+    blocks: Iterable[Floats], count: int, most: float, control: Control
 ) -> Iterator[tuple[Floats, list[int], Control]]:
     """Some of the `count` blocks side by side, their widths, and their share of the progress."""
     batch, size = [], 0
     for done, block in enumerate(blocks, 1):
         batch.append(block)
-        if (size := size + block.size) >= CHUNK_VALUES or done == count:
-            yield *side_by_side(batch), control.part(done - len(batch), len(batch), count)
+        # Making a block is half of its share.
+        control.poll((done - len(batch) / 2) / count)
+        if (size := size + block.size) >= CHUNK_VALUES or len(batch) >= most or done == count:
+            yield *side_by_side(batch), control.part(done - len(batch) / 2, len(batch) / 2, count)
             batch, size = [], 0
+
+
+def _resample_rows(
+    whole: Floats,
+    batch_moves: bool,
+    shuffles: RandomShuffles,
+    batch: Floats,
+    widths: list[int],
+    control: Control,
+) -> Resampled:
+    own, other = (batch, widths), (whole, [int(whole.shape[1])])
+    sides = other + own if batch_moves else own + other
+    draws = shuffles.design.arrays, shuffles.count, shuffles.seed
+    statistics, _, enumerated = core.hsic_feature_permutations(*sides, *draws, control)
+    squares = np.add.reduceat(np.mean(batch**2, axis=0), np.cumsum(widths) - widths)
+    rounding = core.TIE_ROUNDING * squares * np.sum(whole**2) / len(whole)
+    return Resampled.of(statistics, rounding, enumerated)
+
+
+def _resample_piles(
+    whole: Floats, shuffles: RandomShuffles, batch: Floats, widths: list[int], control: Control
+) -> Resampled:
+    design, rng = shuffles.design, np.random.default_rng(shuffles.seed)
+    paired, maps = [Sample(batch, "x"), Sample(whole, "y")], (Made(widths), Made([whole.shape[1]]))
+    covariances = PileCovariances(paired, design, *maps, control.part(0, 1, 2))
+    orders = PileShuffles.draw(design, shuffles.count, rng)
+    return covariances.resample(orders, control.part(1, 1, 2))
+
+
+def _flip_groups(
+    blocks: Iterable[Floats], count: int, whole: Floats, shuffles: RandomShuffles, control: Control
+) -> Iterator[Resampled]:
+    flips = GroupFlips.of(shuffles)
+    other = flips.means(whole.__getitem__, Control())
+    for done, block in enumerate(blocks):
+        own = flips.means(block.__getitem__, Control())
+        yield flips.resample(own, other, control.part(done, 1, count))
 
 
 def _resample_groups(
@@ -133,14 +202,13 @@ def _resample_groups(
     blocks_move: bool,
     shuffles: RandomShuffles,
     control: Control,
-) -> Resampled:
+) -> Iterator[Resampled]:
     """The studentised statistic, on unequal groups within which one variable is constant."""
     design, seed = shuffles.design, shuffles.seed
     sizes = np.diff(design.unit_starts)
     groups = np.repeat(np.arange(len(sizes)), sizes)
     units = Units.of(groups, groups, np.diff(design.class_starts), np.random.default_rng(seed))
     of_groups = np.arange(len(sizes)), np.arange(len(sizes) + 1), design.class_starts
-    parts = []
     for done, block in enumerate(blocks):
         fixed, moved = (whole, block) if blocks_move else (block, whole)
         fixed, moved = fixed[design.rows], moved[design.rows[design.unit_starts[:-1]]]
@@ -152,5 +220,4 @@ def _resample_groups(
         )
         rounding = core.TIE_ROUNDING * np.sum(means**2) * np.sum(moved**2) / len(sizes)
         statistics /= scaled.weights.sum() ** 2
-        parts.append(Resampled.of(statistics, np.array([rounding]), enumerated))
-    return Resampled.stack(parts)
+        yield Resampled.of(statistics, np.array([rounding]), enumerated)

@@ -76,6 +76,6 @@ class GammaTest(IndependenceTest):
             exact=False,
         )
 
-    def combine(self, statistics: _FittedLaw) -> Verdict:
+    def combine(self, statistics: _FittedLaw, control: Control) -> Verdict:
         (values,) = statistics.resampled.statistics
         return Verdict(float(values[0]), statistics.pvalue, values[1:].copy(), np.zeros(1))

@@ -65,7 +65,8 @@ def hsic_test(
         ``"permutation"`` takes O(n² (d + B)) time, and O(n (d + B)) memory plus up to 256 MB.
         ``"lowrank"`` uses features on `rank` pivots and permutes 16 random piles of rows, in
         O(n · rank · (rank + d)) time. ``"auto"`` takes it where the other would need about ten
-        seconds on two cores, judging by shapes alone. ``"gamma"`` fits a gamma distribution to the
+        seconds on two cores, judging by shapes alone. It stacks small `strata`, as in `mmd_test`.
+        ``"gamma"`` fits a gamma distribution to the
         exact mean and variance under permutation, in O(n² d) time, for one pair of kernels.
         ``"moments"`` approximates the p-value from the cumulants of the permutation law, in
         O(n · rank · (rank + d)) time. Unlike ``"gamma"`` it holds far into the tail, and takes the

@@ -37,6 +37,8 @@ _SCALES = 1.4, 0.6, 0.25
 _PAIRS, _FEWEST_ROWS, _MOST_ROWS = 8e6, 250, 2000
 #: The units of a stratum that is batched alone. In two rows, no swap changes dHSIC.
 _FEWEST_APART = 16
+#: Beyond so many rows, each batch is permuted fewer times, down to the second number.
+_FULLY_PERMUTED, _FEWEST_PERMUTATIONS = 16_000, 39
 
 
 def joint_independence_test(
@@ -197,7 +199,8 @@ class JointTest(Test[JointResult]):
         if study.design.moves_x:
             variables.reverse()
         widths, resamples = len(study.choices[0].kernels), study.options.n_resamples
-        statistics, rounding = np.zeros(widths * (resamples + 1)), np.zeros(widths)
+        statistics, rounding = np.zeros((widths, resamples + 1)), np.zeros(widths)
+        each = _permutations_of_a_batch(resamples, len(study.samples[0]), len(batches))
         for (rows, shuffles), step in control.each(batches):
             shape = len(variables), len(rows), len(rows), widths
             require_memory(
@@ -209,8 +212,11 @@ class JointTest(Test[JointResult]):
                 np.stack(
                     [matrix(k, sample.take(rows)).store(Control()) for k in choice.kernels], 2, own
                 )
-            draws = shuffles.arrays, resamples, draw_seed(study.rng)
+            draws = shuffles.arrays, each, draw_seed(study.rng)
             values, ties, _ = core.dhsic_permutations(grams, len(variables), widths, *draws, step)
+            values = values.reshape(widths, -1)
+            if each < resamples:
+                values = values[:, np.r_[0, study.rng.integers(each + 1, size=resamples)]]
             statistics += len(rows) / len(study.samples[0]) * values
             rounding = np.maximum(rounding, ties)
         return Statistics(resampled=Resampled.of(statistics, rounding, False), estimator="dHSIC")
@@ -228,6 +234,16 @@ class JointTest(Test[JointResult]):
             kernels=kernels,
             size=len(study.samples[0]),
         )
+
+
+def _permutations_of_a_batch(resamples: int, rows: int, batches: int) -> int:
+    """Among many batches, a resample picks for each one of a few arrangements, or the observed.
+
+    Those are exchangeable and the batches independent, so the test is still exact.
+    """
+    if rows <= _FULLY_PERMUTED or batches < _FEWEST_APART:
+        return resamples
+    return min(max(resamples * _FULLY_PERMUTED // rows, _FEWEST_PERMUTATIONS), resamples)
 
 
 def _batches(

@@ -31,9 +31,9 @@ class HsicTest(IndependenceTest):
     def statistics(
         self, study: Study[Shuffles], shuffles: RandomShuffles, control: Control
     ) -> Dependences:
-        """Only piles can be summed block by block."""
+        """Only piles can be summed block by block. Each deal of them is a pass over the blocks."""
         compute = partial(self.of_all, shuffles)
-        piled = study.design.piles is not None
+        piled = len(study.design.piles or ()) == 1
         return compute(study, control) if piled else study.on_all_rows(compute, control)
 
     def of_all(

@@ -35,6 +35,7 @@ def hsic_screen(
 
     The statistic is the biased HSIC on each kernel's leading features (to 0.1% of its trace, and at
     most 64), which are made once. The cost is O(n · d · B) with a target and O(n · d² · B) without.
+    Under a design, the default kernels permute piles of over 50,000 rows, which drops the factor B.
 
     Parameters
     ----------

@@ -39,12 +39,13 @@ def fit_columns(
     numbers, others, parts = list(bandwidths), [j for j in tested if j not in bandwidths], []
     if numbers:
         stored = sum(len(sample) * sample.depth for sample in samples) / table.rows.width
-        step = max(int(CHUNK_VALUES / max(stored, 1)), 8)
+        # Dense columns become sparse ones, which takes several times their room.
+        step = max(int(CHUNK_VALUES / max(stored, 1) / (1 if table.rows.sparse else 3)), 8)
         chunks = [numbers[first : first + step] for first in range(0, len(numbers), step)]
         stage = control.part(0, len(numbers), len(tested))
         describe = partial(_laws, bandwidths, target)
-        laws = host_of(samples).by_columns(describe, samples, chunks, stage)
-        parts.append(target.fitted(Laws.of(np.concatenate(laws))))
+        laws = host_of(samples).by_columns(describe, samples, chunks, stage.part(0, 2, 3))
+        parts.append(target.fitted(Laws.of(np.concatenate(laws)), stage.part(2, 1, 3)))
     if others:
         rest = Choice(table.without(numbers), [tested[j] for j in others], choice.default)
         parts.append(by_features(rest, control.part(len(numbers), len(others), len(tested))))

@@ -62,14 +62,16 @@ class Target(NamedTuple):
         return Laws.of(core.feature_laws(contiguous(features), widths, self.arrays, control))
 
     def fit(self, features: Floats, widths: Sequence[int], control: Control) -> Resampled:
-        return self.fitted(self.laws(features, widths, control))
+        return self.fitted(
+            self.laws(features, widths, control.part(0, 3, 4)), control.part(3, 1, 4)
+        )
 
-    def fitted(self, laws: Laws) -> Resampled:
+    def fitted(self, laws: Laws, control: Control) -> Resampled:
         note(
             "The p-values are approximate: they come from the moments of the permutation law. "
             "Small ones are usually within a factor of 3."
         )
-        fit = Fit(laws.pvalues(self.ties), laws.mean, laws.deviation, laws.skewness)
+        fit = Fit(laws.pvalues(self.ties, control), laws.mean, laws.deviation, laws.skewness)
         return Resampled.fitted(laws.observed, fit)
 
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import _checks
+from ..._runtime import Control
 from ..._types import Floats
 from ..pvalues import LEAST_PVALUE, pearson_tail, standard_scores
 
@@ -52,11 +53,11 @@ class Laws(NamedTuple):
     def scores(self) -> Floats:
         return standard_scores(self.observed, self.mean, self.deviation)
 
-    def pvalues(self, ties: int = 1) -> Floats:
+    def pvalues(self, ties: int = 1, control: Control | None = None) -> Floats:
         """`ties` tables, such as mirror images, are known to share the observed statistic."""
         tails = pearson_tail(self.scores, self.skewness)
         far = np.flatnonzero((tails < _BULK) & (self.scores > 0))
-        for first in range(0, len(far), _AT_ONCE):
+        for first, _ in (control or Control()).each(range(0, len(far), _AT_ONCE)):
             some = far[first : first + _AT_ONCE]
             directed = _directed_tail(Laws(*(field[some, None] for field in self)))
             tails[some] = np.maximum(tails[some], directed)

@@ -12,7 +12,7 @@ from ... import _checks
 from ..._kernels import Kernel
 from ..._kernels.defaults import Scalable, two_sample_kernels
 from ..._notes import note
-from ..._runtime import Control
+from ..._runtime import Control, require_memory
 from ..._samples import match, pool, subsample
 from ..._samples.kinds import ColumnKinds
 from ..._types import Data, GapPolicy, Seed
@@ -126,7 +126,7 @@ class KSampleTest(Test[KSampleResult]):
         )
 
     def bytes_per_resample(self, study: Study[Comparisons]) -> float:
-        return 0 if study.by_moments else 4096 + 56 * len(study.design.pairs)
+        return 0 if study.by_moments else super().bytes_per_resample(study)
 
     def choose_kernels(self, study: Study[Comparisons]) -> Study[Comparisons]:
         standardize, rng = study.options.standardize, study.rng
@@ -139,6 +139,10 @@ class KSampleTest(Test[KSampleResult]):
 
     def draw_resamples(self, study: Study[Comparisons]) -> Route:
         """Each pair draws its own."""
+        pairs, count = len(study.design.pairs), study.options.n_resamples
+        if not study.by_moments:
+            job = f"comparing {pairs:,} pairs with n_resamples={count}"
+            require_memory(56 * pairs * count, job, "name a control, or use method='moments'")
         return choose_route(study)
 
     def statistics(self, study: Study[Comparisons], route: Route, control: Control) -> _Statistics:

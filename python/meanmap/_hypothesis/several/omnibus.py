@@ -41,11 +41,12 @@ def resample_all(study: Study[Comparisons], on_features: bool, control: Control)
         note(f"The overall test permutes {counts.sum():,} random bins, of size {size:,}.")
     sizes, kernels = [size] * len(rows), study.centred_kernels()
     labels, n = np.repeat(np.arange(len(rows)), counts), int(counts.sum())
+    making, resampling = control.part(0, 1, 2), control.part(1, 1, 2)
     if on_features:
-        features = list(map(np.vstack, features_by_sample(study, sizes, counts, control)))
+        features = list(map(np.vstack, features_by_sample(study, sizes, counts, making)))
     if study.by_moments:
         target = Target.of_features(np.diag(np.sqrt(n / counts))[labels], None)
-        return target.fit(*side_by_side(features), Control())
+        return target.fit(*side_by_side(features), resampling)
 
     require_memory(16 * len(kernels) * n**2, f"testing {len(rows):,} samples", "name a control")
     if on_features:
@@ -54,12 +55,12 @@ def resample_all(study: Study[Comparisons], on_features: bool, control: Control)
         bins = Bins.of_samples(study.samples, sizes, counts, study.rng)
         bags = Bags.by_code(pool(study.samples), bins.of_pooled_rows)
         grams = [
-            inner_products(k, bags, None, step, double=True) for k, step in control.each(kernels)
+            inner_products(k, bags, None, step, double=True) for k, step in making.each(kernels)
         ]
     of_bins = encode([Precomputed(gram) for gram in grams], Sample(np.arange(n)[:, None], "bins"))
     of_labels = [Precomputed(np.diag(n / counts))], Sample(labels[:, None], "labels")
     specs, (tables,), _ = encode(*of_labels, after=of_bins)
     draws = Shuffles.of_rows(n).arrays, study.options.n_resamples, draw_seed(study.rng)
     return Resampled.of(
-        *core.hsic_permutations(specs[:-1], specs[-1:], tables, *draws, False, Control())
+        *core.hsic_permutations(specs[:-1], specs[-1:], tables, *draws, False, resampling)
     )

@@ -18,6 +18,9 @@ from ..._types import Array, Floats, Integers
 from ..pvalues import Resampled
 from .resampler import RandomSplits
 
+#: The splits of one pass over the pairs. Few rows are one piece of work, however many the splits.
+_BATCH = 2**14
+
 
 class Grid(NamedTuple):
     """As in meanmap/mmd.hpp."""
@@ -93,9 +96,21 @@ def _label_rows(splits: RandomSplits, total: int, block: Block) -> _Labelled:
     return _Labelled(rows, bits.reshape(len(marked), -1), marked, enumerated)
 
 
-def _encode(kernels: Sequence[Kernel], blocks: Sequence[_Labelled]) -> tuple[Any, Any]:
+def _in_batches(
+    sums: Callable[[Any, Any, Integers, Control], Share],
+    kernels: Sequence[Kernel],
+    blocks: Sequence[_Labelled],
+    control: Control | None,
+) -> Share:
+    """The statistics of all splits, and then what else the first batch gives."""
     specs, tables, _ = encode(kernels, *(block.rows for block in blocks))
-    return specs, [(own, block.bits) for own, block in zip(tables, blocks, strict=True)]
+    marked, parts = blocks[0].marked, []
+    for first, step in (control or Control()).each(range(0, len(marked), _BATCH)):
+        some = slice(first, first + _BATCH)
+        labelled = [(own, block.bits[some]) for own, block in zip(tables, blocks, strict=True)]
+        parts.append(sums(specs, labelled, marked[some], step))
+    statistics = np.hstack([part[0].reshape(len(specs), -1) for part in parts]).ravel()
+    return [statistics, *parts[0][1:], blocks[0].enumerated]
 
 
 def _permutation_share(
@@ -106,12 +121,10 @@ def _permutation_share(
     *whole: _Labelled,
     control: Control | None = None,
 ) -> Share:
-    blocks = [block.only(only) for block in whole]
-    (specs, labelled), marked = _encode(kernels, blocks), blocks[0].marked
-    sums = core.mmd2_permutation_share(
-        specs, constants, labelled, marked, total, control or Control()
-    )
-    return [*sums, blocks[0].enumerated]
+    def sums(specs: Any, labelled: Any, marked: Integers, step: Control) -> Share:
+        return core.mmd2_permutation_share(specs, constants, labelled, marked, total, step)
+
+    return _in_batches(sums, kernels, [block.only(only) for block in whole], control)
 
 
 def _rounded_share(
@@ -122,8 +135,7 @@ def _rounded_share(
     *blocks: _Labelled,
     control: Control | None = None,
 ) -> Share:
-    (specs, labelled), marked = _encode(kernels, blocks), blocks[0].marked
-    sums = core.mmd2_rounded_share(
-        specs, grids, labelled, marked, total, single, control or Control()
-    )
-    return [*sums, blocks[0].enumerated]
+    def sums(specs: Any, labelled: Any, marked: Integers, step: Control) -> Share:
+        return core.mmd2_rounded_share(specs, grids, labelled, marked, total, single, step)
+
+    return _in_batches(sums, kernels, blocks, control)

@@ -3,6 +3,9 @@
 Each side is dealt at random into bins of one size. If the samples agree, the bins are exchangeable,
 so permuting them is an exact test. It is as powerful as permuting rows, and its cost does not grow
 with them.
+
+Strata that are too small to fill bins, such as matched pairs, are stacked instead. Those of one
+shape are rearranged alike, so a bin holds one unit from each stratum of a stack.
 """
 
 from __future__ import annotations
@@ -25,6 +28,8 @@ from ..uneven import Units
 _BINS = 1024  # wanted in all
 _FEWEST_BINS = 128  # on the smaller side
 _MOST_BINS = 4096  # on the larger side, beyond which it adds almost no power
+_MOST_MATCHES = 16  # for one unit of a stacked stratum; more would add under 6% to its worth
+_LEAST_STACKED = 0.95
 
 
 @dataclass(frozen=True)
@@ -63,13 +68,16 @@ class Bins:
         return cls._of(design.strata, np.arange(design.units), design)
 
     @classmethod
-    def dealt(cls, design: Splits, rng: np.random.Generator) -> Bins | None:
-        """None if the strata are too small to fill bins."""
+    def dealt(cls, design: Splits, rng: np.random.Generator, *, stack: bool) -> Bins | None:
+        """None if the strata are too small to fill bins, unless it may `stack` them."""
         cells = np.array([(from_x, size - from_x) for size, from_x in design.strata])
         totals = cells.sum(axis=0)
         size = max(min(totals.min() // _FEWEST_BINS, totals.sum() // _BINS), 1)
         bins = cells // size
-        if (size * bins.sum(axis=0) < LEAST_DEALT * totals).any():
+        unfilled = (size * bins.sum(axis=0) < LEAST_DEALT * totals).any()
+        if stack and (unfilled or len(cells) > 4 * _MOST_BINS):
+            return cls._stacked(design, cells, rng)
+        if unfilled:
             return None
         larger = totals.argmax()
         bins[:, larger] = np.ceil(bins[:, larger] * min(_MOST_BINS / bins[:, larger].sum(), 1))
@@ -82,6 +90,26 @@ class Bins:
         if design.unit_of_row is None:
             return cls(strata, deals, size * np.repeat(np.eye(2, dtype=np.int64), bins[0], axis=1))
         return cls._of(strata, np.concatenate([deal[:] for deal in deals]), design)
+
+    @classmethod
+    def _stacked(cls, design: Splits, cells: Integers, rng: np.random.Generator) -> Bins | None:
+        """None if no two units can change sides."""
+        match_of_unit, place_of_unit, shape_of_match = _matches(cells, rng)
+        if len(shape_of_match) < 2:
+            return None
+        shapes, kinds, counts = np.unique(shape_of_match, return_inverse=True, return_counts=True)
+        widths = np.abs(shapes) + 1
+        size = max(min(counts.sum() // _FEWEST_BINS, counts @ widths // _BINS), 1)
+        while (counts // size * size).sum() < _LEAST_STACKED * counts.sum():
+            size //= 2
+        stacks = counts // size
+        firsts = np.cumsum(stacks * widths) - stacks * widths
+        stack_of_match = _random_ranks(kinds, rng) // size
+        first_bin = firsts[kinds] + stack_of_match * widths[kinds]
+        used = (place_of_unit >= 0) & (stack_of_match < stacks[kinds])[match_of_unit]
+        strata = np.repeat(np.c_[widths, np.maximum(-shapes, 1)], stacks, axis=0).tolist()
+        bin_of_unit = np.where(used, first_bin[match_of_unit] + place_of_unit, -1)
+        return cls._of([(width, from_x) for width, from_x in strata], bin_of_unit, design)
 
     @classmethod
     def of_samples(
@@ -126,3 +154,33 @@ class Bins:
         sizes = [size for size, _ in self.strata]
         stratum_of_bin = np.repeat(np.arange(len(sizes)), sizes) if len(sizes) > 1 else None
         return centre_within(features, stratum_of_bin)
+
+
+def _matches(cells: Integers, rng: np.random.Generator) -> tuple[Integers, Integers, Integers]:
+    """Cut each stratum at random into matches: one unit of its rarer side, and some of the other.
+
+    Gives each unit's match; its place there, with x first, or −1 if it is left over; and each
+    match's shape, which is its units of y, or minus those of x if these are the several.
+    """
+    few, many, x_is_rare = cells.min(axis=1), cells.max(axis=1), cells[:, 0] <= cells[:, 1]
+    firsts, of_match = np.cumsum(few) - few, np.repeat(np.arange(len(cells)), few)
+    later = np.arange(few.sum()) - firsts[of_match]
+    several = np.minimum((many[of_match] - later - 1) // few[of_match] + 1, _MOST_MATCHES)
+    shapes = np.where(x_is_rare[of_match] | (several == 1), several, -several)
+
+    cell_of_unit = np.repeat(np.arange(cells.size), cells.ravel())
+    strata, from_y = np.divmod(cell_of_unit, 2)
+    places, matches = np.divmod(_random_ranks(cell_of_unit, rng), np.maximum(few[strata], 1))
+    used = (few[strata] > 0) & (places < _MOST_MATCHES)
+    matches = np.where(used, firsts[strata] + matches, 0)
+    places[used] += from_y[used] * np.maximum(-shapes[matches[used]], 1)
+    return matches, np.where(used, places, -1), shapes
+
+
+def _random_ranks(codes: Integers, rng: np.random.Generator) -> Integers:
+    """For each item, its place in a random order of those with the same code."""
+    order = rng.permutation(len(codes))
+    order = order[np.argsort(codes[order], stable=True)]
+    ranks, counts = np.empty(len(codes), np.int64), np.bincount(codes)
+    ranks[order] = np.arange(len(codes)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return ranks

@@ -23,27 +23,36 @@ _PIVOT_ROWS = 2000
 
 
 def resample_columns(
-    study: Study[Splits], choice: Choice, splits: RandomSplits, control: Control
+    study: Study[Splits],
+    choice: Choice,
+    splits: RandomSplits,
+    control: Control,
+    *,
+    tallied: bool = False,
 ) -> Resampled:
     """A row of statistics for each tested column."""
     tested = list(zip(choice.table.tested, choice.kernels, strict=True))
-    rows = subsample([choice.table.rows], _PIVOT_ROWS, study.rng).by_columns()
+    rows = choice.table.rows  # not copied, as it may be very wide
+    rows = (
+        rows if len(rows) <= _PIVOT_ROWS else subsample([rows], _PIVOT_ROWS, study.rng)
+    ).by_columns()
     samples = [sample.by_columns() for sample in study.samples]
-    sizes, resampler = splits.bins.counts.sum(axis=0), Resampler(splits)
+    sizes, resampler = splits.bins.counts.sum(axis=0), Resampler(splits, tallied=tallied)
     step = max(CHUNK_VALUES // (COLUMN_RANK * len(sizes)), 1)  # columns to a pass over the rows
-    for done in range(0, len(tested), step):
-        some = tested[done : done + step]
-        bases = {j: _basis(kernel, rows.column_alone(j), study.rng) for j, kernel in some}
+    for first, stage in control.part(0, 9, 10).each(range(0, len(tested), step)):
+        some = stage.part(0, 1, 3).each(tested[first : first + step])
+        bases = {j: _basis(kernel, rows.column_alone(j), study.rng) for (j, kernel), _ in some}
         sums = host_of(samples).accumulate(
             partial(_add_columns, bases, splits.bins),
             samples,
             [(1, len(sizes), basis.rank) for basis in bases.values()],
-            control.part(done, len(bases), len(tested)),
+            stage.part(1, 1, 3),
         )
-        for (j, basis), (own,) in zip(bases.items(), sums, strict=True):
+        each = stage.part(2, 1, 3).each(bases.items())
+        for ((j, basis), share), (own,) in zip(each, sums, strict=True):
             of_bins = basis.solve(own / sizes[:, None])
-            resampler.add(Features(of_bins, partial(_of_column, basis, j)))
-    return resampler.result()
+            resampler.add(Features(of_bins, partial(_of_column, basis, j)), share)
+    return resampler.result(control.part(9, 1, 10))
 
 
 def _basis(kernel: Kernel, column: Sample, rng: np.random.Generator) -> Basis:

@@ -106,13 +106,13 @@ def _additions(splits: RandomSplits, study: Study[Splits], control: Control) -> 
     table, design, centred, labels = study.choices[0].table, study.design, [], []
     if len(design.strata) > 1 and not (splits.near_linear or design.uneven):
         coarse = replace(study, options=replace(study.options, rank=_RANK_WITHIN_STRATA))
-        centred.append(by_features(coarse, splits, Control()).resampled)
+        centred.append(by_features(coarse, splits, control.part(0, 1, 4)).resampled)
     only_labels = table.without(table.positions(*NUMERIC))
     if len(table.tested) > 1 and 0 < len(only_labels.tested) <= _MOST_LABELS:
-        alone = choose_for_columns(only_labels, None)
-        best, which = best_of(resample_columns(study, alone, splits, Control()))
+        alone = choose_for_columns(only_labels, study.options)
+        best, which = best_of(resample_columns(study, alone, splits, control.part(1, 1, 4)))
         labels.append((best, only_labels.tested[which]))
-    return _Additions(centred, labels, resample_scores(study, splits, control))
+    return _Additions(centred, labels, resample_scores(study, splits, control.part(2, 2, 4)))
 
 
 def _kernel_on(table: ColumnKinds, columns: Sequence[int]) -> Kernel:

@@ -94,15 +94,17 @@ class BinFeatures:
     ) -> list[tuple[Basis, Floats]]:
         """For each kernel, a basis and each bin's mean features in it."""
         cholesky = partial(factorise, rank=rank, tol=_TRACE_TOL, rng=self._rng)
-        shared = cholesky(Sum.of(*kernels), self._candidates).basis
-        found, all_means = [], self._means(kernels, shared.points, control)
-        for kernel, means in zip(kernels, all_means, strict=True):
+        shared = cholesky(Sum.of(*kernels), self._candidates, control=control.part(0, 1, 8)).basis
+        found, all_means = [], self._means(kernels, shared.points, control.part(1, 6, 8))
+        for (kernel, step), means in zip(
+            control.part(7, 1, 8).each(kernels), all_means, strict=True
+        ):
             if shared.rank == 0:
                 found.append((Basis(kernel, shared.points, shared.lower), means))
             elif len(kernels) == 1:
                 found.append((shared, shared.solve(means)))
             else:
-                own = cholesky(kernel, shared.points)
+                own = cholesky(kernel, shared.points, control=step)
                 features = means[:, : own.basis.rank]  # in place, as this is the largest array
                 features[:] = own.basis.solve(means[:, own.pivots])
                 found.append((own.basis, features))

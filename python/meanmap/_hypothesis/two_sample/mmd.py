@@ -58,7 +58,8 @@ def mmd_test(
         O((m + n) (d + B)) memory. ``"lowrank"`` uses features on `rank` pivots and permutes
         random bins of rows, in O((m + n) · rank · d) time; it streams memory maps. ``"auto"``
         takes it where the other would need about ten seconds on two cores, or two with the default
-        kernels, judging by shapes alone.
+        kernels, judging by shapes alone. It stacks small `strata`, such as matched pairs; with a
+        kernel of yours, ``"auto"`` does so only from 100,000 rows or two minutes.
         ``"fourier"`` is like ``"lowrank"`` with `rank` random Fourier features. It needs `Gaussian`
         kernels, and is quicker on many columns.
         ``"moments"`` resamples nothing. It approximates the p-value from the cumulants of the

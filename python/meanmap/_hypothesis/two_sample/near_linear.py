@@ -11,7 +11,7 @@ from ..._notes import note
 from ..._runtime import Control
 from ..._samples import Sample, subsample
 from ..designs import Splits
-from ..methods import deal_or_warn, is_slow
+from ..methods import deal_or_warn, is_slow, may_stack
 from ..moments.laws import affordable_rank
 from ..study import Study
 from .base import Differences, KeptRows
@@ -32,7 +32,7 @@ _FIRST_ROWS, _FIRST_RANK, _LAST_RANK = 14_000, 1400, 640
 def choose_bins(study: Study[Splits]) -> Bins | None:
     """The bins of the near-linear test, or None for the quadratic one."""
     method, design, kernels = study.options.method, study.design, study.choices[0].kernels
-    deal = partial(Bins.dealt, design, study.rng)
+    deal = partial(Bins.dealt, design, study.rng, stack=True)
     if method == "permutation":
         return None
     if method == "moments":
@@ -48,7 +48,8 @@ def choose_bins(study: Study[Splits]) -> Bins | None:
     if method != "auto":
         if (bins := deal()) is None:
             raise ValueError(
-                f"the strata are too small to fill the bins of method={method!r}: use 'permutation'"
+                f"too few strata have both sides to fill the bins of method={method!r}: use "
+                "'permutation'"
             )
         return bins
     rows = sum(map(len, study.samples))
@@ -61,9 +62,12 @@ def choose_bins(study: Study[Splits]) -> Bins | None:
     if design.uneven and definite and (slow or design.units > _MOST_UNEVEN):
         return deal() or Bins.of_units(design)
     if slow and is_sortable(study):
-        return deal() if definite else None
+        return deal(stack=False) if definite else None
     if slow:
-        return deal_or_warn(deal, kernels, rows, "the strata are too small to fill bins")
+        stack = may_stack(rows, nanoseconds_a_pair, default=study.choices[0].default)
+        obstacle = "the strata are too small to fill bins"
+        obstacle += ", unless method='lowrank' stacks them" * (not stack)
+        return deal_or_warn(partial(deal, stack=stack), kernels, rows, obstacle)
     return None
 
 
@@ -81,17 +85,17 @@ def by_features(study: Study[Splits], splits: RandomSplits, control: Control) ->
     if study.by_moments and not study.options.rank:
         rank = affordable_rank(rank, max(splits.bins.counts.shape[1], rank))
     maker, resampler = BinFeatures(study, splits.bins, rank), Resampler(splits)
-    waves = starmap(maker.fourier, control.each(kernels))
-    width = 0
-    for own in waves if fourier else maker.on_pivots(kernels, control):
-        resampler.add(own)
+    making, resampling = control.part(0, 2, 3), control.part(2, 1, 3)
+    waves, width = starmap(maker.fourier, making.each(kernels)), 0
+    for done, own in enumerate(list(waves) if fourier else maker.on_pivots(kernels, making)):
+        resampler.add(own, resampling.part(done, 1, 2 * len(kernels)))
         width = max(width, own.of_bins.shape[1])
     whole = splits.bins.counts.shape[1] == study.design.units and width < rank
     if splits.near_linear and not (study.by_moments and whole):
         kinds = f"low-rank features (landmarks: {width:,})", f"{width:,} random Fourier features"
         _note_features(kinds[fourier], splits.bins, study.samples)
     return Differences(
-        resampled=resampler.result(),
+        resampled=resampler.result(resampling.part(1, 1, 2)),
         estimator=splits.estimator,
         method=study.options.method if fourier or study.by_moments else "lowrank",
         kept=KeptRows.draw(study.samples, study.rng),

@@ -74,8 +74,10 @@ def _resample_groups(splits: RandomSplits, study: Study[Splits], control: Contro
     require_memory(40 * len(bags) ** 2, f"comparing {len(bags):,} groups", "use method='lowrank'")
     kernels, resampler = study.centred_kernels(), Resampler(splits)
     for kernel, step in control.each(kernels):
-        coordinates = principal_coordinates(kernel, bags, step)
-        resampler.add(Features(*coordinates, partial(_coordinates_among, kernel)))
+        coordinates = principal_coordinates(kernel, bags, step.part(0, 1, 2))
+        resampler.add(
+            Features(*coordinates, partial(_coordinates_among, kernel)), step.part(1, 1, 2)
+        )
     return resampler.result()
 
 

@@ -98,12 +98,12 @@ class MmdScreen(Screen):
         return self.with_method(study, study.samples[0].width, plain)
 
     def bytes_per_resample(self, study: Study[Splits]) -> float:
-        size = min(sum(map(len, study.samples)), MOST_UNBINNED) / 8 + 48 * study.samples[0].width
+        size = min(sum(map(len, study.samples)), MOST_UNBINNED) / 8 + self.BYTES_PER_RESAMPLE
         return 0 if study.by_moments else size
 
     def choose_kernels(self, study: Study[Splits]) -> Study[Splits]:
         table = infer_kinds(study.samples, study.rng)
-        return replace(study, choices=[choose_for_columns(table, study.options.kernel)])
+        return replace(study, choices=[choose_for_columns(table, study.options)])
 
     def draw_resamples(self, study: Study[Splits]) -> RandomSplits:
         return RandomSplits.for_features(study)
@@ -114,7 +114,7 @@ class MmdScreen(Screen):
         design, choice = study.design, study.choices[0]
 
         def by_features(some: Choice, step: Control) -> Resampled:
-            return resample_columns(study, some, splits, step)
+            return resample_columns(study, some, splits, step, tallied=True)
 
         if study.by_moments and design.units == len(design.from_x):
             target = Target.of_sides(design.from_x, design.stratum_of_row)

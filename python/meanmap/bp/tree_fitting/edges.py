@@ -37,6 +37,7 @@ class Edges:
         ridges: Mapping[Edge, Ridge],
         rank: Rank,
         rng: np.random.Generator,
+        control: Control,
     ) -> None:
         self._samples, self._kernels, self._ridges = samples, kernels, ridges
         self._rank, self._rng = rank, rng
@@ -64,7 +65,7 @@ class Edges:
         needed = {name for edge in alone for name in edge} | (samples.rows.keys() - pooled.keys())
         own = {
             name: self._variable(name, rows)
-            for name, rows in samples.rows.items()
+            for (name, rows), _ in control.each(samples.rows.items())
             if name in needed
         }
         #: Whose rows each variable's beliefs are made of.
@@ -107,11 +108,12 @@ class Edges:
                 bases[self.variables[name]].append(basis)
         distinct = dict.fromkeys(self.variables.values())
         states = {
-            own: _states(own, bases[own], self._rank, own in self._pooled) for own in distinct
+            own: _states(own, bases[own], self._rank, own in self._pooled, step)
+            for own, step in control.part(0, 1, 2).each(distinct)
         }
         made: dict[Hashable, Link] = {}
         links = {}
-        for (edge, leader), _ in control.each(self._leaders.items()):
+        for (edge, leader), _ in control.part(1, 1, 2).each(self._leaders.items()):
             a, b = (states[self.variables[name]] for name in edge)
             if (leader, a, b) not in made:
                 whole = self._pairs[leader]._replace(folds=np.zeros_like(self._pairs[leader].folds))
@@ -142,8 +144,10 @@ def _with_learnt_end(pairs: Pairs, end: int) -> Pairs:
     return pairs._replace(variables=(other, own) if end else (own, other))
 
 
-def _states(variable: Variable, bases: list[Basis], rank: Rank, pooled: bool) -> CellStates:
-    cells = CellStates.cover(variable.rows, variable.kernel, _CELLS)
+def _states(
+    variable: Variable, bases: list[Basis], rank: Rank, pooled: bool, control: Control
+) -> CellStates:
+    cells = CellStates.cover(variable.rows, variable.kernel, _CELLS, control)
     richest = max(bases, key=lambda basis: basis.rank, default=None)
     if cells.exact or (rank is not None and richest and cells.blur(richest) < _MOST_BLUR):
         return cells

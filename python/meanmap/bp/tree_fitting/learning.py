@@ -112,14 +112,14 @@ def learn_tree(
                 not (chosen or rank is None or isinstance(ridge, Mapping))
                 and len(ridges) >= FEWEST_EDGES
             ):
-                groups = alike_edges(read, rng, control.part(0, 1, 10))
+                groups = alike_edges(read, rng, control.part(0, 1, 20))
         elif shared and ridges:
             _require_alike(read, isinstance(kernels, Mapping) or isinstance(ridge, Mapping))
             groups = [list(read.pairs)]
-        fitted = Edges(read, groups, chosen, ridges, rank, rng)
-        fitted.select(control.part(1, 4, 10))
-        fitted.complete_gaps(control.part(5, 3, 10))
-        states, links = fitted.links(normalize, control.part(8, 2, 10))
+        fitted = Edges(read, groups, chosen, ridges, rank, rng, control.part(1, 1, 20))
+        fitted.select(control.part(1, 5, 10))
+        fitted.complete_gaps(control.part(6, 1, 10))
+        states, links = fitted.links(normalize, control.part(7, 3, 10))
     variables = fitted.variables
     supports = {variable: variable.support() for variable in set(variables.values())}
     defaults = {variable: _default_rule(variable) for variable in supports}

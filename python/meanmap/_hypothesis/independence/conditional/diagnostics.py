@@ -25,6 +25,7 @@ _LEAST_LEFT = 0.4  # of the noise
 _LEAST_NOISE = 3e-3
 _RARELY = 0.05  # as often as by chance
 _FEWEST_GROUPS = 12
+_QUERIED_AT_ONCE = 2**14
 
 
 class Diagnostics:
@@ -156,4 +157,8 @@ def _nearest(points: Floats) -> Integers:
         points = product(points, eigh(product(points.T, points))[1][:, -_MOST_AXES:])
     points += np.random.default_rng(0).normal(0, 1e-7 * max(points.std(), 1), points.shape)
     count = min(_NEIGHBOURS, len(points) - 1)
-    return np.asarray(KDTree(points).query(points, count + 1, eps=1)[1])[:, 1:]
+    # A query is deaf to Ctrl-C, so each is short.
+    tree, chunks = KDTree(points), np.array_split(points, len(points) // _QUERIED_AT_ONCE + 1)
+    return np.vstack([tree.query(own, count + 1, eps=1)[1] for own, _ in Control().each(chunks)])[
+        :, 1:
+    ]

@@ -14,7 +14,7 @@ from ...._samples import Sample
 from ...._samples.gaps import gap_flags
 from ...._types import Floats
 from ...designs import Shuffles
-from ...pvalues import Resampled
+from ...pvalues import Resampled, Stack, screened_at_once
 from ...study import Statistics, Study
 from ..base import IndependenceScreen
 from . import features
@@ -61,20 +61,23 @@ class _ResidualColumns:
         self._target = None if y is None else self._as_column(y, control.part(2, 1, 3))
 
     def resample(self, flips: Flips, control: Control) -> Resampled:
-        parts, strongest = [], []
-        for columns, other, step in self._batches(control):
-            part = flips.resample([column.block for column in columns], other.block, step)
-            parts.append(part)
-            scores = part.ranks_and_scores()[1][:, 0]
+        stack, strongest = Stack(tallied=True), []
+        for columns, other, step in self._batches(screened_at_once(flips.n_resamples), control):
+            part = flips.resample([column.block for column in columns], other.block, step).tallied()
+            stack.add(part)
+            assert part.tally is not None
+            scores = part.tally.scores
             strongest += [(s, column, other) for s, column in zip(scores, columns, strict=True)]
             strongest = sorted(strongest, key=lambda entry: -entry[0])[:_CHECKED]
         for _, column, other in strongest:
             self._diagnostics.of_residuals(column.block, other.block, [column.fit, other.fit])
-        return Resampled.stack(parts)
+        return stack.result()
 
-    def _batches(self, control: Control) -> Iterator[tuple[list[_Column], _Column, Control]]:
+    def _batches(
+        self, most: int, control: Control
+    ) -> Iterator[tuple[list[_Column], _Column, Control]]:
         positions = list(self._kernels)
-        size = max(CHUNK_VALUES // (4 * len(self._x)), 8)
+        size = max(min(CHUNK_VALUES // (4 * len(self._x)), most), 8)
         every: list[_Column] = []
         for first in range(0, len(positions), size):
             some = positions[first : first + size]

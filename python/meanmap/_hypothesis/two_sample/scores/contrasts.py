@@ -92,8 +92,15 @@ def resample_scores(study: Study[Splits], splits: RandomSplits, control: Control
             replace(splits.bins, counts=np.sign(splits.bins.counts)),
         )
         leads = [
-            *_on_all_rows(reference.reader, of_columns, study, splits, control),
-            *_contrast(alone.reader, joint, [own.at(numbers) for own in joint], bins, splits),
+            *_on_all_rows(reference.reader, of_columns, study, splits, control.part(0, 3, 4)),
+            *_contrast(
+                alone.reader,
+                joint,
+                [own.at(numbers) for own in joint],
+                bins,
+                splits,
+                control.part(3, 1, 4),
+            ),
         ]
     kinds = groupby(leads, lambda lead: lead.family.kind)
     return [reduce(_joined, parts)._replace(weight=weights[kind]) for kind, parts in kinds]
@@ -124,13 +131,13 @@ def _on_all_rows(
     for some, step in control.each(_in_passes(families, 3 * CHUNK_VALUES // count)):
         shapes = [(count, len(family.penalties)) for family in some]
         add = partial(_add_block, reader, some, bins)
-        sums = host_of(study.samples).accumulate(add, study.samples, shapes, step)
+        sums = host_of(study.samples).accumulate(add, study.samples, shapes, step.part(0, 1, 2))
         if splits.by_moments:
             yield from _fit(reader, some, sums, splits)
         elif bins.uneven is None:
-            yield from _contrast(reader, some, sums, bins, splits)
+            yield from _contrast(reader, some, sums, bins, splits, step.part(1, 1, 2))
         else:
-            yield from _studentise(reader, some, sums, splits)
+            yield from _studentise(reader, some, sums, splits, step.part(1, 1, 2))
 
 
 def _in_passes(families: Sequence[Family], most_scores: int) -> list[list[Family]]:
@@ -172,13 +179,14 @@ def _contrast(
     sums: Sequence[Floats],
     bins: Bins,
     splits: RandomSplits,
+    control: Control,
 ) -> Iterator[Lead]:
     if not families:
         return
     widths = [len(family.penalties) for family in families]
     penalties = np.concatenate([family.penalties for family in families])
     draws = (bins.strata, None), splits.count, splits.seed
-    largest, z, enumerated = core.largest_contrasts(list(sums), penalties, *draws, Control())
+    largest, z, enumerated = core.largest_contrasts(list(sums), penalties, *draws, control)
     each = families, sums, largest.reshape(len(widths), -1), spans(widths)
     for family, of_bins, values, own in zip(*each, strict=True):
         if np.isfinite(values[0]):
@@ -193,25 +201,32 @@ def _fit(
 ) -> Iterator[Lead]:
     bins, by_family = splits.bins, dict(zip(families, sums, strict=True))
     target = Target.of_units(bins.strata)._replace(discounts=None)  # so the statistic is a square
-    for lead in _contrast(reader, families, sums, bins, replace(splits, count=1)):
+    for lead in _contrast(reader, families, sums, bins, replace(splits, count=1), Control()):
         scores = bins.centred(by_family[lead.family] / bins.counts.sum(axis=0)[:, None])
         laws = target.laws(scores, [1] * scores.shape[1], Control())
         yield lead._replace(laws=((laws, lead.family.penalties),))
 
 
 def _studentise(
-    reader: Reader, families: Sequence[Family], sums: Sequence[Floats], splits: RandomSplits
+    reader: Reader,
+    families: Sequence[Family],
+    sums: Sequence[Floats],
+    splits: RandomSplits,
+    control: Control,
 ) -> Iterator[Lead]:
     assert splits.bins.uneven is not None
     resampler, rows = Resampler(splits), reader.read(splits.bins.uneven[1])
-    for family, own in zip(families, sums, strict=True):
+    for (family, stage), own in zip(control.each(families), sums, strict=True):
         of_bins = own / splits.bins.counts.sum(axis=0)[:, None]
         varies = np.abs(splits.bins.centred(of_bins - of_bins[0])).max(axis=0) > 1e-9
         likely = family.penalties <= family.penalties.min() + _MOST_UNEVEN_PENALTY
         if len(tried := np.flatnonzero(varies & likely)):
             at_rows = family.at(rows)
             each = Resampled.stack(
-                [resampler.studentise(of_bins[:, [j]], at_rows[:, [j]]) for j in tried]
+                [
+                    resampler.studentise(of_bins[:, [j]], at_rows[:, [j]], step)
+                    for j, step in stage.each(tried.tolist())
+                ]
             )
             # A standard score of z² is (z² − 1) / √2.
             values = each.studentised() / np.sqrt(2) - family.penalties[tried, None]
