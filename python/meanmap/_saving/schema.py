@@ -131,6 +131,7 @@ _EMBEDDINGS = (
         declared=bool,
         title=Hashable,
         zone=Added(str | None),
+        merged=Added(bool),
     ),
     Record(
         "sample",
