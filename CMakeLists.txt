@@ -40,6 +40,15 @@ elseif(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" OR CMAKE_OSX_ARCHITECTU
   set(instruction_sets baseline)
 endif()
 
+if(APPLE) # Homebrew keeps its libomp out of the usual folders
+  list(APPEND CMAKE_PREFIX_PATH /opt/homebrew/opt/libomp /usr/local/opt/libomp)
+elseif(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC spills AVX registers by aligned moves to a stack that it does not align (its bug 54412).
+  add_compile_options(-Wa,-muse-unaligned-vector-move)
+  # With its runtimes as DLLs, a process can hang if it exits while a team of threads is ending.
+  add_link_options(-static)
+  set(OpenMP_gomp_LIBRARY gomp)
+endif()
 find_package(OpenMP REQUIRED)
 find_package(Eigen3 CONFIG REQUIRED PATH_SUFFIXES cmeel.prefix/share/eigen3/cmake)
 
@@ -63,7 +72,7 @@ foreach(isa IN LISTS instruction_sets)
   target_precompile_headers(meanmap_${isa} PRIVATE cpp/src/runtime/precompiled.hpp)
   target_compile_features(meanmap_${isa} PUBLIC cxx_std_20)
   target_link_libraries(meanmap_${isa} PRIVATE
-    $<BUILD_LOCAL_INTERFACE:Eigen3::Eigen> OpenMP::OpenMP_CXX)
+    $<BUILD_LOCAL_INTERFACE:Eigen3::Eigen> OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
   target_compile_definitions(meanmap_${isa} PRIVATE
     EIGEN_DONT_PARALLELIZE
     EIGEN_MPL2_ONLY

@@ -11,6 +11,7 @@
 #include <omp.h>
 
 #ifndef _WIN32
+#include <dlfcn.h>
 #include <pthread.h>
 #endif
 
@@ -26,13 +27,24 @@ bool stranded = false; ///< by a fork, with OpenMP's record of its threads but n
     pthread_atfork(nullptr, nullptr, [] { stranded = std::getenv("KMP_INIT_AT_FORK") != nullptr; });
 #elif !defined(_WIN32)
 // libgomp does not. Pausing its thread pool before the fork lets both processes start new ones.
+// The libgomp in use may be another library's and too old for that, as PyTorch 2.4's is.
+const auto pause_pool = [] {
+  Dl_info runtime{};
+  dladdr(reinterpret_cast<void*>(omp_get_level), &runtime);
+  void* library = dlopen(runtime.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  void* function = library != nullptr ? dlsym(library, "omp_pause_resource_all") : nullptr;
+  return reinterpret_cast<decltype(&omp_pause_resource_all)>(function);
+}();
+
 void dismiss_threads() {
-  if (omp_get_level() == 0) { // OpenMP forbids it inside a region, where a progress hook may fork
-    omp_pause_resource_all(omp_pause_soft);
+  // OpenMP forbids it inside a region, where a progress hook may fork.
+  if (pause_pool != nullptr && omp_get_level() == 0) {
+    pause_pool(omp_pause_soft);
   }
 }
 
-[[maybe_unused]] const int fork_handler = pthread_atfork(dismiss_threads, nullptr, nullptr);
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork(dismiss_threads, nullptr, [] { stranded = pause_pool == nullptr; });
 #endif
 
 } // namespace
