@@ -1,9 +1,13 @@
 import os
+import subprocess
 import sys
+import textwrap
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from threadpoolctl import threadpool_limits
 
@@ -76,6 +80,20 @@ def test_a_forked_child_works_after_its_parent(setting):
 
 
 @linux_only
+def test_a_fork_when_pytorch_has_loaded_its_own_openmp_first():
+    program = textwrap.dedent("""
+        import os, torch, numpy as np, meanmap as mm
+        x, y = np.random.default_rng(0).normal(size=(2, 2000, 3))
+        with mm.threads(2):
+            value = mm.mmd2(x, y)
+            if os.fork() == 0:
+                os._exit(mm.mmd2(x, y) != value)
+        print(os.wait()[1])
+    """)
+    assert subprocess.check_output([sys.executable, "-c", program], timeout=120) == b"0\n"
+
+
+@linux_only
 def test_threads_are_really_started():
     done = run_python("""
         import os
@@ -92,6 +110,22 @@ def test_default_threads_follow_openmp():
         assert _native.core.default_threads() == 1
     done = run_python("mm.show_config()", env=os.environ | {"OMP_NUM_THREADS": "3"})
     assert "threads 3" in " ".join(done.stdout.split())
+
+
+@linux_only
+def test_affinity_counts_at_import_and_threadpoolctl_in_its_own_thread():
+    program = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); import meanmap"
+    report = "; print(meanmap._native.core.default_threads())"
+    env = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
+    assert int(subprocess.check_output([sys.executable, "-c", program + report], env=env)) == 1
+
+    usual = _native.core.default_threads()
+    with threadpool_limits(1), ThreadPoolExecutor(1) as pool:
+        assert pool.submit(_native.core.default_threads).result() == usual
+
+
+def test_available_memory_is_plausible():
+    assert 10**7 < _runtime.available_memory() <= psutil.virtual_memory().total
 
 
 @pytest.mark.parametrize("n", [0, -1, 1.5, 10**6])
@@ -311,6 +345,14 @@ def test_the_instruction_set_is_the_one_asked_for():
     assert _native.isa == os.environ.get("MEANMAP_ISA", _native.isa)
     assert _native.core.build_info()["vector bits"] == bits[_native.isa]
     assert sum(name.endswith(".core") for name in sys.modules if name.startswith("meanmap")) == 1
+
+
+@linux_only
+def test_the_cpu_is_read_as_linux_reads_it():
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    avx2 = {"avx2", "fma", "bmi1", "bmi2", "popcnt"}
+    needs = {"avx512": avx2 | {f"avx512{part}" for part in ("f", "dq", "bw", "vl")}, "avx2": avx2}
+    assert _native.cpu.instruction_sets() == (*(i for i in needs if needs[i] <= flags), "baseline")
 
 
 def test_an_instruction_set_that_the_cpu_lacks_is_refused():

@@ -30,8 +30,8 @@ _QUIET_SECONDS = 2.0
 def threads(n: int) -> Iterator[None]:
     """Use `n` threads for the calls that this Python thread makes inside the block.
 
-    Without it, meanmap follows ``OMP_NUM_THREADS``, threadpoolctl, the CPU affinity and the
-    container's quota. Results have the same bits at any number of threads.
+    Without it, meanmap follows ``OMP_NUM_THREADS``, threadpoolctl, the CPU affinity at import and
+    the cgroups' CPU quotas. Results have the same bits at any number of threads.
 
     Parameters
     ----------
@@ -149,8 +149,16 @@ def draw_seed(rng: Seed) -> int:
 
 def available_memory() -> float:
     """The bytes that this process may still take, as far as the system tells."""
+    if sys.platform == "win32":
+        import ctypes
+
+        # MEMORYSTATUSEX: its own size, the physical memory and its free part, then what can be
+        # committed and its free part. Windows refuses more than that.
+        status = (ctypes.c_uint64 * 8)(64)
+        ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
+        return float(min(status[1], status[4]))
     limits = [float("inf")]
-    with suppress(AttributeError, ValueError):
+    with suppress(ValueError):
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
     if sys.platform == "linux":
         import resource
@@ -163,9 +171,7 @@ def available_memory() -> float:
         with suppress(OSError, IndexError):
             report = Path("/proc/meminfo").read_text()
             limits.append(1024 * int(report.split("MemAvailable:")[1].split()[0]))
-        for container_limit in ("memory.max", "memory/memory.limit_in_bytes"):
-            with suppress(OSError, ValueError):
-                limits.append(int(Path("/sys/fs/cgroup", container_limit).read_text()))
+        limits.append(_native.cpu.cgroup_limits()[1])
     return min(limits)
 
 
