@@ -9,6 +9,7 @@ BIN := $(VENV)/bin
 export PATH := $(BIN):$(PATH)
 
 BUILD := build/core
+TEST_GROUP := test
 WERROR := $(if $(CI),ON,OFF)
 SETTINGS := --no-build-isolation -Cbuild-dir=$(BUILD) -Ccmake.define.MEANMAP_ISA=$(ISA) \
 	-Ccmake.define.MEANMAP_WERROR=$(WERROR) $(MORE_SETTINGS)
@@ -26,15 +27,16 @@ VECTOR_TESTS := $(addprefix tests/,bags kernels lowrank torch statistics/test_mm
 	hypothesis/test_rounding.py \
 	bp/test_field.py::test_delta_kernels_give_discrete_loopy_bp bp/test_tree.py::test_published_messages)
 
-SLOW := test-sanitizers test-clang test-oldest test-old-cpus test-aarch64 test-huge
+SLOW := test-sanitizers test-clang test-oldest test-old-cpus test-aarch64 test-windows \
+	test-macos test-huge
 .PHONY: demo test lint format bench experiments calibration docs freeze build wheel clean
-.PHONY: test-cpp test-wheel test-sources slow $(SLOW)
+.PHONY: test-cpp test-wheel test-sources test-cibuildwheel slow $(SLOW)
 .NOTPARALLEL:
 
 demo: build $(VENV)/group-demo
 	$(BIN)/python examples/demo.py build/demo
 
-test: build $(VENV)/group-test
+test: $(VENV)/group-$(TEST_GROUP) build
 	MEANMAP_ISA=$(firstword $(TEST_ISAS)) $(TEST_ENV) $(PYTEST)
 	set -e; for isa in $(wordlist 2,3,$(TEST_ISAS)); do MEANMAP_ISA=$$isa $(PYTEST) $(VECTOR_TESTS); done
 
@@ -100,6 +102,9 @@ test-wheel: wheel $(VENV)/group-test
 test-sources: $(VENV)/group-test $(VENV)/group-package
 	$(PYTEST) tests/installed/check_sources.py
 
+test-cibuildwheel: $(VENV)/group-cibuildwheel
+	$(PYTEST) --noconftest tests/installed/check_cibuildwheel.py
+
 # Slow checks, for Linux on x86-64.
 
 slow: $(SLOW)
@@ -119,24 +124,34 @@ test-sanitizers:
 test-clang:
 	CXX=clang++ $(MAKE) test $(call apart,clang)
 
-OLDEST = $(shell grep '^dependencies' pyproject.toml | grep -oE '(numpy|scipy)>=[0-9.]+' | tr '>' '=')
-
-test-oldest: wheel
-	$(PYTHON) -m venv --clear --without-pip build/oldest
-	$(PIP) --python build/oldest install --group test dist/*.whl $(OLDEST)
-	build/oldest/bin/python -m pytest -q $(ARGS)
+test-oldest:
+	$(MAKE) test $(call apart,oldest) TEST_GROUP=oldest
 
 test-old-cpus: wheel $(VENV)/group-test
 	$(PYTEST) tests/installed/check_old_cpus.py
 
-AARCH64 := --toolchain $(CURDIR)/.ci/aarch64.cmake
-EIGEN = $(shell $(BIN)/python -m pip show cmeel-eigen | sed -n 's/^Location: //p')
+PACKAGES = $(shell $(BIN)/python -m pip show cmeel-eigen | sed -n 's/^Location: //p')
+toolchain = --toolchain $(CURDIR)/.ci/$(1).cmake
+
+# Builds in build/$(1), by the toolchain $(2), with options $(3).
+define cross
+	$(CMAKE) -S . -B build/$(1) -G Ninja $(call toolchain,$(2)) -DCMAKE_PREFIX_PATH=$(PACKAGES) \
+		-DMEANMAP_WERROR=$(WERROR) $(3)
+	$(CMAKE) --build build/$(1) -- -k 0
+endef
 
 test-aarch64: $(VENV)/group-build
-	$(CMAKE) -S . -B build/aarch64 -G Ninja $(AARCH64) -DCMAKE_PREFIX_PATH=$(EIGEN) \
-		-DMEANMAP_WERROR=$(WERROR)
-	$(CMAKE) --build build/aarch64
-	$(call consume,build/aarch64,$(AARCH64))
+	$(call cross,aarch64,aarch64)
+	$(call consume,build/aarch64,$(call toolchain,aarch64))
+
+test-windows: export WINEPREFIX = $(CURDIR)/build/windows/wine
+test-windows: $(VENV)/group-build
+	$(call cross,windows,windows,-DMEANMAP_ISA=avx2)
+	$(call consume,build/windows,$(call toolchain,windows))
+
+test-macos: $(VENV)/group-build $(VENV)/group-macos
+	$(call cross,macos-arm64,macos,-DARCH=arm64 -DMEANMAP_ISA=all -DSKBUILD=ON)
+	$(call cross,macos-x86_64,macos,-DARCH=x86_64 -DMEANMAP_ISA=avx2 -DSKBUILD=ON)
 
 test-huge: build $(VENV)/group-test
 	$(PYTEST) tests/native/check_huge.py
@@ -149,6 +164,11 @@ $(VENV)/installed-$(ISA): $(CORE) $(VENV)/group-build
 
 $(VENV)/group-%: pyproject.toml | $(VENV)/ready
 	$(PIP) install --group $*
+	touch $@
+
+$(VENV)/group-oldest: pyproject.toml | $(VENV)/ready
+	$(BIN)/python .ci/oldest.py > $(VENV)/oldest.txt
+	$(PIP) install --group oldest --requirement $(VENV)/oldest.txt
 	touch $@
 
 # Peers whose requirements clash with ours.

@@ -12,3 +12,4 @@ add_test(NAME checks COMMAND checks)
 
 add_subdirectory(../../examples/cpp example)
 add_test(NAME first_steps COMMAND first_steps)
+set_tests_properties(checks first_steps PROPERTIES TIMEOUT 900) # a hang is a failure
