@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -139,12 +140,13 @@ def test_the_default_classifier_reads_dates():
 def test_the_weights_reach_the_innermost_estimator(routed, searched, piped):
     y = X[:, 1] ** 2
     with sklearn.config_context(enable_metadata_routing=routed):
-        inner, scaler = Ridge(), StandardScaler()
+        inner, scaler, r2 = Ridge(), StandardScaler(), get_scorer("r2")
         if routed:
             inner.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+            r2.set_score_request(sample_weight=True)
             scaler.set_fit_request(sample_weight=False)
         inner = make_pipeline(scaler, inner) if piped else inner
-        inner = GridSearchCV(inner, {}, cv=2) if searched else inner
+        inner = GridSearchCV(inner, {}, scoring=r2, cv=2) if searched else inner
         model = learn.KernelMeanMatching(X + 0.3, estimator=inner, **FEW).fit(X, y)
         score = model.score(X, y)
         assert np.isfinite(cross_val_score(make_pipeline(model), X, y, cv=2)).all()

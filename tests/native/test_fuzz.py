@@ -152,7 +152,7 @@ CALLS = {
     "bag_gram_diagonal": (K, X, ints(0, 2, 6), False),
     "draw_labels": (SPLITS, 6, 1, 4, 3, 0),
     "hsic_gradient": (K, DOTS, X, 0, False, [values(6, 2)]),
-    "hsic_pile_permutations": (values(2, 3, 2, 2), 2, [1, 2], [2], ints(0, 1, 1, 0)),
+    "hsic_pile_permutations": ([(values(2, 3, 2, 2), 2)] * 2, [1, 2], [2], np.arange(8) % 2),
     "hsic_share": (K, DOTS, (0.5, 0.5), X, Y, False),
     "hsic_share within": (K, DOTS, (0.5, 0.5), X, None, True),
     "kernel_constants": ([K, DOTS], X),

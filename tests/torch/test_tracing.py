@@ -141,7 +141,7 @@ def test_transforms_are_refused(transform, mode, inputs):
         transform(mode()(lambda x: mm.torch.mmd2(x, x + 1)))(inputs()[0].detach())
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning:torch")  # PyTorch 2.4 has several
+@pytest.mark.skipif(torch.__version__ < "2.5", reason="the exported graph returns a fake tensor")
 def test_export(inputs):
     exported = torch.export.export(MODULE, inputs()[:2], strict=False).module()
     x, y, _ = inputs()
