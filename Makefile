@@ -124,8 +124,9 @@ test-sanitizers:
 test-clang:
 	CXX=clang++ $(MAKE) test $(call apart,clang)
 
+# Beside anndata, scikit-learn 1.6's own checks of estimators cannot be imported without this variable.
 test-oldest:
-	$(MAKE) test $(call apart,oldest) TEST_GROUP=oldest
+	$(MAKE) test $(call apart,oldest) TEST_GROUP=oldest TEST_ENV=SCIPY_ARRAY_API=1
 
 test-old-cpus: wheel $(VENV)/group-test
 	$(PYTEST) tests/installed/check_old_cpus.py
