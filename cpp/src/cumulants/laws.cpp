@@ -53,6 +53,7 @@ public:
 
   [[nodiscard]] PermutationLaw law_with(Atoms x) const {
     const auto [observed, log_chance] = observe(x);
+    job_.poll();
     std::vector<double> parts(strata_.count()); // of the mean of ‖Σ φ ψᵀ‖²
     double discount = 0;
     for (Index s = 0; s < strata_.count(); ++s) {

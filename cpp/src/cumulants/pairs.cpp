@@ -99,7 +99,7 @@ void make_squares_exact(Pairs& pairs, const Atoms& atoms, std::span<const double
   Matrix pooled(count, entries);
   Matrix products(count, count);
   for (Index s = 0; s < std::ssize(pairs.within); ++s) {
-    const Matrix own = scatter(atoms, atoms.starts[s], atoms.starts[s + 1]);
+    const Matrix own = scatter(atoms, atoms.starts[s], atoms.starts[s + 1], job);
     const std::span values(own.view().data, entries);
     const Index c = classes.of_stratum[s];
     add(values, &pooled(c, 0));
@@ -108,7 +108,6 @@ void make_squares_exact(Pairs& pairs, const Atoms& atoms, std::span<const double
     for (const Index a : atoms.in(s)) {
       pairs.within[s].squares -= atoms.counts[a] * deltas[a] * atoms.squared_norm(a);
     }
-    job.poll();
   }
   add_product(products.view(), pooled.view(), pooled.view().transposed());
   for (Index at = 0; at < count * count; ++at) {
@@ -175,7 +174,7 @@ Pairs::Pairs(const Atoms& atoms, std::span<const double> deltas, std::span<const
   }
 }
 
-Matrix scatter(const Atoms& atoms, Index first, Index last) {
+Matrix scatter(const Atoms& atoms, Index first, Index last, Job& job) {
   constexpr Index kRows = 1024;
   Matrix total(atoms.width(), atoms.width());
   for (; first < last; first += kRows) {
@@ -187,6 +186,7 @@ Matrix scatter(const Atoms& atoms, Index first, Index last) {
       }
     }
     add_square(total.view(), weighted.view());
+    job.poll();
   }
   mirror_lower(total.view());
   return total;

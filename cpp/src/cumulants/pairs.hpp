@@ -39,6 +39,6 @@ struct Pairs {
 };
 
 /// Σ count φ φᵀ over the atoms from `first` up to `last`.
-Matrix scatter(const Atoms& atoms, Index first, Index last);
+Matrix scatter(const Atoms& atoms, Index first, Index last, Job& job);
 
 } // namespace meanmap

@@ -44,7 +44,7 @@ double delta(double value, double mean, double n) {
 
 /// tr (A - D)³ for D = HΔH, where A = ΦΦᵀ has the eigenvalues of the scatter matrix C.
 double triangles(const Atoms& atoms, const Matrix& c, std::span<const double> deltas,
-                 const Strata& strata) {
+                 const Strata& strata, Job& job) {
   const Index width = atoms.width();
   Matrix cofactor(width, width); // C² - 3 ΦᵀΔΦ
   add_product(cofactor.view(), c.view(), c.view());
@@ -58,6 +58,7 @@ double triangles(const Atoms& atoms, const Matrix& c, std::span<const double> de
       });
     }
     add_product(cofactor.view(), some.transposed(), weighted.view(), -3);
+    job.poll();
   }
   double total = dot(std::span(c.view().data, width * width), &cofactor(0, 0));
 
@@ -105,10 +106,10 @@ std::vector<double> leading_axis(const Matrix& c) {
 
 Side describe(const Atoms& atoms, std::span<const double> deltas, std::span<const double> marks,
               const Strata& strata, const Classes& classes, Index paired, Job& job) {
-  const Matrix c = scatter(atoms, 0, atoms.size());
+  const Matrix c = scatter(atoms, 0, atoms.size(), job);
   Side side{std::vector<RowSums>(strata.count()),
             Pairs(atoms, deltas, marks, strata, classes, paired, job),
-            triangles(atoms, c, deltas, strata)};
+            triangles(atoms, c, deltas, strata, job)};
 
   const std::vector<double> axis = leading_axis(c);
   const std::vector<double> image = times(c.view(), axis);

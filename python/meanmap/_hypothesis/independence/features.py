@@ -66,7 +66,8 @@ def by_moments(study: Study[Shuffles], shuffles: RandomShuffles, control: Contro
     # The variance takes a product of every two strata's scatter matrices.
     wanted = min(256 if several else 1024, int(2048 / np.sqrt(len(study.design.class_starts) - 1)))
     rank = study.options.rank or affordable_rank(wanted, rows)
-    require_memory(48 * rank * (rows + rank), f"rank={rank}", "lower it")
+    held = sum(len(own.kernels) for own in study.choices) + 4
+    require_memory(8 * held * rank * (rows + rank), f"rank={rank}", "lower it")
     resampled = resample_kernels(study, shuffles, rank, control, _TRACE_TOL)
     if rank < rows:
         note(f"The statistic uses up to {rank:,} features of each kernel.")
