@@ -24,6 +24,10 @@ REPEATED = {
         lambda x, y: mm.mmd_test(x[:20], y[:20], kernel=UNIT, n_resamples=50_000),
         (core, "mmd2_permutation_share"),
     ),
+    "batches of a pair's splits": (
+        lambda x, y: mm.ksample_test([x[:20], y[:20]], kernel=UNIT, n_resamples=50_000),
+        (core, "mmd2_permutation_share"),
+    ),
     "a screen's bases": (mm.mmd_screen, (columns, "_basis")),
     "a screen's features": (mm.hsic_screen, (core, "incomplete_cholesky")),
     "tuning": (
@@ -88,8 +92,18 @@ def test_a_test_s_bar_spans_its_kernels_and_its_verdict(reports, monkeypatch, rn
 def test_batches_of_splits_give_the_same_statistics(rows, rng, monkeypatch):
     x, y = rng.normal(size=(2, rows, 2))
     whole = mm.mmd_test(x, y, rng=0)
-    monkeypatch.setattr(all_pairs, "_BATCH", 300)
+    monkeypatch.setattr(all_pairs, "SPLITS_AT_ONCE", 300)
     assert_allclose(mm.mmd_test(x, y, rng=0).null_distribution, whole.null_distribution)
+
+
+def test_batches_of_contrasts_against_the_plain_scores(rng):
+    scores, splits = rng.normal(size=(40, 3)), ([(40, 15)], None)
+    control = _runtime.Control()
+    largest, _, _ = core.largest_contrasts([scores], np.zeros(3), splits, 20_000, 1, control)
+    bits, _, _ = core.draw_labels(splits, 40, 0, 40, 20_000, 1, control)
+    marks = np.unpackbits(bits.view(np.uint8), bitorder="little").reshape(20_001, -1)[:, :40]
+    sums = marks @ ((scores - scores.mean(axis=0)) / scores.std(axis=0))
+    assert_allclose(largest, np.max(sums**2, axis=1) / (2 * 15 * 25 / 39), atol=0.03)
 
 
 def test_batches_of_permutations_against_the_features(rng):

@@ -21,6 +21,11 @@ public:
   [[nodiscard]] Index count() const { return std::ssize(marked_); }
   [[nodiscard]] Index marked(Index labelling) const { return marked_[labelling]; }
 
+  /// `count` of the labellings, from `first` on.
+  [[nodiscard]] Labels part(Index first, Index count) const {
+    return {bits_.subspan(first * words_, count * words_), marked_.subspan(first, count), rows_};
+  }
+
   void require_marked(Index least) const {
     require(std::ranges::min(marked_) >= least, "a split leaves too few rows on one side");
   }

@@ -14,6 +14,7 @@ constexpr Index kStrip = Tables::kStrip;
 constexpr Index kWords = simd::kLanes<std::int32_t>;
 /// A variation below this share of a feature's values is rounding.
 constexpr double kConstant = 1e-9;
+constexpr Index kBatch = 8192; // labellings whose sums are held at once
 
 using Row = std::array<double, kStrip>;
 
@@ -193,15 +194,21 @@ Contrasts largest_contrasts(std::span<const std::span<const double>> families,
         const Piece& piece = pieces[which];
         const Strip strip(piece.rows(units), splits, flipped);
         std::vector<double> largest(count, kNone);
-        const std::vector<double> scores = strip.resample(labels);
-        for (Index j = 0; j < piece.width && !scores.empty(); ++j) {
-          const double* z = &scores[j * count];
-          found.observed[piece.first + j] = flipped ? -z[0] : z[0];
-          for (Index b = 0; b < count && strip.varies(j); ++b) {
-            largest[b] = std::max(largest[b], z[b] * z[b] / 2 - penalties[piece.first + j]);
+        for (Index first = 0; first < count; first += kBatch) {
+          const Index taken = std::min(kBatch, count - first);
+          const std::vector<double> scores = strip.resample(labels.part(first, taken));
+          for (Index j = 0; j < piece.width && !scores.empty(); ++j) {
+            const double* z = &scores[j * taken];
+            if (first == 0) {
+              found.observed[piece.first + j] = flipped ? -z[0] : z[0];
+            }
+            for (Index b = 0; b < taken && strip.varies(j); ++b) {
+              double& own = largest[first + b];
+              own = std::max(own, z[b] * z[b] / 2 - penalties[piece.first + j]);
+            }
           }
+          job.advance(real(taken) / real(count));
         }
-        job.advance(1);
         return largest;
       },
       [&](Index which, const std::vector<double>& largest) {

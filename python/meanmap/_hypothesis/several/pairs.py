@@ -18,6 +18,7 @@ from ..methods import is_slow
 from ..moments.laws import Target
 from ..pvalues import Resampled
 from ..study import Study
+from ..two_sample.all_pairs import SPLITS_AT_ONCE
 from ..two_sample.kernel_test import MmdTest
 from ..two_sample.near_linear import by_features
 from ..two_sample.resampler import RandomSplits
@@ -42,7 +43,8 @@ def choose_route(study: Study[Comparisons]) -> Route:
     large = is_slow(round(rows), cost) and rows > _FEWEST_BINNED * math.sqrt(len(design.pairs))
     plain = method == "auto" and not (large or centres_strata(study))
     if not design.uneven and (method == "permutation" or plain):
-        return "rows"
+        # Only a two-sample test takes its splits in batches.
+        return "rows" if study.options.n_resamples <= SPLITS_AT_ONCE else "tests"
     return "features" if design.free and all(k.positive_definite for k in kernels) else "tests"
 
 

@@ -19,7 +19,7 @@ from ..pvalues import Resampled
 from .resampler import RandomSplits
 
 #: The splits of one pass over the pairs. Few rows are one piece of work, however many the splits.
-_BATCH = 2**14
+SPLITS_AT_ONCE = 2**14
 
 
 class Grid(NamedTuple):
@@ -105,8 +105,8 @@ def _in_batches(
     """The statistics of all splits, and then what else the first batch gives."""
     specs, tables, _ = encode(kernels, *(block.rows for block in blocks))
     marked, parts = blocks[0].marked, []
-    for first, step in (control or Control()).each(range(0, len(marked), _BATCH)):
-        some = slice(first, first + _BATCH)
+    for first, step in (control or Control()).each(range(0, len(marked), SPLITS_AT_ONCE)):
+        some = slice(first, first + SPLITS_AT_ONCE)
         labelled = [(own, block.bits[some]) for own, block in zip(tables, blocks, strict=True)]
         parts.append(sums(specs, labelled, marked[some], step))
     statistics = np.hstack([part[0].reshape(len(specs), -1) for part in parts]).ravel()
