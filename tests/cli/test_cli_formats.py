@@ -120,6 +120,7 @@ def test_what_only_resembles_row_names(sh):
     assert values_of(write('"a"\n"1" 0.5\n"2" 1.5\n')) == [[0.5], [1.5]]
     assert values_of(write('"Title"\n"a","b"\n"u",1\n"v",2\n')) == [["u", 1], ["v", 2]]
     assert values_of(write('"Title"\n"a","b"\n"u","p"\n"v","q"\n')) == [["u", "p"], ["v", "q"]]
+    assert values_of(write("full name\n1 Elm Road\n3 Ash Way\n")) == ["1 Elm Road", "3 Ash Way"]
     assert "--" in sh.mistake("depend --y=w", write("id,w\n1,70,5\n2,80,3\n"))
 
 
@@ -226,6 +227,7 @@ def test_json_lines_saved_another_way(sh, content):
         (RECORDS + '{"a": [1], "b": "u"}\n', "column 'a' holds lists or objects"),
         (RECORDS + '\n{"a": 1, "b\n' + RECORDS, "line 4 is no JSON object.*--skip-lines 4"),
         (RECORDS + "[1, 2]\n", "line 3 is no JSON object"),
+        ('["a", "b"]\n[1, 2]\n', "not JSON Lines"),
         ('[{"a": 1, "b": 2}, {"a": 1, "b": 2}]', "not JSON Lines.*lines=True"),
         ('{\n  "a": [1, 2],\n  "b": [3, 4]\n}', "not JSON Lines"),
         ('{"a": {"0": 1, "1": 2}, "b": {"0": 3, "1": 4}}', "a single JSON object.*lines=True"),
@@ -287,6 +289,11 @@ def test_the_layout_of_a_sheet(sh):
         "The header of t.xlsx is row 5, below 'Weights'.",
     ]
     assert "row 11 may hold totals" in " ".join(rows_of("t.xlsx", "--missing=drop").notes)
+
+
+def test_an_index_in_a_table_that_is_set_off_from_its_title(sh):
+    workbook([["Title"], [None, None, "a", "b"], [None, 0, 5, "u"], [None, 1, 6, "v"]])
+    assert values_of("t.xlsx") == [[5, "u"], [6, "v"]]
 
 
 def test_sheets(sh):

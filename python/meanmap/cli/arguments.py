@@ -23,6 +23,7 @@ _FLAGS = {
     "method='moments'": "--method moments",
     "method='permutation'": "--method permutation",
     "block_length='auto'": "--block-length auto",
+    "convert it to dates": "name their unit with --epoch",
     **{f"{name}=": f"--{name}" for name in ("given", "groups", "strata", "time", "period")},
 }
 

@@ -64,7 +64,7 @@ class DatabaseTable(Table):
         }
 
     def read(self, positions: Sequence[int], labels: Mapping[int, bool]) -> Sample:
-        size = 12.0 * self._length * len(positions)
+        size = 8.0 * self._length * len(positions)
         require_memory(size, f"reading {self.source}", "pick fewer columns or rows")
         kinds = {j: kind for j in positions if (kind := self._kind(j)) and j not in labels}
         texts = [j for j, kind in kinds.items() if kind == "text"]

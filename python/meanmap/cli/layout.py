@@ -20,7 +20,7 @@ _DELIMITERS = "\t;|,"  # the first wins a tie, since a comma may be a decimal ma
 HEAD = 300  # lines
 _VALUE = re.compile(r"[-+(]?[.,]?\d[\d\s.,:/+-]*([eET][\d:.+-]+Z?)?\)?")
 _SPACED_NUMBERS = re.compile(r"\s*([-+\d.eEnaif]+\s+)+[-+\d.eEnaif]+\s*")
-_SPACED_NAMES = re.compile(r'("[^"]*" +)+"[^"]*"\s*')  # as R's write.table puts them
+_SPACED_NAMES = re.compile(r'("[^"]*" +)+"[^"]*"\s*')
 
 Record = tuple[int, int, list[str]]  # its first line, its last line and its fields
 
@@ -197,11 +197,20 @@ def _delimiter(lines: list[str], quoted: bool) -> str:
     filled = list(filter(str.strip, lines)) or [""]
     if not any(fits.values()) and _SPACED_NUMBERS.fullmatch(filled[-1]):
         return " "
-    counted = [line.split()[:1] for line in filled[1:]] == [[str(n)] for n in range(1, len(filled))]
-    from_r = _SPACED_NAMES.fullmatch(filled[0]) or filled[-1].startswith(f'"{len(filled) - 1}" ')
-    if from_r or (counted and " " in filled[0].strip() and not any(fits.values())):
-        return " " if _fit(list(map(_single_spaced, lines)), " ", quoted) else ","
+    if _is_from_r(filled, parted=any(fits.values())):
+        return " "
     return max(fits, key=fits.__getitem__)
+
+
+def _is_from_r(lines: list[str], *, parted: bool) -> bool:
+    """R's write.table parts fields by spaces, quotes text unless told not to, and numbers rows."""
+    if _SPACED_NAMES.fullmatch(lines[0]) or lines[-1].startswith(f'"{len(lines) - 1}" '):
+        return True
+    header, *rows = map(str.split, lines)
+    numbered = all(
+        row[0] == str(n) and len(row) == len(header) + 1 for n, row in enumerate(rows, 1)
+    )
+    return numbered and len(header) > 1 and bool(rows) and not parted
 
 
 def _single_spaced(line: str) -> str:
@@ -217,12 +226,13 @@ def _fit(lines: list[str], delimiter: str, quoted: bool) -> int:
 
 
 def _header(source: Source, records: list[Record], noun: str) -> Record:
-    """The first record that names the columns in use. Column 0, often an index, needs no name."""
+    """The first record that names the columns in use. An index before them needs no name."""
     if source.header:
         return records[0]
     columns = list(zip_longest(*(fields for *_, fields in records), fillvalue=""))
     used = [j for j, cells in enumerate(columns) if 2 * sum(map(bool, cells)) > len(cells)]
-    needed = [j for j in used if j > 0] or used
+    index = used[:1] if used and all(map(str.isdecimal, filter(None, columns[used[0]]))) else []
+    needed = [j for j in used if j not in (0, *index)] or used
     for i, record in enumerate(records):
         if all(columns[j][i] for j in needed):
             if _names_columns(record[2], [cells[i + 1 :] for cells in columns]):

@@ -31,17 +31,18 @@ def holds_records(source: Source, head: Sequence[str]) -> bool:
     filled = [line.strip() for line in head if line.strip()]
     lines = list(dropwhile(lambda line: not line.startswith("{"), filled))
     whole = 2 * sum(line.startswith("{") for line in lines) >= len(lines)
-    if whole and any(map(_is_object, lines[:3])):
+    if whole and any(isinstance(_parsed(line), dict) for line in lines[:3]):
         return True
-    if _DOCUMENT.match("\n".join(line[:200] for line in filled[:3])):
+    arrays = bool(filled) and isinstance(_parsed(filled[0]), list)
+    if arrays or _DOCUMENT.match("\n".join(line[:200] for line in filled[:3])):
         raise ValueError(f"{source} is JSON, but not JSON Lines: {_ONE_A_LINE}")
     return False
 
 
-def _is_object(line: str) -> bool:
+def _parsed(line: str) -> object:
     with suppress(ValueError, RecursionError):
-        return isinstance(json.loads(line), dict)
-    return False
+        return json.loads(line)
+    return None
 
 
 class RecordTable(DatabaseTable):
