@@ -233,6 +233,12 @@ def test_quotes_as_ordinary_text(sh):
     assert "join 4 lines into 3 rows" in rows_of("t.csv").notes[0]
 
 
+def test_a_wide_table(sh, rng):
+    values = rng.normal(size=(3, 1200))
+    pd.DataFrame(values).add_prefix("gene").to_csv("t.csv", index=False)
+    assert values_of("t.csv") == values.tolist()
+
+
 def test_one_column(sh):
     rows = rows_of(write("v\n1\n\n2\n"))
     assert rows.samples[0].values.tolist() == [[1], [2]]

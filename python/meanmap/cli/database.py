@@ -20,6 +20,7 @@ from .table import Guess, Table, as_labels
 
 _KINDS = ("number", "boolean", "date", "duration", "text")
 _TRIED_CELLS = 200
+_COUNTED_COLUMNS = 500  # in one query
 #: What was probably meant as a number or a date.
 _QUANTITY = re.compile(
     r"""([^\w\x1b]{0,3} | [A-Z]{3}\s | [A-Z]{1,2}\$\s?)   # a sign such as <, or a currency
@@ -33,17 +34,12 @@ _QUANTITY = re.compile(
 
 
 class DatabaseTable(Table):
-    """The fields of the relation `file`, as the columns c0, c1, ... of the view `cells`."""
+    """The fields of the relation `file`."""
 
     def __init__(self, database: Database, fields: Sequence[Field], *, named: bool = True) -> None:
         source, names = database.source, [without_index(field.name) for field in fields]
         super().__init__(source, names if named else None, len(fields))
         self._database, self._query, self._fields = database, database.query, fields
-        selected = ", ".join(
-            f"{field.sql} AS c{j}" + f", {field.stored} AS s{j}" * (field.kind == "text")
-            for j, field in enumerate(fields)
-        )
-        self._query(f"CREATE VIEW cells AS SELECT {selected} FROM file")
         [(self._length,)] = self._query("SELECT count(*) FROM file")
         if not self._length:
             raise ValueError(f"{source} has no rows")
@@ -71,9 +67,10 @@ class DatabaseTable(Table):
         plain = self._plain_numbers(texts)
         direct = {j: self._cast(j) for j, kind in kinds.items() if kind != "text"}
         direct |= {j: f"TRY_CAST(c{j} AS DOUBLE)" for j in plain}
+        arrays = self._arrays(list(direct.values()), self._cells(*direct))
         columns = {
             j: (values, Column("number" if j in plain else kinds[j], zone=self._fields[j].zone))
-            for j, values in zip(direct, self._arrays(list(direct.values())), strict=True)
+            for j, values in zip(direct, arrays, strict=True)
         }
         # All are tried before any is chosen, since one column may settle another's spelling.
         readings = {j: self._readings(j) for j in texts if j not in plain}
@@ -89,7 +86,13 @@ class DatabaseTable(Table):
             columns[j] = as_labels(self._strings(j), missing)
         return from_columns([columns[j] for j in positions], str(self.source))
 
-    def _arrays(self, expressions: Sequence[str], rows: str = "cells") -> list[Array]:
+    def _cells(self, *positions: int) -> str:
+        """A relation with each field j as `cj`, and as `sj` whether it was stored as a number."""
+        fields = ((j, self._fields[j]) for j in positions)
+        selected = ", ".join(f"{own.sql} AS c{j}, {own.stored} AS s{j}" for j, own in fields)
+        return f"(SELECT {selected} FROM file)"
+
+    def _arrays(self, expressions: Sequence[str], rows: str) -> list[Array]:
         if not expressions:
             return []
         selected = ", ".join(f"{sql} AS e{i}" for i, sql in enumerate(expressions))
@@ -98,12 +101,12 @@ class DatabaseTable(Table):
         return [np.ma.filled(array, np.nan) for array in found.values()]
 
     def _strings(self, j: int) -> Array:
-        return self._arrays([f"coalesce(c{j}::VARCHAR, '')"])[0]
+        return self._arrays([f"coalesce(c{j}::VARCHAR, '')"], self._cells(j))[0]
 
     def _has(self, j: int, condition: str, value: object) -> bool:
         """Whether any cell `{c}` meets a condition."""
         where = condition.format(c=f"c{j}::VARCHAR")
-        return bool(self._query(f"SELECT 1 FROM cells WHERE {where} LIMIT 1", value))
+        return bool(self._query(f"SELECT 1 FROM {self._cells(j)} WHERE {where} LIMIT 1", value))
 
     def _dated(self, j: int, column: Column) -> Column:
         if self._has(j, "regexp_matches({c}, ?)", SHORT_YEAR):
@@ -116,7 +119,7 @@ class DatabaseTable(Table):
         top = np.fmax.reduce(values)
         long = values.dtype == np.float64 and 2**53 <= abs(top) < np.inf
         if long and top - np.fmin.reduce(values) < 2**16 * np.spacing(abs(top)):
-            exact = f"SELECT count(DISTINCT TRY_CAST(c{j} AS HUGEINT)) FROM cells"
+            exact = f"SELECT count(DISTINCT TRY_CAST(c{j} AS HUGEINT)) FROM {self._cells(j)}"
             if self._query(exact)[0][0] > len(np.unique(values[~np.isnan(values)])):
                 raise ValueError(
                     f"{self.source}: column {self.names[j]!r} has numbers too long to tell apart: "
@@ -138,18 +141,11 @@ class DatabaseTable(Table):
 
     def _plain_numbers(self, texts: Sequence[int]) -> set[int]:
         """The columns that a cast reads, unless every point may be a thousands separator."""
-        if not texts:
-            return set()
-        # The cast would take the label 1_2 for 12.
-        tests = ", ".join(
-            f"""[count(*) FILTER ((TRY_CAST({c} AS DOUBLE) IS NULL OR contains({c}, '_'))
-                    AND NOT list_contains(getvariable('missing'), lower({c}))),
-                count(*) FILTER (NOT {stored} AND {c} LIKE '%.%' AND {c} <> '.'),
-                count(*) FILTER (NOT {stored} AND rtrim({c}) LIKE '%.___'
-                    AND {c} NOT LIKE '0.%')]"""
-            for c, stored in ((f"c{j}::VARCHAR", f"s{j}") for j in texts)
-        )
-        [counts] = self._query(f"SELECT {tests} FROM cells")
+        counts: list[list[int]] = []
+        for first in range(0, len(texts), _COUNTED_COLUMNS):
+            some = texts[first : first + _COUNTED_COLUMNS]
+            tests = ", ".join(map(_counts, some))
+            counts += self._query(f"SELECT {tests} FROM {self._cells(*some)}")[0]
         plain = set()
         for j, (unread, pointed, doubtful) in zip(texts, counts, strict=True):
             if not unread and (not pointed or (doubtful < pointed and self._allows(POINT))):
@@ -169,7 +165,8 @@ class DatabaseTable(Table):
         text = rf"regexp_replace({text}, '(:\d\d(?:\.\d+)?(?: [AP]M)?) ?(?:UTC|GMT|Z)$', '\1')"
         bare = "trim(regexp_replace(t, getvariable('unit'), '', 'g'))" if self.source.units else "t"
         return f"""(SELECT CASE WHEN NOT list_contains(getvariable('missing'), lower(t))
-            THEN {bare} END AS v, stored FROM (SELECT {text} AS t, s{j} AS stored FROM cells))"""
+            THEN {bare} END AS v, stored FROM (SELECT {text} AS t, s{j} AS stored
+            FROM {self._cells(j)}))"""
 
     def _tried(self, j: int, spellings: Sequence[Spelling]) -> list[tuple[int, Spelling]]:
         """How many of the first filled cells each spelling fails to read."""
@@ -260,3 +257,17 @@ class DatabaseTable(Table):
 
     def _layout_mends(self, row: int, some_read: object) -> dict[str, object]:
         return {}
+
+
+def _counts(j: int) -> str:
+    """SQL for how many cells a cast cannot read, have a point, and have three digits after it."""
+    c, written = f"c{j}::VARCHAR", f"NOT s{j}"
+    conditions = (
+        # The cast would take the label 1_2 for 12.
+        f"(TRY_CAST({c} AS DOUBLE) IS NULL OR contains({c}, '_')) "
+        f"AND NOT list_contains(getvariable('missing'), lower({c}))",
+        f"{written} AND {c} LIKE '%.%' AND {c} <> '.'",
+        f"{written} AND rtrim({c}) LIKE '%.___' AND {c} NOT LIKE '0.%'",
+    )
+    # With FILTER, DuckDB's memory would grow as the square of the number of columns.
+    return f"[{', '.join(f'count(CASE WHEN {own} THEN 1 END)' for own in conditions)}]"

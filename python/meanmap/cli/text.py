@@ -31,9 +31,8 @@ class HandMadeTable(DatabaseTable):
         """Refuse a last row that is labelled a total and sums a column. Note either alone."""
         if len(sample) < 4:
             return
-        last, before = self._query(f"SELECT COLUMNS('^c') FROM cells OFFSET {len(sample) - 2}")[
-            ::-1
-        ]
+        cells = ", ".join(field.sql for field in self._fields)
+        before, last = self._query(f"SELECT {cells} FROM file OFFSET {len(sample) - 2}")
         says = any(_TOTAL.fullmatch(tidy(cell or "")) for cell in set(last) - set(before))
         numbers = [j for j, column in enumerate(sample.columns) if column.kind == "number"]
         holds = any(_ends_in_sum(sample.values[:, j]) for j in numbers)
