@@ -140,7 +140,7 @@ def test_types_keep_their_meaning(stored):
         "c": pa.array([dt.time(0, 1), dt.time(2)], pa.time64("ns")),
         "d": pa.array([60, 7200], pa.time32("s")),
         "e": pa.array([5, 7], pa.timestamp("s", "Asia/Tokyo")),
-        "f": pa.array([Decimal("0.1"), Decimal("2.5")], pa.decimal256(50, 2)),
+        "f": pa.array([Decimal("0.1"), Decimal("2.5")], pa.decimal128(30, 2)),
         "g": pa.array(np.float16([0.5, 2])),
         "h": pa.array(["10", "NA"]).dictionary_encode(),
         "i": pa.array([2**63 + 1, 5], pa.uint64()),
@@ -153,6 +153,11 @@ def test_types_keep_their_meaning(stored):
     ]
     assert rows_of("t", "--columns=e").samples[0].columns[0].zone == "Asia/Tokyo"
     assert rows_of("t", "--columns=k").samples[0].names == ["k.u", "k.v.w"]
+
+
+def test_the_widest_decimals(stored):
+    values = pa.array([Decimal("0.1"), Decimal("-2.5")], pa.decimal256(50, 2))
+    assert values_of(stored({"a": values})) == [[0.1], [-2.5]]
 
 
 def test_types_of_pandas(stored):

@@ -43,10 +43,14 @@ _PERIODS = {
 
 def open_parquet(source: Source, path: Path, threads: int) -> DatabaseTable:
     """DuckDB reads just the columns in use. What their numbers mean is in Arrow's schema."""
+    schema = parquet.read_schema(path)
+    if any(map(types.is_decimal256, schema.types)):  # which DuckDB misreads before version 2
+        table = in_background(lambda: parquet.ParquetFile(path).read(use_threads=False))
+        return _from_arrow(Database(source, path.parent, threads), table)
     database = Database(source, path.parent, threads)
     pattern = glob.escape(str(path))
     rows = database.run(lambda own: own.read_parquet(pattern, hive_partitioning=False))
-    return _table(database, rows, parquet.read_schema(path))
+    return _table(database, rows, schema)
 
 
 def open_arrow(source: Source, path: Path, threads: int, *, streamed: bool) -> DatabaseTable:
@@ -57,8 +61,11 @@ def open_arrow(source: Source, path: Path, threads: int, *, streamed: bool) -> D
 
     table = in_background(load)
     in_background(lambda: table.validate(full=True))  # the reader trusts the offsets in a file
+    return _from_arrow(Database(source, path.parent, threads), table)
+
+
+def _from_arrow(database: Database, table: Any) -> DatabaseTable:
     columns = {f"f{j}": _as_in_parquet(column) for j, column in enumerate(table.columns)}
-    database = Database(source, path.parent, threads)
     rows = database.run(lambda own: own.from_arrow(pa.table(columns)))
     return _table(database, rows, table.schema)
 
