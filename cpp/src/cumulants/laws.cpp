@@ -36,6 +36,7 @@ public:
       log_factorials_[k] = log_factorials_[k - 1] + std::log(real(k));
     }
 
+    job.poll();
     Atoms scaled = atoms_;
     std::vector<double> discounts = discounts_;
     for (Index s = 0; s < strata_.count(); ++s) {
@@ -52,6 +53,7 @@ public:
   [[nodiscard]] const Strata& strata() const { return strata_; }
 
   [[nodiscard]] PermutationLaw law_with(Atoms x) const {
+    job_.poll();
     const auto [observed, log_chance] = observe(x);
     job_.poll();
     std::vector<double> parts(strata_.count()); // of the mean of ‖Σ φ ψᵀ‖²

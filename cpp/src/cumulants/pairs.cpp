@@ -121,6 +121,7 @@ Classes::Classes(const Atoms& target, const Strata& strata) {
   std::map<std::vector<double>, Index> known;
   for (Index s = 0; s < strata.count(); ++s) {
     std::vector<double> rows;
+    rows.reserve((target.starts[s + 1] - target.starts[s]) * (target.width() + 1));
     for (const Index a : target.in(s)) {
       rows.push_back(target.counts[a]);
       rows.insert(rows.end(), target[a].begin(), target[a].end());
