@@ -10,7 +10,7 @@ from .._kernels import GramMatrix, Kernel
 from .._kernels.base import columns_read
 from .._linalg import midranks
 from .._notes import note, warn
-from .._runtime import Control
+from .._runtime import CHUNK_VALUES, Control
 from .._samples import Sample, match, pool
 from .._samples.kinds import judge_column
 from .._types import Array, Floats, Integers
@@ -66,13 +66,16 @@ def leading_ranks(
 
     Labels count as whether they are the commonest. A user's own kernel gives four columns.
     """
-    start = sample.head(rows)
     if supplied := [kernel for kernel in kernels or () if kernel._supplied and kernel.resolved]:
+        start = sample.head(rows)
         probes = start.take(np.linspace(0, len(start) - 1, 4).astype(np.int64))
         values = GramMatrix(supplied[0], start, probes).store(Control()).T
     else:
-        read = columns_read(kernels, start)
-        start = start.select(read[:: (len(read) - 1) // columns + 1])
+        read, first = columns_read(kernels, sample), np.arange(min(rows, len(sample)))
+        # Very wide rows are never copied all at once.
+        pieces = min(int(len(first) * sample.depth) // CHUNK_VALUES + 1, len(first))
+        some = read[:: (len(read) - 1) // columns + 1]
+        start = pool([sample.take(own).select(some) for own in np.array_split(first, pieces)])
         values = start.dense().T.copy()
         for column, codes in zip(start.columns, values, strict=False):
             if column.levels is not None:

@@ -20,12 +20,13 @@ from .._linalg import cholesky, contiguous, product, solve_rows, times
 from .._lowrank.basis import Basis
 from .._printing import brief
 from .._regression.variable import Variable
-from .._runtime import CHUNK_VALUES
+from .._runtime import CHUNK_VALUES, Control
 from .._samples import Sample
 from .._types import Array, Floats, Integers
 from .states import States
 
 _LEAST_DIVISOR = 1e-3
+_STATES_AT_ONCE = 4096
 
 
 class Pairs(NamedTuple):
@@ -76,6 +77,14 @@ class End:
         rows = _with_column(features, divisors - totals)
         rows /= divisors[:, None]
         return rows
+
+    def spread(self, features: Floats) -> Floats:
+        """`normalised` features with a column for each state, of which there may be millions."""
+        columns = np.empty((features.shape[1] + 1, len(features)))
+        for first in range(0, len(features), _STATES_AT_ONCE):
+            some = slice(first, first + _STATES_AT_ONCE)
+            columns[:, some] = self.normalised(features[some]).T
+        return columns
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -148,7 +157,11 @@ class Tally:
     """Sums over each fold of an edge's pairs, from which a link follows for any of the folds."""
 
     def __init__(
-        self, pairs: Pairs, settings: Settings, states: tuple[States, States | None]
+        self,
+        pairs: Pairs,
+        settings: Settings,
+        states: tuple[States, States | None],
+        control: Control | None = None,
     ) -> None:
         self._settings, self._states = settings, states
         ranks = [basis.rank for basis in settings.bases]
@@ -158,9 +171,9 @@ class Tally:
         #: By the end that receives: the sender's states times the receiver's (ψ, 1).
         self._cross_moments: tuple[dict[int, Floats], ...] = {}, {}
         step = CHUNK_VALUES // (sum(ranks) + 2 + sum(v.rows.width for v in pairs.variables)) + 256
-        for fold in np.unique(pairs.folds).tolist():
+        for fold, stage in (control or Control()).each(np.unique(pairs.folds).tolist()):
             members = np.flatnonzero(pairs.folds == fold)
-            for first in range(0, len(members), step):
+            for first, _ in stage.each(range(0, len(members), step)):
                 self._add(pairs, members[first : first + step], fold)
         self._features = [
             None if own is None else own.of_features(basis)
@@ -181,8 +194,13 @@ class Tally:
                 own = (
                     sender.at_rows(rows) if sender.rows is sample else sender.at(sample.take(rows))
                 )
-                sums = times(own.T, counted[:, self._spans[to]])
-                self._cross_moments[to][fold] = self._cross_moments[to].get(fold, 0) + sums
+                received = counted[:, self._spans[to]]
+                if fold not in (by_fold := self._cross_moments[to]):
+                    by_fold[fold] = np.zeros((sender.size, received.shape[1]))
+                # If every row is a state, a chunk touches few of them.
+                many = sender.size > len(chunk) and not isinstance(own, np.ndarray)
+                touched = np.unique(own.indices) if many else slice(None)
+                by_fold[fold][touched] += times((own[:, touched] if many else own).T, received)
 
     def covers(self, without: int) -> bool:
         return any(fold != without for fold in self._moments)
@@ -203,7 +221,7 @@ class Tally:
             for sums, solve in zip(self._cross_moments, solvers, strict=True)
         ]
         spreads = [
-            None if features is None else contiguous(end.normalised(features).T)
+            None if features is None else end.spread(features)
             for end, features in zip((a, b), self._features, strict=True)
         ]
         return Link(ridges, (a, b), ratio, tuple(gathers), tuple(spreads))

@@ -113,11 +113,11 @@ class Edges:
         }
         made: dict[Hashable, Link] = {}
         links = {}
-        for (edge, leader), _ in control.part(1, 1, 2).each(self._leaders.items()):
+        for (edge, leader), step in control.part(1, 1, 2).each(self._leaders.items()):
             a, b = (states[self.variables[name]] for name in edge)
             if (leader, a, b) not in made:
                 whole = self._pairs[leader]._replace(folds=np.zeros_like(self._pairs[leader].folds))
-                made[leader, a, b] = Tally(whole, self._settings[leader], (a, b)).link(
+                made[leader, a, b] = Tally(whole, self._settings[leader], (a, b), step).link(
                     normalize=normalize
                 )
             links[edge] = made[leader, a, b]
