@@ -65,8 +65,14 @@ def test_ctrl_c_stops_a_call_and_leaves_the_library_usable(call):
 
 @linux_only
 @pytest.mark.parametrize("setting", [{}, {"KMP_INIT_AT_FORK": "FALSE"}], ids=["plain", "sklearn"])
-def test_a_forked_child_works_after_its_parent(setting):
+@pytest.mark.parametrize("swapped", [False, True], ids=["linked", "llvm as libgomp"])
+def test_a_forked_child_works_after_its_parent(setting, swapped, tmp_path):
     env = {name: value for name, value in os.environ.items() if not name.startswith("KMP_")}
+    if swapped:  # as conda has it
+        if not (llvm := next(Path("/usr/lib").glob("*/libomp.so.5"), None)):
+            pytest.skip("LLVM's OpenMP runtime is not installed")
+        (tmp_path / "libgomp.so.1").symlink_to(llvm)
+        env["LD_LIBRARY_PATH"] = str(tmp_path)
     done = run_python("""
         import os
         x, y = np.random.default_rng(0).normal(size=(2, 2000, 3))
@@ -105,9 +111,16 @@ def test_threads_are_really_started():
     assert done.stdout == "6\n", done.stderr
 
 
-def test_default_threads_follow_openmp():
+@pytest.mark.skipif(
+    sys.platform == "win32" and "GNU" in _native.core.build_info()["compiler"],
+    reason="MinGW's OpenMP is linked statically, out of threadpoolctl's sight",
+)
+def test_threadpoolctl_limits_the_threads():
     with threadpool_limits(1):
         assert _native.core.default_threads() == 1
+
+
+def test_default_threads_follow_openmp():
     done = run_python("mm.show_config()", env=os.environ | {"OMP_NUM_THREADS": "3"})
     assert "threads 3" in " ".join(done.stdout.split())
 
@@ -257,8 +270,8 @@ def test_python_exits_cleanly_while_a_daemon_thread_is_in_a_call(rows):
             while True:
                 mm.mmd2(x, x, kernel=mm.Gaussian(1.0))
         class SlowToExit:
-            def __del__(self, sleep=time.sleep):
-                sleep(0.3)
+            def __del__(self, lock=threading.Lock()):  # on Windows, time.sleep is gone by then
+                lock.acquire(), lock.acquire(timeout=0.3)
         sys.modules["slow_to_exit"] = SlowToExit()
         threading.Thread(target=work, daemon=True).start()
         time.sleep(0.2)

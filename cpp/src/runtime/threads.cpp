@@ -20,31 +20,35 @@ namespace {
 
 bool stranded = false; ///< by a fork, with OpenMP's record of its threads but not the threads
 
-#if defined(KMP_VERSION_MAJOR) && !defined(_WIN32)
-// LLVM's runtime starts afresh in a child, unless this variable tells it not to. Importing
-// scikit-learn sets it.
-[[maybe_unused]] const int fork_handler =
-    pthread_atfork(nullptr, nullptr, [] { stranded = std::getenv("KMP_INIT_AT_FORK") != nullptr; });
-#elif !defined(_WIN32)
-// libgomp does not. Pausing its thread pool before the fork lets both processes start new ones.
-// The libgomp in use may be another library's and too old for that, as PyTorch 2.4's is.
-const auto pause_pool = [] {
+#ifndef _WIN32
+/// Of the OpenMP runtime in use, which need not be the one linked: conda's libgomp may be LLVM's,
+/// and another library may have loaded an older one first, as PyTorch 2.4 does.
+void* runtime_function(const char* name) noexcept {
   Dl_info runtime{};
   dladdr(reinterpret_cast<void*>(omp_get_level), &runtime);
   void* library = dlopen(runtime.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-  void* function = library != nullptr ? dlsym(library, "omp_pause_resource_all") : nullptr;
-  return reinterpret_cast<decltype(&omp_pause_resource_all)>(function);
-}();
+  return library != nullptr ? dlsym(library, name) : nullptr;
+}
 
-void dismiss_threads() {
+const bool is_llvm = runtime_function("__kmpc_fork_call") != nullptr;
+const auto pause_pool =
+    reinterpret_cast<decltype(&omp_pause_resource_all)>(runtime_function("omp_pause_resource_all"));
+
+// Pausing libgomp's thread pool before a fork lets both processes start new ones.
+void before_fork() {
   // OpenMP forbids it inside a region, where a progress hook may fork.
-  if (pause_pool != nullptr && omp_get_level() == 0) {
+  if (!is_llvm && pause_pool != nullptr && omp_get_level() == 0) {
     pause_pool(omp_pause_soft);
   }
 }
 
-[[maybe_unused]] const int fork_handler =
-    pthread_atfork(dismiss_threads, nullptr, [] { stranded = pause_pool == nullptr; });
+// LLVM's runtime starts afresh in a child, unless this variable tells it not to. Importing
+// scikit-learn sets it.
+void in_child() {
+  stranded = is_llvm ? std::getenv("KMP_INIT_AT_FORK") != nullptr : pause_pool == nullptr;
+}
+
+[[maybe_unused]] const int fork_handler = pthread_atfork(before_fork, nullptr, in_child);
 #endif
 
 } // namespace
