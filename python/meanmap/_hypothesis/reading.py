@@ -23,6 +23,7 @@ from .gaps import (
 )
 from .options import Options
 from .order import note_alike_neighbours, warn_of_time_columns
+from .precision import warn_of_rounding
 from .study import Study
 
 REMEDY = "; nan_policy='omit' drops such rows, and 'keep' tests the gaps too"
@@ -61,6 +62,8 @@ def read_samples(
     labels = Labels.read(options, samples)
     warn_of_unequal_losses([(s.name, len(s), s.omitted) for s in samples], labels.group_size)
     warn_of_time_columns([samples[0], samples[-1]], kernels)
+    if kernels is None:
+        warn_of_rounding(samples[0], samples[-1])
     if nan_policy == "keep":
         samples = fill_gaps(samples, reads_of(kernels), rng, labels.strata)
     on_values = _on_values(kernels, samples[0])
