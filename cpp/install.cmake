@@ -12,7 +12,7 @@ if(SKBUILD) # a wheel leaves it out, but `cmake --install --component cpp` can r
 endif()
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/meanmap)
-write_basic_package_version_file(meanmap-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(meanmap-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(TARGETS meanmap_${first} EXPORT meanmap-targets ARCHIVE ${component}
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY cpp/include/meanmap TYPE INCLUDE ${component})

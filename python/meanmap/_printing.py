@@ -59,6 +59,15 @@ def as_plain(value: Any) -> Any:
     return value if value is None or isinstance(value, (int, str)) else str(value)
 
 
+def printable(text: object) -> str:
+    """With escapes for the characters that would steer a terminal, and that XML cannot hold."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+def printable_lines(text: object) -> str:
+    return "\n".join(map(printable, str(text).split("\n")))
+
+
 def spelled_value(value: float, kind: str) -> str:
     """One of a column's values, where dates and durations are seconds."""
     if kind == "date":

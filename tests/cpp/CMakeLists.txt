@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.20...4.1)
 project(meanmap_checks LANGUAGES CXX)
 
-find_package(meanmap 0.1 REQUIRED)
+find_package(meanmap 0.1 REQUIRED) # as projects for the first release ask
 find_package(Threads REQUIRED)
 enable_testing()
 

@@ -1,4 +1,5 @@
 import io
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -48,6 +49,20 @@ def test_names_stay_text(rng):
     assert ax.get_xlabel() == names[0]
     with pytest.raises(ValueError, match="pass columns="):
         mm.plot.witness(result, columns=names)
+
+
+def test_control_characters_are_escaped(rng):
+    name, labels = "a\x1b[31m", ["b\x00", "c\x07"]
+    x, y = (pd.DataFrame({name: rng.choice(labels, 40), "u": rng.random(40)}) for _ in range(2))
+    for ax in (
+        mm.plot.witness(mm.mmd_test(x, y, rng=0), columns=name, labels=labels),
+        mm.plot.screening(mm.mmd_screen(x, y, rng=0)),
+        mm.plot.distances(mm.ksample_test(dict(zip(labels, (x, y), strict=True)), rng=0)),
+        mm.plot.relevance(mm.conditional_embedding(x, y.u, rng=0)),
+    ):
+        ax.figure.savefig(picture := io.BytesIO(), format="svg")
+        assert ElementTree.fromstring(picture.getvalue()).tag.endswith("svg")
+        assert b"\\x" in picture.getvalue()
 
 
 def test_a_missing_matplotlib_is_explained():

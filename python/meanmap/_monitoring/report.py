@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from os import PathLike
-from pathlib import Path
 
+from .._files import FileName, replacing
 from .._html import render
 from .._printing import View
 from .calendar import spelled
@@ -16,9 +15,10 @@ from .pictures import Point, Timeline, column_picture, timeline
 _MOST_COLUMNS, _MOST_EXPLAINED = 24, 5
 
 
-def write(page: str, path: str | PathLike[str] | None) -> str:
+def write(page: str, path: FileName | None) -> str:
     if path is not None:
-        Path(path).write_text(page, "utf-8", "backslashreplace")
+        with replacing(path) as file:
+            file.write(page.encode("utf-8", "backslashreplace"))
     return page
 
 

@@ -5,24 +5,21 @@ from __future__ import annotations
 import json
 import math
 import os
-import secrets
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 from zipfile import ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
 from numpy.lib import format as npy
 
 from .. import __version__
+from .._files import FileName, replacing
 from .._runtime import require_memory
 from .._types import Array
 from .migrations import current_version
 from .records import UnknownNameError
-
-FileName = str | os.PathLike[str]
 
 _DOCUMENT = "meanmap.json"
 _FIRST_NAME = 30  # where a zip archive names its first member
@@ -30,7 +27,7 @@ _FIRST_NAME = 30  # where a zip archive names its first member
 
 def write(path: FileName, contents: dict[str, Any], arrays: Sequence[Array]) -> None:
     text = json.dumps({"version": current_version(), "release": __version__, **contents})
-    with _replacing(path) as file, ZipFile(file, "w") as archive:
+    with replacing(path) as file, ZipFile(file, "w") as archive:
         archive.writestr(ZipInfo(_DOCUMENT), text)  # a ZipInfo has no time, so the bytes repeat
         for number, array in enumerate(arrays):
             with archive.open(ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
@@ -94,24 +91,3 @@ def _read_array(archive: ZipFile, name: str) -> Array:
         member.seek(0)
         array = npy.read_array(member, allow_pickle=False)
     return array.astype(np.dtype(dtype).newbyteorder("="), copy=False)
-
-
-@contextmanager
-def _replacing(path: FileName) -> Iterator[IO[bytes]]:
-    """A new file that takes the place of `path` once it is whole and on the disk."""
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():
-        raise ValueError(f"{path} is a folder or a device, not a file")
-    draft = target.with_name(f".meanmap-{secrets.token_hex(8)}")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
-    finally:
-        draft.unlink(missing_ok=True)

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from .._saving.archive import _replacing
+from .._files import replacing
+from .._printing import printable_lines
 
 
 class Outcome(NamedTuple):
@@ -16,15 +17,6 @@ class Outcome(NamedTuple):
     rejected: bool = False
     #: Makes the bytes of `--plot` or `--report`. The text is printed first, since this may fail.
     illustrate: Callable[[], bytes] | None = None
-
-
-def printable(text: str) -> str:
-    """With escapes for the characters that would steer a terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
-def printable_lines(text: str) -> str:
-    return "\n".join(map(printable, text.split("\n")))
 
 
 def show(text: str, stream: TextIO | None) -> None:
@@ -58,5 +50,5 @@ def check_destination(options: Namespace, flag: str) -> None:
 
 def write(path: str, content: bytes) -> None:
     """The file is replaced whole, or not at all."""
-    with _replacing(path) as file:
+    with replacing(path) as file:
         file.write(content)

@@ -7,10 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
-from matplotlib.text import Text
 
 from .. import plot
 from .._embedding import CovarianceOperator
@@ -23,7 +21,6 @@ from .._hypothesis.two_sample.result import TwoSampleResult
 from .._samples import Sample, pool, subsample
 from ..plot.canvas import DRAWN_ROWS
 from ..plot.witnesses import drawn_sides
-from .output import printable_lines
 from .report import Report
 
 
@@ -50,23 +47,12 @@ def draw(report: Report, form: str) -> bytes:
             _draw_strongest(report, report.screening, axes[2])
     else:
         plot.witness(result, columns=(0, 0), ax=axes[1])
-    _escape_texts(figure)
     content = io.BytesIO()
     try:
         figure.savefig(content, format=form, dpi=120)
     except RuntimeError as error:  # as when .pgf finds no TeX
         raise ValueError(f"--plot: {error}") from None
     return content.getvalue()
-
-
-def _escape_texts(figure: Figure) -> None:
-    """XML cannot hold the control characters that a name or a label may have."""
-    for axis in figure.findobj(Axis):
-        labels = [label.get_text() for label in axis.get_ticklabels()]
-        if (escaped := list(map(printable_lines, labels))) != labels:
-            axis.set_ticks(axis.get_ticklocs(), escaped, parse_math=False)
-    for text in figure.findobj(Text):
-        text.set_text(printable_lines(text.get_text()))
 
 
 def _draw_strongest(report: Report, screening: Screening, ax: Axes) -> None:

@@ -10,8 +10,8 @@ from .._hypothesis.independence.result import IndependenceResult
 from .._hypothesis.screening import Screening
 from .._hypothesis.several.result import KSampleResult
 from .._hypothesis.two_sample.result import TwoSampleResult
+from .._printing import printable
 from .arguments import with_flags
-from .output import printable
 from .rows import Rows
 
 _PRINTED = 40  # columns, and then only those that were not read as plain numbers

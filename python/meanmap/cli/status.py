@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from .output import printable
+from .._printing import printable
 
 _QUIET_SECONDS, _TICK_SECONDS = 1.0, 0.25  # Python's start takes up to a second more
 

@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from .._embedding.distribution import one_column
+from .._printing import printable_lines
 from .canvas import BLUE, GREY, Scale, axes, legend
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ def field(
         likeliest = chances.argmax(axis=1).reshape(shape)
         image = left.imshow(likeliest, colours, vmin=-0.5, vmax=len(classes) - 0.5)
         ticks = range(0, len(classes), len(classes) // 20 + 1)
-        names = [str(classes[i])[:20] for i in ticks]
+        names = [printable_lines(classes[i])[:20] for i in ticks]
         left.figure.colorbar(image, ax=left).set_ticks(ticks, labels=names, parse_math=False)
         doubt, titles = 1 - chances.max(axis=1), ("likeliest label", "chance of another")
     else:

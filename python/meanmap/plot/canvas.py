@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from .._printing import printable_lines
 from .._samples import Sample, subsample
 from .._samples.gaps import gap_flags
 from .._types import Columns, Floats
@@ -30,7 +31,7 @@ def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[object]) -> None:
     for text, label in zip(
         texts, labels, strict=False
     ):  # else one that starts with _ may be dropped
-        text.set(text=str(label), parse_math=False)
+        text.set(text=printable_lines(label), parse_math=False)
 
 
 def pick_columns(rows: Sample, columns: Columns, most: int) -> tuple[int, ...]:
@@ -111,10 +112,10 @@ class Scale:
     def label(self, ax: Axes, which: str) -> None:
         axis = getattr(ax, f"{which}axis")
         column = self.rows.column(self.column)
-        axis.set_label_text(self.title, parse_math=False)
+        axis.set_label_text(printable_lines(self.title), parse_math=False)
         ax.set(**{f"{which}lim": self.edges[[0, -1]]})
         if column.levels is not None:
-            names = [str(level)[:20] for level in column.levels[self.grid.astype(int)]]
+            names = [printable_lines(level)[:20] for level in column.levels[self.grid.astype(int)]]
             axis.set_ticks(self.places, names, parse_math=False)
             if which == "x" and len(self.grid) > 4:
                 axis.set_tick_params(labelrotation=60)

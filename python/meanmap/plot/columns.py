@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 
 from .. import _checks
 from .._conditional.model import ConditionalEmbedding
+from .._printing import printable_lines
 from .canvas import BLUE, axes
 
 
@@ -22,7 +23,7 @@ def relevance(model: ConditionalEmbedding, *, count: int = 20, ax: Axes | None =
     ax = axes(ax)
     bars = ax.barh(range(len(columns)), [weights[column] for column in columns], color=BLUE)
     ax.bar_label(bars, fmt="%.2f", padding=3)
-    ax.set_yticks(range(len(columns)), list(map(str, columns)), parse_math=False)
+    ax.set_yticks(range(len(columns)), list(map(printable_lines, columns)), parse_math=False)
     ax.invert_yaxis()
     title = "Most relevant columns" if any(weights.values()) else "No column was found to matter"
     ax.set(xlim=(0, 1.12), xlabel="relevance", title=title)

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from .._monitoring.history import History
+from .._printing import printable_lines
 from .canvas import BLUE, GREY, RED, axes, legend
 
 _NAMED_PERIODS = 12
@@ -41,7 +42,8 @@ def history(result: History, *, level: float = 0.05, ax: Axes | None = None) -> 
         ax.xaxis.set_major_locator(locator)
     elif not placed:
         named = places[:: len(places) // _NAMED_PERIODS + 1]
-        ax.set_xticks(named, [str(periods[i])[:20] for i in named], parse_math=False, rotation=60)
+        names = [printable_lines(periods[i])[:20] for i in named]
+        ax.set_xticks(named, names, parse_math=False, rotation=60)
     title = f"{flagged.sum():,} of {len(result):,} periods differ from the reference"
     ax.set(xlabel="start of the period", ylabel="MMD²", title=title)
     legend(ax, list(shown.values()), list(shown))

@@ -9,6 +9,7 @@ from .._hypothesis.finding import RARE
 from .._hypothesis.reference import read_reference
 from .._hypothesis.two_sample.result import TwoSampleResult
 from .._linalg import principal_axes, product
+from .._printing import printable_lines
 from .._samples import Sample
 from .._samples.kinds import ColumnKinds
 from .._types import Floats
@@ -39,8 +40,8 @@ def draw_rows(result: TwoSampleResult, labels: tuple[str, str], ax: Axes | None)
         dots.append(ax.scatter(across, up, s=70, facecolors="none", edgecolors=_COLOURS[i]))
         shown.append(f"typical rows of {labels[i]}")
     legend(ax, dots, shown)
-    ax.set_xlabel(names[0], parse_math=False)
-    ax.set_ylabel(names[1], parse_math=False)
+    ax.set_xlabel(printable_lines(names[0]), parse_math=False)
+    ax.set_ylabel(printable_lines(names[1]), parse_math=False)
     for axis, j, own in zip((ax.xaxis, ax.yaxis), found_columns(result), places.T, strict=False):
         if result._rows.column(j).kind == "date":
             show_dates(axis, np.ptp(own))

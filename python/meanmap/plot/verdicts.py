@@ -11,6 +11,7 @@ from .. import _checks
 from .._hypothesis.result import UNRESAMPLED, TestResult
 from .._hypothesis.screening import Screening, joined
 from .._hypothesis.several.result import KSampleResult
+from .._printing import printable_lines
 from .canvas import GREY, RED, axes
 
 _LABELLED = 40  # samples
@@ -60,7 +61,8 @@ def screening(
     ax.bar_label(
         bars, [f"{letter} = {p:.2g}" if p <= 4 * level else "" for p in pvalues], padding=3
     )
-    ax.set_yticks(range(len(order)), [joined(result.columns[i]) for i in order], parse_math=False)
+    names = [printable_lines(joined(result.columns[i])) for i in order]
+    ax.set_yticks(range(len(order)), names, parse_math=False)
     ax.invert_yaxis()
     left, right = ax.get_xlim()
     ax.set_xlim(left, right + 0.3 * (right - left))  # room for the labels
@@ -92,7 +94,7 @@ def distances(result: KSampleResult, *, level: float = 0.05, ax: Axes | None = N
         i + j, j + i, s=np.clip(3e4 / k**2, 9, 40), color=RED, edgecolors="white", linewidths=0.4
     )
     ticks = range(0, k, (k - 1) // _LABELLED + 1)
-    names = [str(result.labels[order[at]]) for at in ticks]
+    names = [printable_lines(result.labels[order[at]]) for at in ticks]
     size = "medium" if k <= 20 else "x-small"
     ax.set_xticks(ticks, names, parse_math=False, rotation=90, fontsize=size)
     ax.set_yticks(ticks, names, parse_math=False, fontsize=size)
