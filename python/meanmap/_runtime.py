@@ -90,8 +90,9 @@ class _Bar:
             from tqdm.auto import tqdm
 
             layout = "{l_bar}{bar}| {elapsed}<{remaining}"
+            # With no miniters, tqdm stops redrawing when a quick stage gives way to a slow one.
             self._drawn = tqdm(
-                desc=self._label, total=1, initial=done, leave=False, bar_format=layout
+                desc=self._label, total=1, initial=done, leave=False, bar_format=layout, miniters=0
             )
         if self._drawn is not None:
             self._drawn.update(min(done, 1) - self._drawn.n)

@@ -210,7 +210,7 @@ def test_gaps_on_one_side_are_not_blamed_on_the_values(sh, rng):
 def test_json_names_the_statistic(sh, tables):
     facts = sh.json("compare a.csv b.csv")
     assert facts["estimator"] == "unbiased MMD²"
-    assert facts["statistic_name"] == f"−log of the least p-value of {facts['n_kernels']} kernels"
+    assert facts["statistic_name"] == f"-log of the least p-value of {facts['n_kernels']} kernels"
 
 
 def test_a_finding_counts_rows_as_the_file_does(sh, rng):

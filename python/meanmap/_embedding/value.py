@@ -97,7 +97,7 @@ class Embedding:
         require_kernel(other, self.kernel)
         if not (self.kernel.positive_definite or (self._cancels and other._cancels)):
             raise ValueError(
-                "with Energy, inner products need weights that sum to zero, as those of p − q do"
+                "with Energy, inner products need weights that sum to zero, as those of p - q do"
             )
         if (centred := self._centred()) is not self and other._cancels:
             return float(np.sum(other.weights * centred._at(other._sample)))

@@ -104,7 +104,7 @@ class TestResult(Shown):
     def _statistic_name(self) -> str:
         if self.n_kernels == 1:
             return self.estimator
-        return f"−log of the least p-value of {self.n_kernels} kernels"
+        return f"-log of the least p-value of {self.n_kernels} kernels"
 
     def _summary(
         self, title: str, found: str, missed: str, facts: dict[str, str], level: float = 0.05

@@ -134,7 +134,7 @@ class _Memory(NamedTuple):
         fitted, cautious = 2 * phi / (1 - phi**2), 2 * high / (1 - high**2)
         reach = np.maximum(summed, fitted)
         evident = np.flatnonzero(significant(lag_one_scores(series)) | seasonal)
-        order = evident[np.argsort(-reach[evident])].tolist()
+        order = evident[np.argsort(-reach[evident], stable=True)].tolist()
         return cls(series, reach, np.maximum(summed, cautious), order)
 
     def wanted(self, rows: int) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._runtime import require_memory
 from .._samples import Sample
+from .._samples.lazy import require_fixed_order
 from .._samples.matching import in_order
 from .._samples.reading import read_companion, read_unchecked
 from .._types import Data, Floats, Seed
@@ -40,6 +41,7 @@ class Scored(NamedTuple):
         shape = (len(owner) + owner.omitted, x.width)
         if np.isscalar(score) or score is None:
             raise TypeError(f"score must give a gradient for each row of x, not {score!r:.60}")
+        require_fixed_order(score, "score")
         scores = read_unchecked(score, "score")
         if scores.values.shape != shape:
             raise ValueError(

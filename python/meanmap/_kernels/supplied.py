@@ -170,7 +170,7 @@ def warn_of_distances(kernel: Kernel, samples: Sequence[Sample]) -> None:
             warn(
                 f"{kernel!r:.80} is zero on its diagonal and positive elsewhere, as distances are. "
                 "A kernel is a similarity, so a test finds nothing and estimates change sign: "
-                "negate the distances d, or take exp(−d / σ)."
+                "negate the distances d, or take exp(-d / scale)."
             )
 
 

@@ -22,6 +22,7 @@ from .._types import Floats, Integers
 Period: TypeAlias = "str | timedelta | np.timedelta64 | float | None"
 Unit: TypeAlias = Literal["seconds", "months", "numbers", "rows", "values"]
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DAY = 86_400
 _MONDAY = 4 * _DAY  # after the epoch
 _QUARTER_HOUR = 900  # clocks are only ever changed on one
@@ -181,7 +182,9 @@ def _zone(name: str) -> tzinfo | None:
 
 def _wall_clock(seconds: Floats, zone: tzinfo | None) -> Floats:
     slots, codes = np.unique(seconds // _QUARTER_HOUR, return_inverse=True)
-    offsets = [datetime.fromtimestamp(_QUARTER_HOUR * slot, zone).utcoffset() for slot in slots]
+    # On Windows, datetime.fromtimestamp refuses the times before 1970.
+    starts = (_EPOCH + timedelta(seconds=_QUARTER_HOUR * slot) for slot in slots.tolist())
+    offsets = [start.astimezone(zone).utcoffset() for start in starts]
     return np.asarray(seconds + np.array(offsets, "m8[s]").astype(float)[codes])
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from numbers import Real
 
 import numpy as np
@@ -11,9 +12,11 @@ import numpy as np
 from .._notes import note
 from .._samples import Column, Sample, match
 from .._samples.columns import from_labels
+from .._samples.containers import as_frame
 from .._samples.gaps import GAP, label_gaps
-from .._samples.matching import as_rows
-from .._samples.sample import without_spare_labels
+from .._samples.lazy import is_dask
+from .._samples.matching import as_rows, with_components
+from .._samples.sample import expanded, without_spare_labels
 from .._types import Data, GapPolicy
 
 
@@ -45,16 +48,23 @@ class Layout:
             tuple(map(int, blank)),
         )
 
-    def without_extras(self, data: Data, time: str | None = None) -> Data:
+    def without_extras(self, data: Data, name: str, time: str | None = None) -> Data:
         """A frame, less the columns that the reference lacks. They may hold anything."""
-        if not (self.example.names and hasattr(type(data), "shape") and hasattr(data, "columns")):
+        if not (used := set(self.example.names)):
             return data
-        names, known = list(data.columns), [*self.example.names, *self.left_out.values(), time]
-        if names == self.example.names or not all(name in names for name in self.example.names):
+        if not is_dask(data) and (frame := as_frame(data, name)) is not None:
+            data, given = frame.to_native(), frame
+        elif is_dask(data) and hasattr(type(data), "columns"):
+            given = data
+        else:
             return data
-        if extra := [name for name in names if name not in known]:
-            note(f"Columns that the reference lacks were left out: {extra!r:.200}.")
-        return data[[name for name in names if name in known]] if extra else data
+        known = used.union(self.left_out.values(), [time])
+        parts = {own: expanded(own, known) for own in given.columns}
+        extra = [own for own, names in parts.items() if names[0] not in known]
+        if not (extra and used.issubset(chain.from_iterable(parts.values()))):
+            return data
+        note(f"Columns that the reference lacks were left out: {extra!r:.200}.")
+        return data.drop(columns=extra) if is_dask(data) else given.drop(extra).to_native()
 
     def as_rows(self, data: Data, name: str) -> Data:
         """One row may come without its outer brackets, and rows as mappings."""
@@ -62,7 +72,7 @@ class Layout:
         if names and hasattr(data, "iloc") and data.ndim == 1 and set(names) & set(data.index):
             data = dict(data)
         if names and isinstance(data, Mapping):
-            self._require(data, name)
+            self._require(data := with_components(data, self.example), name)
             return as_rows({key: data[key] for key in names}, name, self.example)
         if names and isinstance(data, (list, tuple)) and isinstance(data[0], Mapping):
             return [self.as_rows(row, name)[0] for row in data]

@@ -85,16 +85,17 @@ class Lens:
 
     def read(self, data: Data, name: str, time: str | None = None) -> Sample:
         """Those of an argument's columns that the reference had, and `time`."""
-        data = self.layout.without_extras(data, time)
+        data = self.layout.without_extras(data, name, time)
         if isinstance(data[0] if isinstance(data, list) and data else data, Mapping):
             data = self.layout.as_rows(data, name)
-        return read_rows(data, name, self.layout.nan_policy, self.reads_in)
+        return read_rows(data, name, self.layout.nan_policy, self.reads_in, self.layout.example)
 
     def read_stream(self, data: Data) -> tuple[int, Sample]:
         """How many rows there are, and those that are not omitted, which may be none."""
-        data = self.layout.as_rows(self.layout.without_extras(data), "the stream")
-        rows = read_unchecked(data, "the stream")
-        policy, reads = self.layout.nan_policy, self.reads_in(rows)
+        layout, name = self.layout, "the stream"
+        data = layout.as_rows(layout.without_extras(data, name), name)
+        rows = read_unchecked(data, name, layout.example)
+        policy, reads = layout.nan_policy, self.reads_in(rows)
         if policy == "omit":
             kept = np.delete(np.arange(len(rows)), rows_to_omit(rows, policy, reads))
             return len(rows), label_gaps(rows.only(kept))

@@ -13,6 +13,7 @@ from .._kernels.small import SERIAL
 from .._printing import Shown, View, brief_columns
 from .._runtime import Control
 from .._samples import Sample
+from .._samples.lazy import is_dask
 from .._samples.reading import surely_finite
 from .._types import Array, Data, Floats
 from .alarms import RECENT_ROWS, Alarm, Run, explain, last_rows
@@ -127,7 +128,7 @@ class Monitor(Shown):
         if scoring.takes_plain and (values := _plain(rows, len(lens.cells))) is not None:
             firsts = range(0, len(values), _PLAIN_CHUNK_ROWS)
             return len(values), (self._plain_run(values, first) for first in firsts)
-        if hasattr(type(rows), "__dask_graph__"):
+        if is_dask(rows):
             raise TypeError("a monitor takes rows in order: give it each partition, computed")
         if isinstance(rows, Mapping):
             rows = lens.layout.as_rows(rows, "the stream")

@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import cast
 
 from .._samples import Reads, Sample
+from .._samples.lazy import is_dask, require_fixed_order
 from .._samples.reading import read_unchecked, require_equal_rows, screened
 from .._types import Data, GapPolicy
 
@@ -15,13 +16,17 @@ REMEDY = "; a reference with nan_policy='keep' takes gaps for values"
 
 
 def read_rows(
-    data: Data, name: str, nan_policy: GapPolicy, reads_in: Callable[[Sample], Reads]
+    data: Data,
+    name: str,
+    nan_policy: GapPolicy,
+    reads_in: Callable[[Sample], Reads],
+    model: Sample | None = None,
 ) -> Sample:
     """`reads_in` sees the columns, and says which of them the policy on gaps is about."""
-    if hasattr(type(data), "__dask_graph__"):  # a method has no namesake in `meanmap.dask`
+    if is_dask(data):  # a method has no namesake in `meanmap.dask`
         streamed = import_module("meanmap.dask.reading").read_streamed
-        return cast("Sample", streamed(data, name, nan_policy, reads_in))
-    rows = read_unchecked(data, name)
+        return cast("Sample", streamed(data, name, nan_policy, reads_in, model))
+    rows = read_unchecked(data, name, model)
     return screened([rows], nan_policy, [reads_in(rows)], REMEDY)[0]
 
 
@@ -34,6 +39,7 @@ def read_times(time: Data, rows: Sample) -> Sample | None:
     """A time for each row that was given, if `time` holds those."""
     if time is None or isinstance(time, (str, Integral)):
         return None
+    require_fixed_order(time, "time")
     (times,) = screened([read_unchecked(time, "time")], "keep")
     require_equal_rows([(rows.name, len(rows) + rows.omitted), ("time", len(times))], "time=")
     if times.width != 1:

@@ -38,7 +38,7 @@ _COARSE = 12
 _OF_NUMBERS = np.searchsorted([2, 4, 6, 8, 10, 12, 14, 16, 18, 20, CUTS], np.arange(CELLS))
 _OF_LABELS = np.append(np.minimum(np.arange(MISSING), _COARSE - 2), _COARSE - 1)
 
-Relation = Literal["=", "≤", ">", "is missing"]
+Relation = Literal["=", "<=", ">", "is missing"]
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Segment:
     text : str
         Such as ``"carrier = EV and origin = EWR"``.
     conditions : tuple
-        Each is (column, relation, value), with a relation of ``"="``, ``"≤"``, ``">"`` or
+        Each is (column, relation, value), with a relation of ``"="``, ``"<="``, ``">"`` or
         ``"is missing"``. A text is compared by its length, and a date in seconds from 1970.
     column : str or int or None
         The column that moved most within it. None if it is the segment's own share that moved.
@@ -271,14 +271,14 @@ def _conditions(cells: Cells, i: int, counts: Floats) -> Iterator[_Condition]:
         return
     ends = np.flatnonzero(counts[:MISSING])[:-1].tolist()
     for k in ends if len(ends) <= 12 else ends[1::2]:
-        yield from (_Condition(i, "≤", k), _Condition(i, ">", k))
+        yield from (_Condition(i, "<=", k), _Condition(i, ">", k))
 
 
 def _members(condition: _Condition) -> Array:
     cells, (_, relation, cell) = np.arange(CELLS), condition
     if relation == ">":
         return np.asarray((cells > cell) & (cells < MISSING))
-    return np.asarray(cells <= cell if relation == "≤" else cells == cell)
+    return np.asarray(cells <= cell if relation == "<=" else cells == cell)
 
 
 def _describe(

@@ -69,6 +69,14 @@ def as_frame(data: Data, name: str) -> Any:
     return table if isinstance(table := as_table(data, name), nw.DataFrame) else None
 
 
+def columns_of(data: Data, name: str) -> dict[Hashable, Data] | None:
+    """Each column by its name, if `data` is a table with names."""
+    if is_a(data, "anndata", "AnnData"):
+        data = data.to_df()
+    frame = as_frame(data, name)
+    return None if frame is None else {own.name: own.to_native() for own in frame.iter_columns()}
+
+
 def as_table(data: Data, name: str) -> Any:
     """A narwhals frame or series, or else None. This uses up a stream that runs only once."""
     import narwhals.stable.v2 as nw

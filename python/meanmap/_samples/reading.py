@@ -13,7 +13,7 @@ from .._native import core
 from .._runtime import Control
 from .._types import Array, Data, Floats, GapPolicy, NanPolicy
 from .columns import merges
-from .conversion import convert, from_columns  # noqa: F401
+from .conversion import convert
 from .gaps import label_gaps
 from .lazy import computed_together, require_fixed_order
 from .sample import EXACT_INTEGERS, Reads, Sample

@@ -11,7 +11,8 @@ import numpy as np
 from .. import _checks
 from .._regression.support import Support
 from .._runtime import Control, require_memory
-from .._samples import Sample, count_rows, match, read_query, read_some
+from .._samples import Sample, match, read_query, read_some
+from .._samples.reading import read_unchecked
 from .._types import Array, Data
 from .beliefs import Beliefs
 from .contrast import Contrast
@@ -135,7 +136,7 @@ class Field:
         if _checks.number(tol, "tol") < 0:
             raise ValueError(f"tol must not be negative, not {tol}")
         sweeps = Sweeps(_checks.count(iterations, "iterations", least=0), damping, tol)
-        nodes = count_rows(observed, "observed")
+        nodes = len(observed := read_unchecked(observed, "observed"))
         present = ~read_mask(missing, nodes, "missing", False)
         rows = read_some(observed, "observed", present, "missing")
         if self._predicted:

@@ -11,6 +11,8 @@ import numpy as np
 from scipy.sparse import csgraph, csr_array
 
 from .. import _checks
+from .._samples.containers import filled, unwrap
+from .._samples.lazy import require_fixed_order
 from .._types import Array, Data, Integers
 
 Edge: TypeAlias = tuple[Hashable, Hashable]
@@ -158,7 +160,7 @@ class Graph:
 
 def read_nodes(data: Data, nodes: int, name: str) -> Integers:
     """Whole numbers below `nodes`, in any shape."""
-    array = np.asarray(data)
+    array = _as_array(data, name)
     if array.size and (array.dtype.kind not in "iuf" or np.any(array != np.floor(array))):
         raise TypeError(f"{name} must hold the nodes' numbers, as whole numbers")
     if array.size and (array.min() < 0 or array.max() >= nodes):
@@ -173,13 +175,20 @@ def read_nodes(data: Data, nodes: int, name: str) -> Integers:
 def read_mask(data: Data, nodes: int, name: str, default: bool) -> Array:
     if data is None:
         return np.full(nodes, default)
-    mask = np.asarray(data)
+    require_fixed_order(data, name)
+    mask = _as_array(data, name)
     if mask.shape != (nodes,) or not np.isin(mask, (0, 1)).all():
         raise ValueError(
             f"{name} must be a mask, with True or False for each of the {nodes} nodes, but holds "
             f"{mask.dtype} in shape {mask.shape}"
         )
     return mask.astype(bool)
+
+
+def _as_array(data: Data, name: str) -> Array:
+    """What is masked becomes NaN, which is neither a node nor a truth value."""
+    held = unwrap(data, name)
+    return filled(held) if isinstance(held, np.ndarray) else np.asarray(held)
 
 
 def _read_edges(data: Data, nodes: int, kind: Hashable) -> Integers:

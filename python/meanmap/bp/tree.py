@@ -13,6 +13,7 @@ from .._notes import warn
 from .._regression.support import Support
 from .._runtime import Control, require_memory
 from .._samples import Sample, read_query, require_equal_rows
+from .._samples.containers import columns_of
 from .._types import Array, Data, Floats
 from .beliefs import Beliefs
 from .graphs import Edge, require_variable, root
@@ -180,8 +181,8 @@ def by_variable(data: Any, name: str) -> dict[Any, Data]:
     """A mapping as it is, or a data frame column by column."""
     if isinstance(data, Mapping):
         return dict(data)
-    if hasattr(data, "columns"):
-        return {column: data[column] for column in data.columns}
+    if (columns := columns_of(data, name)) is not None:
+        return columns
     raise TypeError(f"{name} must map each variable to its rows, not be a {type(data).__name__}")
 
 

@@ -52,7 +52,7 @@ class DefaultTest(HsicTest):
         pairs = len(verdict.evidence) - len(statistics.columns)
         of_kernels, of_columns = np.split(verdict.evidence, [pairs])
         result = super().explain(study, statistics, verdict._replace(evidence=of_kernels))
-        order = np.argsort(-of_columns)
+        order = np.argsort(-of_columns, stable=True)
         if (chosen := simplest(of_columns[order], verdict)) is None:
             text = "Kernels on the whole of x and of y see the dependence best."
             return replace(result, finding=Finding("kernel", (), text))

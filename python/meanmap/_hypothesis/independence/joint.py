@@ -17,6 +17,7 @@ from ..._native import core
 from ..._notes import note
 from ..._printing import View, brief
 from ..._runtime import Control, draw_seed, require_memory
+from ..._samples.containers import columns_of
 from ..._samples.kinds import ColumnKinds
 from ..._types import Data, GapPolicy, Integers, Seed
 from ..designs import Shuffles, run_starts
@@ -94,14 +95,7 @@ def joint_independence_test(
         nan_policy=nan_policy,
         progress=progress,
     )
-    if hasattr(type(variables), "columns"):
-        import narwhals.stable.v2 as nw
-
-        frame: Any = variables
-        if isinstance(table := nw.from_native(frame), nw.LazyFrame):
-            raise TypeError("variables is a lazy frame: collect it first")
-        variables = {column.name: column.to_native() for column in table.iter_columns()}
-    named = by_label(variables, "variables")
+    named = by_label(columns_of(variables, "variables") or variables, "variables")
     return run(JointTest(tuple(named)), options, *named.values())
 
 

@@ -164,7 +164,7 @@ class KSampleTest(Test[KSampleResult]):
             estimator = "variance of the mean embeddings"
         elif study.by_moments:
             overall = Resampled.of_pvalue(pairs.adjusted_pvalues.min())
-            estimator = "−log of the least adjusted p-value"
+            estimator = "-log of the least adjusted p-value"
         else:
             largest = each.ranks_and_scores()[1].max(axis=0, keepdims=True)
             overall, exact = Resampled(largest, np.array([1e-9]), False), False

@@ -15,7 +15,9 @@ from ..._regression.support import Support
 from ..._regression.tuning import Ridge, check_ridge
 from ..._regression.variable import Variable
 from ..._runtime import Control
-from ..._samples import Sample, count_rows, read_labels, read_some, require_rows
+from ..._samples import Sample, read_labels, read_some, require_rows
+from ..._samples.lazy import computed_together
+from ..._samples.reading import read_unchecked
 from ..._types import Data, Seed
 from ..field import Field
 from ..graphs import ONLY_KIND, Graph, read_mask
@@ -132,7 +134,8 @@ def learn_field(
     alphas = _exponents(message_exponent, "message_exponent", MESSAGE_EXPONENTS)
     taus = _exponents(leaf_exponent, "leaf_exponent", LEAF_EXPONENTS)
     iterations = _checks.count(iterations, "iterations")
-    nodes = count_rows(hidden, "hidden")
+    hidden, observed = computed_together({"hidden": hidden, "observed": observed}).values()
+    nodes = len(hidden := read_unchecked(hidden, "hidden"))
     known = read_mask(labelled, nodes, "labelled", True)
     present = ~read_mask(missing, nodes, "missing", False)
     samples = [

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._samples import Sample, match, pool, require_rows
+from ..._samples.lazy import computed_together
 from ..._samples.reading import read_unchecked, rows_to_omit
 from ..._types import Array, Data, GapPolicy, Integers
 from ..graphs import Edge, read_forest
@@ -68,9 +69,8 @@ def _read_paired(
     samples: dict[Any, Data], where: str, purpose: str, policy: GapPolicy
 ) -> tuple[dict[Hashable, Sample], dict[Hashable, Array]]:
     """A row of a variable is missing if any of its columns is."""
-    rows = {
-        name: read_unchecked(data, f"variable {name!r}{where}") for name, data in samples.items()
-    }
+    given = computed_together({f"variable {name!r}{where}": own for name, own in samples.items()})
+    rows = dict(zip(samples, map(read_unchecked, given.values(), given), strict=True))
     require_paired(rows, purpose)
     present = {name: np.ones(len(sample), bool) for name, sample in rows.items()}
     for name, sample in rows.items():

@@ -138,7 +138,8 @@ def _alike(
     distances = np.sum(
         product(means - means[seed], whitening(np.arange(len(edges)) == seed)) ** 2, axis=1
     )
-    members = np.isin(np.arange(len(edges)), np.argsort(distances)[1 : FEWEST_EDGES + 1])
+    nearest = np.argsort(distances, stable=True)[1 : FEWEST_EDGES + 1]
+    members = np.isin(np.arange(len(edges)), nearest)
     for _ in range(4):
         scores = product(means - means[members].mean(axis=0), matrix := whitening(members))
         members = np.asarray(np.sum(scores**2, axis=1) < chdtri(scores.shape[1], _FALSE_ALARMS))
