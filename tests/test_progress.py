@@ -51,9 +51,12 @@ REPEATED = {
 def reports(monkeypatch):
     """What each bar was told, by its label."""
     told = {}
-    monkeypatch.setattr(
-        _runtime._Bar, "show", lambda bar, done: told.setdefault(bar._label, []).append(done)
-    )
+
+    def show(bar, done):
+        bar.done = done
+        told.setdefault(bar._label, []).append(done)
+
+    monkeypatch.setattr(_runtime._Bar, "show", show)
     return told
 
 
@@ -114,3 +117,23 @@ def test_batches_of_permutations_against_the_features(rng):
     found = core.hsic_permutations(specs[:1], specs[1:], tables, *draws, False, _runtime.Control())
     expected = core.hsic_feature_permutations(x, [2], y, [2], *draws, _runtime.Control())
     assert_allclose(found[0], expected[0], atol=1e-12)
+
+
+def test_steps_with_no_bar_of_their_own_redraw_that_of_the_call(reports):
+    with _runtime.Control("outer", True) as control:
+        control.poll(0.25)
+        _runtime.Control().poll(0.9)
+    _runtime.Control().poll(0.9)
+    assert reports == {"outer": [0.25] * 3}
+
+
+def test_the_bar_is_drawn_while_texts_are_counted(reports, monkeypatch):
+    count, drawn = core.count_substrings, []
+
+    def watched(*arguments):
+        drawn.append(list(reports))
+        return count(*arguments)
+
+    monkeypatch.setattr(core, "count_substrings", watched)
+    mm.gram(["abc", "abd"], kernel=mm.Spectrum(2))
+    assert drawn[0] == ["gram"]

@@ -289,7 +289,7 @@ def test_a_cap_on_memory():
         mm.gram(["ab"], kernel=mm.Spectrum(2))
         value = mm.mmd2(x, x + 1)
         used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_AS, (used + 250 * 10**6, resource.RLIM_INFINITY))
+        resource.setrlimit(resource.RLIMIT_AS, (used + 220 * 10**6, resource.RLIM_INFINITY))
         for sample, kernel in [(x, mm.Gaussian()), (texts, mm.Spectrum(2))]:
             try:
                 mm.gram(sample, kernel=kernel)

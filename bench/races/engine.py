@@ -11,10 +11,9 @@ from scipy import stats
 from sklearn.metrics.pairwise import rbf_kernel
 
 import meanmap as mm
-from tests.helpers.long_calls import LONG_CALLS
 
 from ..suite.common import normal
-from ..timing import Row, equal, memory, race, seconds
+from ..timing import equal, memory, race
 from . import peers
 
 SHAPES = (10_000, 10), (10_000, 100), (4000, 768)
@@ -117,27 +116,6 @@ def race_import():
         {"`import numpy`": start("numpy")},
         calls=3,
     )
-
-
-def race_interrupts():
-    program = """
-import signal, threading, time, numpy as np, meanmap as mm
-x = np.random.default_rng(0).normal(size=(10**6, 8))
-start = time.perf_counter()
-threading.Timer(1, signal.raise_signal, [signal.SIGINT]).start()
-signal.signal(signal.SIGINT, signal.default_int_handler)
-try:
-    while True:
-        {}
-except KeyboardInterrupt:
-    print(time.perf_counter() - start - 1)
-"""
-    delays = [
-        float(subprocess.check_output([sys.executable, "-c", program.format(call)]))
-        for call in LONG_CALLS
-    ]
-    for name, delay in (("median", np.median(delays)), ("longest", max(delays))):
-        yield Row(f"Ctrl-C in {len(delays)} long calls: the {name} delay", seconds(delay))
 
 
 def race_memory():

@@ -23,7 +23,7 @@ CHUNK_VALUES = 2**22
 _threads = ContextVar("meanmap_threads", default=0)
 
 _MOST_THREADS = 4096  # OpenMP ends the process if it cannot start a thread
-_QUIET_SECONDS = 2.0
+_QUIET_SECONDS = 1.0
 
 
 @contextmanager
@@ -84,8 +84,10 @@ class _Bar:
         self._progress = progress
         self._start = time.monotonic()
         self._drawn: Any = None
+        self.done = 0.0
 
     def show(self, done: float) -> None:
+        self.done = done
         if self._drawn is None and self._wanted():
             from tqdm.auto import tqdm
 
@@ -100,6 +102,7 @@ class _Bar:
     def close(self) -> None:
         if self._drawn is not None:
             self._drawn.close()
+        self._drawn, self._progress = None, False
 
     def _wanted(self) -> bool:
         if self._progress is not None:
@@ -109,19 +112,26 @@ class _Bar:
         )
 
 
-_NO_BAR = _Bar("", False)
+_current_bar: ContextVar[_Bar | None] = ContextVar("meanmap_bar", default=None)
 
 
 class Control:
-    """What the core consults during a call: the threads to use, and where to report progress."""
+    """What the core consults during a call: the threads to use, and where to report progress.
+
+    One with no bar of its own keeps that of the call around it drawn, without advancing it.
+    """
 
     def __init__(self, label: str = "", progress: bool | None = False) -> None:
         self.threads = _threads.get()
-        self._bar = _NO_BAR if progress is False else _Bar(label, progress)
+        self._bar = None if progress is False else _Bar(label, progress)
         self._from, self._share = 0.0, 1.0
+        _redraw()  # the core never polls in a short step, of which there may be thousands
 
     def poll(self, done: float) -> None:
-        self._bar.show(self._from + done * self._share)
+        if self._bar is None:
+            _redraw()
+        else:
+            self._bar.show(self._from + done * self._share)
 
     def part(self, before: float, share: float, whole: float) -> Control:
         """A control for a step that fills `share` of this bar from `before`, out of `whole`."""
@@ -137,10 +147,19 @@ class Control:
         return ((item, self.part(done, 1, len(items))) for done, item in enumerate(items))
 
     def __enter__(self) -> Self:
+        self._outer = _current_bar.get()
+        _current_bar.set(self._bar or self._outer)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._bar.close()
+        _current_bar.set(self._outer)
+        if self._bar is not None:
+            self._bar.close()
+
+
+def _redraw() -> None:
+    if (bar := _current_bar.get()) is not None:
+        bar.show(bar.done)
 
 
 def draw_seed(rng: Seed) -> int:

@@ -30,5 +30,11 @@ LONG_CALLS = [
     "mm.reference(x[:1000]).track(x, period=200)",
     "mm.hsic_test(x, x, strata=np.arange(10**6) // 4)",
     "mm.hsic_test(x[:200], x[:200], kernel=mm.Gaussian(), n_resamples=200_000)",
+    "mm.mmd_test(x[:20].repeat(18_750, 1), x[20:40].repeat(18_750, 1))",
+    "mm.mmd_test(x, x + 1, strata=[np.arange(10**6)] * 2)",
+    "mm.mmd_test(x[:, 0], x[:, 1], given=(x[:, 2], x[:, 3]))",
+    "mm.mmd_screen(x[:500_000].reshape(20, -1), x[500_000:].reshape(20, -1))",
+    "mm.relative_mmd_test(x, x + 1, x - 1)",
+    "mm.bp.learn_tree({0: x[:, 0], 1: x[:, 0] + x[:, 1]}, [(0, 1)])",
     "mm.gram(['a' * 10**7 + 'b', 'ab' * 10**6], kernel=mm.Spectrum(1000))",
 ]

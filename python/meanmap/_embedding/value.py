@@ -86,8 +86,8 @@ class Embedding:
         return self if kernel == self.kernel else Embedding(self._sample, self.weights, kernel)
 
     def _sum_at(self, z: Sample, progress: bool | None = None) -> Floats:
-        matrix = GramMatrix(self.kernel, self._sample, z, double=True)
         with Control("embedding", progress) as control:
+            matrix = GramMatrix(self.kernel, self._sample, z, double=True)
             values = matrix.multiply(self.weights[:, None], control, transpose=True)[:, 0]
         _checks.no_overflow(values, self.kernel)
         return values

@@ -37,7 +37,7 @@ def gram(
     nan_policy : {"raise", "omit"}
         Whether a row with a missing value is an error or is dropped.
     progress : bool, optional
-        Whether to show a bar. By default one appears after two seconds, if someone is watching.
+        Whether to show a bar. By default one appears after a second, if someone is watching.
 
     Returns
     -------
@@ -55,8 +55,8 @@ def gram(
         out = np.empty((len(a[0]), len(b[0])), x.dtype)
         core.gram(spec, a, None if y is None else b, out, SERIAL)
         return out
-    matrix = GramMatrix(*_read(x, y, kernel, nan_policy))
     with Control("gram", progress) as control:
+        matrix = GramMatrix(*_read(x, y, kernel, nan_policy))
         return matrix.store(control)
 
 

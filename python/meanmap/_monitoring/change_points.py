@@ -127,7 +127,7 @@ def change_points(
         Whether a missing value is a value, drops its row, or is an error.
     rng : int or numpy.random.Generator, optional
     progress : bool, optional
-        Whether to show a bar. By default one appears after two seconds, if someone is watching.
+        Whether to show a bar. By default one appears after a second, if someone is watching.
 
     Returns
     -------

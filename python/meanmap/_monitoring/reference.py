@@ -73,7 +73,7 @@ def reference(
         On d columns, kept gaps add Σⱼ (the change in column j's share of gaps)² / d to the MMD².
     rng : int or numpy.random.Generator, optional
     progress : bool, optional
-        Whether to show a bar. By default one appears after two seconds, if someone is watching.
+        Whether to show a bar. By default one appears after a second, if someone is watching.
 
     Returns
     -------

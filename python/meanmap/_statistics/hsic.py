@@ -56,9 +56,9 @@ def hsic(
     >>> round(mm.hsic([1, 2, 3, 4], [2, 4, 6, 8], kernel=mm.Linear(), estimator="biased"), 9)
     6.25
     """
-    kernel_x, a, kernel_y, b, name = plan_hsic(x, y, kernel, kernel_y, estimator, nan_policy)
-    kernel_x, kernel_y = kernel_x._centred([a]), kernel_y._centred([b])
     with Control("hsic", progress) as control:
+        kernel_x, a, kernel_y, b, name = plan_hsic(x, y, kernel, kernel_y, estimator, nan_policy)
+        kernel_x, kernel_y = kernel_x._centred([a]), kernel_y._centred([b])
         value: float = getattr(moments(kernel_x, a, kernel_y, b, control), name)
     return within_range(value, name, (kernel_x, a), (kernel_y, b))
 

@@ -63,7 +63,7 @@ def mmd2(
         Whether a row with a missing value is an error or is dropped. With ``"paired"`` and
         ``"linear"`` its partner goes too.
     progress : bool, optional
-        Whether to show a bar. By default one appears after two seconds, if someone is watching.
+        Whether to show a bar. By default one appears after a second, if someone is watching.
 
     Returns
     -------
@@ -79,8 +79,8 @@ def mmd2(
         spec, a, b, single = small
         if math.isfinite(value := core.mmd2(spec, a, b, 0, None, None, 1, single, SERIAL)):
             return value
-    plan = plan_mmd2(x, y, kernel, estimator, weights, block_size, nan_policy)
     with Control("mmd2", progress) as control:
+        plan = plan_mmd2(x, y, kernel, estimator, weights, block_size, nan_policy)
         host = host_of(plan.samples)
         if isinstance(host, Cluster):
             return plan.checked(sum_shares(host, plan, control))
@@ -153,8 +153,8 @@ def mmd2_estimate(
     require_rows((a, b), 4, "a standard error")
     kernel = kernel._resolve_on((a, b))
     warn_of_distances(kernel, (a, b))
-    (spec,), (first, second), single = encode([kernel], a, b)
     with Control("mmd2_estimate", progress) as control:
+        (spec,), (first, second), single = encode([kernel], a, b)
         value, standard_error = core.mmd2_estimate(spec, first, second, single, control)
     _checks.no_overflow(value + standard_error, kernel)
     return Estimate(value, standard_error, kernel, (len(a), len(b)))

@@ -61,8 +61,9 @@ def given_context(x: Data, y: Data, options: Options) -> TwoSampleResult:
         raise ValueError("given cannot be combined with method, strata or block_length")
     rng = np.random.default_rng(options.rng)
     with collect_notes() as notes:
-        samples, contexts = _read(x, y, options)
-        shared = _overlap(samples, contexts, rng)
+        with Control("overlap of contexts", options.progress) as control:
+            samples, contexts = _read(x, y, options)
+            shared = _overlap(samples, contexts, rng, control)
         groups = None
         if options.groups is not None:
             codes, _ = read_labels(_checks.pair(options.groups, "groups"), samples, "groups")
@@ -94,7 +95,10 @@ def _read(x: Data, y: Data, options: Options) -> tuple[list[Sample], list[Sample
 
 
 def _overlap(
-    samples: Sequence[Sample], contexts: Sequence[Sample], rng: np.random.Generator
+    samples: Sequence[Sample],
+    contexts: Sequence[Sample],
+    rng: np.random.Generator,
+    control: Control,
 ) -> Array:
     """For each pooled row, whether its context is one that the other side has too."""
     z, m = with_flags(replace(pool(contexts), origin=None), None), len(contexts[0])
@@ -106,12 +110,14 @@ def _overlap(
     # In `feature_neighbours`' terms: a bandwidth from the nearest, unless texts add to the kernel.
     far = np.inf if table.positions("text") else 1 - 2 * math.exp(-0.5)
     shared = []
-    for side, others, own, other in zip(sides, sides[::-1], anchors, anchors[::-1], strict=True):
+    for i, step in control.each((0, 1)):
+        side, others, own, other = sides[i], sides[1 - i], anchors[i], anchors[1 - i]
         # By chance, so many of a row's nearest neighbours are hardly ever all of its own side.
         share = len(own) / (len(own) + _LEAST_RATIO * len(other))
         run_length = math.ceil(math.log(_FALSE_ALARMS / len(z)) / math.log(share))
-        reach = _distances(kernel, side, own, min(run_length + 1, len(own))).clip(max=far)
-        near = _distances(kernel, side, other, 1) <= reach + 1e-12
+        rank = min(run_length + 1, len(own))
+        reach = _distances(kernel, side, own, rank, step.part(0, 3, 4)).clip(max=far)
+        near = _distances(kernel, side, other, 1, step.part(3, 1, 4)) <= reach + 1e-12
         known = [
             np.isin(side.values[:, j], others.values[:, j]) for j in table.positions("category")
         ]
@@ -130,13 +136,16 @@ def _overlap(
     return np.concatenate(shared)
 
 
-def _distances(kernel: Kernel, rows: Sample, anchors: Sample, rank: int) -> Floats:
+def _distances(
+    kernel: Kernel, rows: Sample, anchors: Sample, rank: int, control: Control
+) -> Floats:
     """From each row to the anchor that is `rank`-th nearest, in feature space."""
     found = []
     for some in rows.chunks(CHUNK_VALUES // rank):
+        step = control.part(some[0], len(some), len(rows))
         (spec,), (queries, table), _ = encode([kernel], rows.take(some), anchors)
         numbers, distances = np.empty((len(some), rank), np.int64), np.empty((len(some), rank))
-        core.feature_neighbours(spec, queries, table, rank, numbers, distances, Control())
+        core.feature_neighbours(spec, queries, table, rank, numbers, distances, step)
         found.append(distances.max(axis=1))
     return np.concatenate(found)
 

@@ -87,7 +87,7 @@ def mmd_test(
         Whether a missing value is an error, drops its row, or is a value to be tested. A kept gap
         among labels is a label. Among numbers it is flagged in a new column, ``<name> (missing)``.
     progress : bool, optional
-        Whether to show a bar. By default one appears after two seconds, if someone is watching.
+        Whether to show a bar. By default one appears after a second, if someone is watching.
 
     Returns
     -------

@@ -153,16 +153,16 @@ def learn_field(
 
     rng = np.random.default_rng(rng)
     own_kernel, seen_kernel = _kernels(kernels)
-    own = Variable.of(samples[0], own_kernel, "the kernel of hidden", rng)
-    if leaf == "prediction":
-        samples[1] = read_predictions(samples[1], own.rows, own.kernel)
-    seen = Variable.of(samples[1], seen_kernel, "the kernel of observed", rng)
-    _warn_of_absent_classes(hidden, own.rows)
-    split = Split.of(graph, known, samples, labels, rng)
-    training = Training(split, own, seen, present, arrows, ridges, rng)
-    unlabelled = self_training and split.scarce and messages == "cells" and alphas != [0]
-    tuned = len(alphas) * len(taus) > 1
     with Control("learn_field", progress) as control:
+        own = Variable.of(samples[0], own_kernel, "the kernel of hidden", rng)
+        if leaf == "prediction":
+            samples[1] = read_predictions(samples[1], own.rows, own.kernel)
+        seen = Variable.of(samples[1], seen_kernel, "the kernel of observed", rng)
+        _warn_of_absent_classes(hidden, own.rows)
+        split = Split.of(graph, known, samples, labels, rng)
+        training = Training(split, own, seen, present, arrows, ridges, rng)
+        unlabelled = self_training and split.scarce and messages == "cells" and alphas != [0]
+        tuned = len(alphas) * len(taus) > 1
         fitted = {kind: training.edge(kind, unlabelled or alphas == [0]) for kind in graph.edges}
         control.poll(0.1)
         leaves = Leaves(training, leaf)
@@ -171,7 +171,10 @@ def learn_field(
             if messages == "cells"
             else training.pivots(states, {k: fit[1] for k, fit in fitted.items()}, leaves.settings)
         )
-        tallies = {kind: Tally(*fit, (space, space)) for kind, fit in fitted.items()}
+        tallies = {
+            kind: Tally(*fit, (space, space), step)
+            for (kind, fit), step in control.part(1, 1, 10).each(fitted.items())
+        }
         search = Search(training, space, tallies, leaves, (alphas, taus), iterations)
         control.poll(0.3)
         if tuned or unlabelled or search.has_rivals:

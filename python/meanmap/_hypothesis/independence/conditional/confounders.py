@@ -139,7 +139,9 @@ class Conditioning:
             for j, k in enumerate(table.kinds)
         ]
         table = replace(table, kinds=kinds)
-        columns = _Columns(self.z, table.positions(*NUMERIC), table.positions("category"))
+        columns = _Columns(
+            self.z, table.positions(*NUMERIC), table.positions("category"), Control()
+        )
         texts = [column_kernel(table, j).on(j) for j in table.positions("text")]
         labels = [(_LABEL_WEIGHT * Delta().on(j), self.z) for j in columns.labels]
         views = [*labels, *((text, self.z) for text in texts), *columns.lines()]
@@ -176,15 +178,15 @@ def _is_short(column: Column) -> bool:
 class _Columns:
     """The numbers and labels of z, and the default kernels on them."""
 
-    def __init__(self, z: Sample, numbers: list[int], labels: list[int]) -> None:
+    def __init__(self, z: Sample, numbers: list[int], labels: list[int], control: Control) -> None:
         self._z, self._numbers, self.labels = z, numbers, labels
-        self._raw = [transforms.raw(z.dense_column(j)) for j in numbers]
-        self._smooth = list(map(transforms.warped, self._raw))
+        self._raw = [transforms.raw(z.dense_column(j)) for j, _ in control.each(numbers)]
+        self._smooth = [transforms.warped(raw) for raw, _ in control.each(self._raw)]
         self._changed = [
             raw for raw, new in zip(self._raw, self._smooth, strict=True) if (raw != new).any()
         ]
         few = len(numbers) <= _MOST_SCORED
-        self._scores = list(map(transforms.normal_scores, self._raw if few else []))
+        self._scores = [transforms.normal_scores(raw) for raw, _ in control.each(self._raw) if few]
         self.smooth = self._with_numbers(self._smooth)
         #: The root mean square distance from the centre.
         self.reach = math.sqrt(len(numbers) or 1)
