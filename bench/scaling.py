@@ -1,6 +1,6 @@
 """Hot loops beside the CPU's peak, serial shares, and growth with size. For Linux, x86-64 and GCC.
 
-Usage: python -m bench.scaling [peak] [cores] [growth]
+Usage: python -m bench.scaling [peak] [cores] [growth] [tenfold]
 """
 
 import ctypes
@@ -21,7 +21,7 @@ from meanmap._native import core
 from .experiments.common import markdown, publish
 from .suite.common import normal
 from .suite.messages import learnt_field, noisy_waves
-from .timing import best_times
+from .timing import best_times, seconds
 
 PROBES = Path(__file__).parents[1] / "build" / "probes.so"
 
@@ -71,6 +71,54 @@ CALLS = {
     "`conditional_embedding`, rank 300": (on_rows(conditional, rank=300), 500_000, 1, 1),
     "`bag_gram`": (on_rows(bags), 60_000, 2, 2),
     "`Field.infer`": (sweeps, 100_000, 1, 1),
+}
+
+
+def by_default(call, d=10):
+    return lambda n: partial(call, *normal(n, d)[:2])
+
+
+def _track(x, y):
+    return mm.reference(x[:5000], rng=0).track(y, period=1000).to_dict()
+
+
+def _monitor(x, y):
+    return mm.reference(x[:5000], rng=0).monitor().update(y)
+
+
+#: Calls with no options, whose growth alone is measured.
+DEFAULTS = {
+    "`hsic_test(given=)`": (
+        by_default(lambda x, y: mm.hsic_test(x[:, 0], x[:, 1], given=y[:, :2], rng=0)),
+        200_000,
+    ),
+    "`mmd_test(given=)`": (
+        by_default(lambda x, y: mm.mmd_test(x[:, 0], y[:, 0], given=(x[:, 1], y[:, 1]), rng=0)),
+        100_000,
+    ),
+    "`mmd_screen` by moments": (by_default(partial(mm.mmd_screen, method="moments")), 500_000),
+    "`ksample_test`, ten samples": (
+        by_default(lambda x, _: mm.ksample_test(np.split(x, 10), rng=0)),
+        500_000,
+    ),
+    "`relative_mmd_test`": (
+        by_default(lambda x, y: mm.relative_mmd_test(x, y, y + 0.1, rng=0)),
+        500_000,
+    ),
+    "`joint_independence_test`": (
+        by_default(lambda x, _: mm.joint_independence_test(list(x.T), rng=0), 3),
+        50_000,
+    ),
+    "`ksd_test`": (by_default(lambda x, _: mm.ksd_test(x, score=-x, rng=0)), 500_000),
+    "`thin`, to 1,000 rows": (by_default(lambda x, _: mm.thin(x, 1000, rng=0)), 2_000_000),
+    "`conditional_embedding`": (
+        by_default(lambda x, y: mm.conditional_embedding(x, x[:, 0] ** 2 + y[:, 0], rng=0)),
+        500_000,
+    ),
+    "`reference`": (by_default(lambda x, _: mm.reference(x, rng=0)), 5_000_000),
+    "`track`, by 1,000 rows": (by_default(_track), 100_000),
+    "`Monitor.update`": (by_default(_monitor), 5_000_000),
+    "`change_points`": (by_default(lambda x, _: mm.change_points(x, rng=0)), 5_000_000),
 }
 
 
@@ -127,28 +175,42 @@ def cores():
     return markdown(["Call", "Rows", "Serial share", "Speed-up on 64 cores, calculated"], rows)
 
 
-def growth():
-    def cost(call):
+def costs(prepare, n):
+    """The seconds and the peak bytes of arrays, at n rows and at a tenth of them."""
+    prepare(n // 20)()  # imports
+    found = []
+    for call in map(prepare, (n, n // 10)):
         tracemalloc.start()
         call()
         size = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         start = time.perf_counter()
         call()
-        return np.array([time.perf_counter() - start, size])
+        found.append((time.perf_counter() - start, size))
+    return found
 
+
+def tenfold():
+    rows = []
+    for name, (prepare, n) in DEFAULTS.items():
+        cells = [f"{seconds(taken)}, {size / 1e6:.0f} MB" for taken, size in costs(prepare, n)]
+        rows.append([name, f"{n // 10:,}", *cells[::-1]])
+    return markdown(
+        ["Call, with no options", "Rows", "Time, arrays", "At ten times the rows"], rows
+    )
+
+
+def growth():
     rows = []
     for name, (prepare, n, *powers) in CALLS.items():
-        prepare(n // 20)()  # imports
-        small = cost(prepare(n // 10))
-        pairs = zip(cost(prepare(n)) / small, powers, strict=True)
+        pairs = zip(np.divide(*costs(prepare, n)), powers, strict=True)
         rows.append([name, f"{n // 10:,}", *(f"{got:,.0f}× ({10**p:,}×)" for got, p in pairs)])
     return markdown(["Call", "From rows", "Time (its bound)", "Arrays (their bound)"], rows)
 
 
 if __name__ == "__main__":
     compile_probes()
-    for measure in (peak, cores, growth):
+    for measure in (peak, cores, growth, tenfold):
         if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
             publish(measure.__name__, table := measure())
             print(table, end="\n\n", flush=True)

@@ -58,6 +58,7 @@ def make_values():
         "transfer_regressor": learn.MarginalTransferRegressor(domain=0, **few).fit(domains, y),
         "mean_matching": learn.KernelMeanMatching(target, estimator=Ridge(), **few).fit(x, y),
         "target_shift": learn.TargetShiftClassifier(target, **few).fit(x, y > 0),
+        "conditional_regressor": learn.ConditionalRegressor(random_state=0).fit(x, y),
         "cause_effect": learn.CauseEffectClassifier(
             n_pairs=6, n_estimators=2, random_state=0
         ).fit(),
@@ -89,6 +90,7 @@ QUESTIONS = saved.QUESTIONS | {
     "transfer_regressor": lambda model: model.predict(DOMAINS),
     "mean_matching": lambda model: [model.weights_, model.predict(ROWS)],
     "target_shift": lambda model: [model.shares_, model.predict_proba(ROWS)],
+    "conditional_regressor": lambda model: [model.predict(ROWS), model.feature_importances_],
     "cause_effect": lambda model: model.decision_function([np.tile(ROWS, (9, 1)).cumsum(axis=0)]),
 }
 

@@ -27,3 +27,4 @@ def test_git_url(tmp_path):
     commit = run("git", "rev-parse", "HEAD", cwd=ROOT).strip()
     installed = Environment(tmp_path, *SETTINGS, f"git+{ROOT.as_uri()}@{commit}")
     assert installed.test_real_data() == "baseline"
+    assert "The samples differ" in installed.run_tutorial()

@@ -30,6 +30,10 @@ def test_real_data(installed):
     assert installed.test_real_data() == cpu.instruction_sets()[0]
 
 
+def test_tutorial(installed):
+    assert "The samples differ" in installed.run_tutorial()
+
+
 def test_cython_on_every_instruction_set(installed):
     for source in ("wrappers.pyx", "cython_calls.py", ROOT / "examples/cython/windows.pyx"):
         shutil.copy(HERE / source, installed.folder)

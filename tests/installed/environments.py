@@ -1,6 +1,7 @@
 """Clean environments outside the checkout, and programs run in them."""
 
 import os
+import re
 import subprocess
 import sys
 import venv
@@ -38,6 +39,13 @@ class Environment:
         """The instruction set that ran the test."""
         program = [self.python, "-I", HERE / "real_data.py", TUMOURS]
         return run(*emulator, *program, cwd=self.folder, PATH=os.defpath).strip()
+
+    def run_tutorial(self):
+        """What its blocks of code print."""
+        page = (ROOT / "docs/tutorial.md").read_text("utf-8")
+        blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+        ours = f"assert mm.__file__.startswith({str(self.folder)!r})"
+        return self.run_borrowing("\n".join([*blocks, ours]), MPLBACKEND="agg")
 
     def run_borrowing(self, code, **variables):
         """Run code that also finds the developer's packages, after the environment's own."""
