@@ -10,7 +10,7 @@ ROWS = [
         "`mmd_test(x, y)`: many kernels, and what differs",
         "2,000 × 10 a side",
         "`mmd_test`, no options, 2,000 a side, d = 10,",
-        {"alibi-detect": "alibi-detect's default"},
+        {"alibi-detect": "alibi-detect's one-kernel default"},
     ),
     (
         "`mmd_test(x, y, kernel=k)`",
@@ -37,7 +37,7 @@ ROWS = [
         {"SciPy": "SciPy's `mannwhitneyu`"},
     ),
     (
-        "`monitor.update(rows)`, for each row",
+        "`monitor.update(batch)`, for each of its rows",
         "20 columns, one thread",
         "a row of a monitor",
         {"alibi-detect": "alibi-detect"},

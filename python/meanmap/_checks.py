@@ -34,7 +34,7 @@ def level(value: object) -> float:
 
 
 def all_positive(values: Any, name: str) -> tuple[float, ...]:
-    array = np.asarray(values)
+    array = np.asarray(values.tolist() if hasattr(values, "detach") else values)  # as a tensor
     if array.ndim == 1 and array.dtype.kind in "fiu" and np.all((array > 0) & np.isfinite(array)):
         return tuple(array.astype(float).tolist())
     return tuple(positive(value, name) for value in values)

@@ -48,6 +48,7 @@ def test_a_refusal_names_the_option_that_makes_them_equal(sh, command, x, y, del
         (["yes", "no"], ["Y", "N"], "'no', 'yes' in x alone"),
         (["ZÃ¼rich", "Bern"], ["Zürich", "Bern"], "--encoding"),
         (["0.5", "0.25"], ["50", "25"], "about 100 times as large"),
+        (["0:00:20", "0:00:30"], ["0:20:00", "0:30:00"], "about 60 times as large"),
         (["2024-06-01 12:00"], ["2024-06-01 11:00Z"], "none in x"),
     ],
 )

@@ -339,3 +339,16 @@ class TestEmbeddings:
 def test_a_frame_of_floats_is_read_in_place(rng):
     frame = pd.DataFrame(rng.normal(size=(20, 2000)))
     assert np.shares_memory(read(frame, "x").values, frame.to_numpy())
+
+
+def test_labels_of_different_types_are_warned_of():
+    codes = pd.Series([10, 20, 9000] * 40, dtype="category")
+    days = pd.to_datetime(codes.astype(int), unit="D")
+    for x, y in [
+        (codes, codes.astype(str)),
+        (["a", "b"] * 20, [b"a", b"b"] * 20),
+        (days.astype("category"), days.dt.date.astype("category")),
+    ]:
+        with pytest.warns(UserWarning, match="never count as equal: give them one type"):
+            mm.mmd_test(x, y, rng=0)
+    assert mm.mmd_test(codes, codes.astype(float).astype("category"), rng=0).pvalue > 0.5

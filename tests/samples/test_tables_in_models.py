@@ -113,3 +113,25 @@ def test_results_print_in_the_code_page_of_windows(rng):
     assert "a <= " in str(drift.segments()[0])
     for result in (mm.mmd_test(x, y, rng=0), mm.ksample_test([x, y, x], rng=0), drift):
         assert str(result).encode("cp1252")
+
+
+def test_named_tuples_are_matched_by_name(rng):
+    x, batch = (linked(rng, rows) + np.array([0, 50, 100]) for rows in (600, 40))
+    rows = list(batch[["c", "a", "b"]].itertuples())
+    reference, model = mm.reference(x, rng=0), mm.conditional_embedding(x[["a", "b"]], x.c, rng=0)
+    assert reference.compare(rows).mmd2 == pytest.approx(reference.compare(batch).mmd2)
+    monitor = reference.monitor(rng=0)
+    assert not any(map(monitor.update, rows))
+    assert_allclose(model.mean(rows[0]), model.mean(batch[["a", "b"]][:1]))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_one_row_as_a_tensor_or_masked(rng, dtype):
+    x = linked(rng, 600).to_numpy()
+    row = torch.tensor([0.5, 1.0, 0.25], dtype=dtype, requires_grad=True)
+    monitor, model = mm.reference(x, rng=0).monitor(), mm.conditional_embedding(x, x[:, 0], rng=0)
+    monitor.update(row)
+    monitor.update(np.ma.array([0.5, 1.0, 0.25], mask=[0, 1, 0]))
+    assert monitor.rows == 2
+    assert_allclose(model.mean(row), model.mean([0.5, 1.0, 0.25]), rtol=1e-5)
+    assert mm.Gaussian(row) == mm.Gaussian([0.5, 1.0, 0.25])

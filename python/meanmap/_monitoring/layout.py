@@ -15,7 +15,7 @@ from .._samples.columns import from_labels
 from .._samples.containers import as_frame
 from .._samples.gaps import GAP, label_gaps
 from .._samples.lazy import is_dask
-from .._samples.matching import as_rows, with_components
+from .._samples.matching import as_rows, has_fields, with_components
 from .._samples.sample import expanded, without_spare_labels
 from .._types import Data, GapPolicy
 
@@ -66,6 +66,9 @@ class Layout:
         note(f"Columns that the reference lacks were left out: {extra!r:.200}.")
         return data.drop(columns=extra) if is_dask(data) else given.drop(extra).to_native()
 
+    def is_named(self, row: Data) -> bool:
+        return isinstance(row, Mapping) or has_fields(row, self.example.names)
+
     def as_rows(self, data: Data, name: str) -> Data:
         """One row may come without its outer brackets, and rows as mappings."""
         names = self.example.names
@@ -74,9 +77,9 @@ class Layout:
         if names and isinstance(data, Mapping):
             self._require(data := with_components(data, self.example), name)
             return as_rows({key: data[key] for key in names}, name, self.example)
-        if names and isinstance(data, (list, tuple)) and isinstance(data[0], Mapping):
+        if names and isinstance(data, (list, tuple)) and self.is_named(data[0]):
             return [self.as_rows(row, name)[0] for row in data]
-        if self.left_out and self.example.width > 1:
+        if self.left_out and self.example.width > 1 and not self.is_named(data):
             whole = np.empty((0, self.example.width + len(self.left_out)))
             data = as_rows(data, name, Sample(whole, name))
         return as_rows(data, name, self.example)

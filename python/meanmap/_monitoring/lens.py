@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -86,7 +86,7 @@ class Lens:
     def read(self, data: Data, name: str, time: str | None = None) -> Sample:
         """Those of an argument's columns that the reference had, and `time`."""
         data = self.layout.without_extras(data, name, time)
-        if isinstance(data[0] if isinstance(data, list) and data else data, Mapping):
+        if self.layout.is_named(data[0] if isinstance(data, list) and data else data):
             data = self.layout.as_rows(data, name)
         return read_rows(data, name, self.layout.nan_policy, self.reads_in, self.layout.example)
 

@@ -47,7 +47,8 @@ def novelties(lens: Lens, x: Summary, y: Summary) -> list[str]:
     notes = []
     for i, (j, title) in enumerate(zip(lens.cells.positions, lens.kinds, strict=False)):
         if (gaps := int(y.counts[i, MISSING])) and not x.counts[i, MISSING]:
-            notes.append(f"Column {title!r} has {gaps:,} gaps, and had none in the reference.")
+            counted = f"{gaps:,} gap{'s' * (gaps > 1)}"
+            notes.append(f"Column {title!r} has {counted}, and had none in the reference.")
         known, levels = x.rows.column(j).levels, y.rows.column(j).levels
         if i in lens.cells.labels and known is not None and levels is not None:
             if not x.whole and x.counts[i, OTHER]:  # it may have had labels that were not kept

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from datetime import date, time, timedelta
+from datetime import date, datetime, time, timedelta
+from numbers import Number
 from typing import Any, cast
 
 import numpy as np
 
+from .._notes import warn
 from .._types import Data, GapPolicy, Integers, NanPolicy
-from .gaps import adopt_kinds, gap_flags, with_flags_of
+from .containers import is_a
+from .gaps import GAP, adopt_kinds, gap_flags, with_flags_of
 from .reading import check_policy, read_companion, read_unchecked, read_whole, screened
 from .sample import Column, Reads, Sample, expanded, pool
 
@@ -72,6 +75,8 @@ def read_query(
 def as_rows(data: Data, name: str, model: Sample) -> Data:
     if _is_named_row(data, model):
         data = dict(data)
+    elif has_fields(data, model.names):
+        data = {name: getattr(data, str(name)) for name in model.names}
     if np.isscalar(data) or isinstance(data, (date, time, timedelta)):
         data = [data]
     elif isinstance(data, Mapping) and model.names:
@@ -81,8 +86,13 @@ def as_rows(data: Data, name: str, model: Sample) -> Data:
         values = [data[n] for n in model.names]
         data = list(zip(*values, strict=True)) if all(map(np.ndim, values)) else [values]
     elif _is_one_row(data, model):
-        data = [list(data)]
+        data = [data if np.ma.isMaskedArray(data) or is_a(data, "torch", "Tensor") else list(data)]
     return data
+
+
+def has_fields(row: Data, names: Sequence[Hashable]) -> bool:
+    """Whether it is a named tuple with all of these."""
+    return bool(names) and isinstance(row, tuple) and set(names) <= set(getattr(row, "_fields", ()))
 
 
 def with_components(row: Mapping[Any, Data], model: Sample) -> dict[Any, Data]:
@@ -194,11 +204,34 @@ def _merge(samples: Sequence[Sample], j: int) -> Column:
             f"{c.contents()} in {s.name}" for c, s in zip(columns, samples, strict=True)
         )
         raise TypeError(f"column {j if name is None else name!r} holds {found}")
+    _warn_of_label_types(samples, columns, j if name is None else name)
     levels = dict.fromkeys(
         level for column in columns if column.levels is not None for level in column.levels
     )
     declared = any(column.declared for column in columns)
     return Column("category", name, np.fromiter(levels, object, len(levels)), declared, title)
+
+
+def _warn_of_label_types(
+    samples: Sequence[Sample], columns: Sequence[Column], title: Hashable
+) -> None:
+    """Such as 1 against "1", or dates against timestamps, which are never equal."""
+    first, *others = map(_label_types, columns)
+    for sample, column, types in zip(samples[1:], columns[1:], others, strict=True):
+        if first and types and first.isdisjoint(types):
+            warn(
+                f"Column {title!r} holds {columns[0].contents()} in {samples[0].name} and "
+                f"{column.contents()} in {sample.name}, which never count as equal: give them one "
+                "type."
+            )
+            return
+
+
+def _label_types(column: Column) -> set[type]:
+    labels = () if column.levels is None else column.levels[:100]
+    types = {type(label) for label in labels if label != GAP}
+    families = (str, bytes, Number, datetime, date, object)
+    return {next(family for family in families if issubclass(own, family)) for own in types}
 
 
 def _recode(sample: Sample, columns: tuple[Column, ...]) -> Sample:

@@ -21,7 +21,8 @@ from .table import Guess
 _STUDIED_ROWS = 2000
 _STUDIED_VALUES = 2**22
 _CHANCE = 0.01  # that any label which both files could have is in one alone
-_FACTORS = np.array([1e2, 1e3, 1e6, 1e9])  # per cent, and the steps between units
+#: Per cent, or minutes for seconds; and the steps between other units.
+_FACTORS = {"number": (1e2, 1e3, 1e6, 1e9), "duration": (60, 1e3, 1e6, 1e9)}
 
 
 def require_same_kinds(first: Sample, second: Sample) -> None:
@@ -156,13 +157,17 @@ def doubts(first: Sample, second: Sample) -> list[str]:
 def _other_units(first: Sample, second: Sample) -> list[str]:
     sizes = [_log_size(_studied(sample)[:, : first.width]) for sample in (first, second)]
     ratios = sizes[1] - sizes[0]
-    near = np.abs(np.abs(ratios)[:, None] - np.log(_FACTORS)) < np.log(2)
-    found = [(j, k) for j, k in np.argwhere(near) if first.column(j).kind in ("number", "duration")]
+    found = [
+        (j, factor)
+        for j in np.flatnonzero(np.abs(ratios) > 1).tolist()
+        for factor in _FACTORS.get(first.column(j).kind, ())
+        if abs(abs(ratios[j]) - np.log(factor)) < np.log(2)
+    ]
     return [
-        f"Column {first.label(j)!r} is about {_FACTORS[k]:,.0f} times as large in "
+        f"Column {first.label(j)!r} is about {factor:,.0f} times as large in "
         f"{(second if ratios[j] > 0 else first).name}: if only its unit or its marks differ, "
-        "convert it, or see --decimal, --epoch and --duration."
-        for j, k in found[:3]
+        "convert it, or see --decimal, --epoch, --duration and --clock."
+        for j, factor in found[:3]
     ]
 
 
