@@ -3,6 +3,14 @@
 #include "casters.hpp"
 
 namespace meanmap::python {
+namespace {
+
+/// std::make_from_tuple cannot make an aggregate before Clang 16.
+template <typename Whole, typename Parts> Whole from_parts(const Parts& parts) {
+  return std::apply([](const auto&... part) { return Whole{part...}; }, parts);
+}
+
+} // namespace
 
 void bind_monitoring(py::module_& module) {
   using Values = Span<const double>;
@@ -19,16 +27,14 @@ void bind_monitoring(py::module_& module) {
       "score_rows",
       [](const ScoringParts& scoring, Index rows, Values similarities, Values values,
          Span<double> out, const Control& control) {
-        score_rows(std::make_from_tuple<Scoring>(scoring), rows, similarities, values, out,
-                   control);
+        score_rows(from_parts<Scoring>(scoring), rows, similarities, values, out, control);
       },
       WithoutGil());
   module.def(
       "watch",
       [](const ChartParts& charts, Values thresholds, Values scores, Span<double> means,
          const Control& control) {
-        const Signal signal =
-            watch(std::make_from_tuple<Charts>(charts), thresholds, scores, means, control);
+        const Signal signal = watch(from_parts<Charts>(charts), thresholds, scores, means, control);
         return std::pair(signal.row, signal.chart);
       },
       WithoutGil());
@@ -36,7 +42,7 @@ void bind_monitoring(py::module_& module) {
       "simulate_charts",
       [](const ChartParts& charts, Values scores, Index streams, Index ticks, Index rows_a_tick,
          std::uint64_t seed, const Control& control) {
-        return Array{simulate_charts(std::make_from_tuple<Charts>(charts), scores,
+        return Array{simulate_charts(from_parts<Charts>(charts), scores,
                                      {streams, ticks, rows_a_tick, seed}, control)};
       },
       WithoutGil());

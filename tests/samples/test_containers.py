@@ -289,7 +289,7 @@ class TestEmbeddings:
             pd.Series(ROWS.tolist()),
             pd.Series(list(map(tuple, ROWS))),
             pd.Series(list(ROWS)).to_numpy(),
-            pd.Series(list(torch.tensor(ROWS, requires_grad=True)), dtype=object),
+            pd.Series(np.fromiter(torch.tensor(ROWS, requires_grad=True), object)),
             pd.Series(ROWS.tolist(), dtype=pd.ArrowDtype(pa.list_(pa.float64()))),
             pl.Series(ROWS),
             pl.Series(ROWS.tolist()),

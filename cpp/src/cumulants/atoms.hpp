@@ -4,9 +4,18 @@
 #include "linalg/linalg.hpp"
 #include "runtime/support.hpp"
 
-#include <ranges>
-
 namespace meanmap {
+
+/// As std::views::iota, which Clang before 16 cannot compile with libstdc++.
+struct Iota {
+  Index first, last;
+
+  [[nodiscard]] Iota begin() const { return *this; }
+  [[nodiscard]] Index end() const { return last; }
+  Index operator*() const { return first; }
+  void operator++() { ++first; }
+  bool operator==(Index place) const { return first == place; }
+};
 
 struct Strata {
   std::span<const Index> of_row;
@@ -26,9 +35,7 @@ struct Atoms {
 
   [[nodiscard]] Index size() const { return std::ssize(counts); }
   [[nodiscard]] Index width() const { return features.view().cols; }
-  [[nodiscard]] auto in(Index stratum) const {
-    return std::views::iota(starts[stratum], starts[stratum + 1]);
-  }
+  [[nodiscard]] Iota in(Index stratum) const { return {starts[stratum], starts[stratum + 1]}; }
   [[nodiscard]] std::span<const double> operator[](Index atom) const {
     return {&features.view()(atom, 0), static_cast<std::size_t>(width())};
   }
