@@ -135,11 +135,11 @@ def learn_field(
     taus = _exponents(leaf_exponent, "leaf_exponent", LEAF_EXPONENTS)
     iterations = _checks.count(iterations, "iterations")
     hidden, observed = computed_together({"hidden": hidden, "observed": observed}).values()
-    nodes = len(hidden := read_unchecked(hidden, "hidden"))
+    nodes = len(every_node := read_unchecked(hidden, "hidden"))
     known = read_mask(labelled, nodes, "labelled", True)
     present = ~read_mask(missing, nodes, "missing", False)
     samples = [
-        read_some(hidden, "hidden", known, "labelled"),
+        read_some(every_node, "hidden", known, "labelled"),
         read_some(observed, "observed", present, "missing"),
     ]
     require_rows(samples, 2, "a field")
