@@ -51,12 +51,9 @@ REPEATED = {
 def reports(monkeypatch):
     """What each bar was told, by its label."""
     told = {}
-
-    def show(bar, done):
-        bar.done = done
-        told.setdefault(bar._label, []).append(done)
-
-    monkeypatch.setattr(_runtime._Bar, "show", show)
+    monkeypatch.setattr(
+        _runtime._Bar, "show", lambda bar, done: told.setdefault(bar._label, []).append(done)
+    )
     return told
 
 

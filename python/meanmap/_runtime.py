@@ -87,7 +87,6 @@ class _Bar:
         self.done = 0.0
 
     def show(self, done: float) -> None:
-        self.done = done
         if self._drawn is None and self._wanted():
             from tqdm.auto import tqdm
 
@@ -131,7 +130,8 @@ class Control:
         if self._bar is None:
             _redraw()
         else:
-            self._bar.show(self._from + done * self._share)
+            self._bar.done = self._from + done * self._share
+            self._bar.show(self._bar.done)
 
     def part(self, before: float, share: float, whole: float) -> Control:
         """A control for a step that fills `share` of this bar from `before`, out of `whole`."""
