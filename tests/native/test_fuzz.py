@@ -142,7 +142,7 @@ CALLS = {
         [K],
         [(0.5, 1e-3, 910)],
         [(values(20, 2),)],
-        [(0, 0, ([(40, 20)], None))],
+        [(0, 0, ([(4, 2), (18, 18), (18, 0)], None))],  # few splits, however many are asked for
         3,
         0,
     ),

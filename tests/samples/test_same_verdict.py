@@ -99,6 +99,11 @@ def write_workbook(table, path):
             sheet.write_column(1, j, values, book.add_format({"num_format": styles.get(name, "")}))
 
 
+def write_records(table, path):
+    frame = typed_frame(table).astype({"wait": "m8[ns]"})  # pandas 2.2 takes any unit for that
+    frame.to_json(path, orient="records", lines=True, date_format="iso")
+
+
 FILES = {
     "CSV": lambda table, path: typed_frame(table).to_csv(path, index=False),
     "TSV": lambda table, path: pd.DataFrame(table).to_csv(path, sep="\t", index=False),
@@ -107,9 +112,7 @@ FILES = {
     "Parquet by pandas": lambda table, path: typed_frame(table).to_parquet(path),
     "Feather": lambda table, path: feather.write_feather(typed_frame(table), path),
     "Feather by polars": lambda table, path: pl.DataFrame(table).write_ipc(path),
-    "JSON Lines": lambda table, path: typed_frame(table).to_json(
-        path, orient="records", lines=True, date_format="iso"
-    ),
+    "JSON Lines": write_records,
     "JSON Lines by polars": lambda table, path: pl.DataFrame(table).write_ndjson(path),
     "xlsx": write_workbook,
 }

@@ -6,6 +6,7 @@ import sys
 from importlib import import_module
 
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import meanmap as mm
 from helpers import pickled, saved
@@ -17,6 +18,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.Inconsistent
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: f"{file.parent.name}-{file.stem}")
 def test_answers(file):
+    if file.stem == "target_shift" and hasattr(LogisticRegression(), "multi_class"):
+        pytest.skip("this scikit-learn cannot use the LogisticRegression that a later one pickled")
     expected = saved.near(saved.kept_answers(file.parent)[file.stem], 1e-7)
     value = pickle.loads(file.read_bytes())
     assert saved.answers(file.stem, value, pickled.QUESTIONS) == expected
