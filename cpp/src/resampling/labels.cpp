@@ -138,7 +138,8 @@ DrawnLabels draw_labels(const Splits& splits, Index total, Index first, Index ro
   }
   const std::span<const Index> unit_of_row = splits.unit_of_row;
   require(resamples.count > 0, "there must be at least one resample");
-  require(first >= 0 && rows >= 0 && rows <= total - first, "the rows must lie within the total");
+  require(first >= 0 && first <= total && rows >= 0 && rows <= total - first,
+          "the rows must lie within the total");
   require(unit_of_row.empty()
               ? units == total
               : std::ssize(unit_of_row) == total &&
