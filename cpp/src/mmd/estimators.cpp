@@ -215,7 +215,8 @@ void check(const Side& x, const Side& y, Estimator estimator) {
                  (estimator == Estimator::unbiased || estimator == Estimator::biased)),
             "weights need one value a row, and the biased or unbiased estimator");
     require(side.whole.weight > 0 && side.whole.rows > 0, "a sample is empty");
-    require(side.first >= 0 && side.end() <= side.whole.rows, "a block lies outside its sample");
+    require(side.first >= 0 && side.first <= side.whole.rows - side.rows.count,
+            "a block lies outside its sample");
   }
   require((estimator != Estimator::paired && estimator != Estimator::linear) ||
               (x.whole.rows == y.whole.rows && x.whole.rows > 1),
