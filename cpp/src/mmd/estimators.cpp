@@ -137,6 +137,7 @@ void add_off_diagonal(Terms& terms, const Pairs& pairs, const MmdOptions& option
   case Estimator::block: {
     const Index runs = options.blocks;
     require(runs > 0 && runs <= a.whole.rows, "the blocks must number from one to the rows");
+    require(real(std::max(a.whole.rows, b.whole.rows)) * real(runs) < 0x1p62, "too many rows");
     for (Index r = a.first * runs / a.whole.rows; r < ceil_div(a.end() * runs, a.whole.rows); ++r) {
       const Pairs run{a.in_run(r, runs), b.in_run(r, runs), triangle};
       terms.add(run, unbiased_coefficient(run) / real(runs));
