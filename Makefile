@@ -20,7 +20,8 @@ PYTEST := $(BIN)/python -m pytest -q $(ARGS)
 CORE := $(shell find cpp -type f) CMakeLists.txt
 CPP := $(shell find cpp examples tests -name '*.cpp' -o -name '*.hpp')
 CPU_ISAS = $(shell $(BIN)/python -c 'from meanmap._native import cpu; print(*cpu.instruction_sets())')
-TEST_ISAS = $(if $(filter all,$(ISA)),$(CPU_ISAS),$(ISA:native=$(firstword $(CPU_ISAS))))
+ONE_ISA = $(if $(filter native,$(ISA)),$(firstword $(CPU_ISAS)),$(ISA))
+TEST_ISAS = $(if $(filter all,$(ISA)),$(CPU_ISAS),$(ONE_ISA))
 # The best instruction set runs every test. The others run those that reach the vector code.
 VECTOR_TESTS := $(addprefix tests/,bags kernels lowrank torch statistics/test_mmd.py \
 	statistics/test_shortcuts.py hypothesis/test_independence.py hypothesis/test_two_sample.py \
