@@ -135,3 +135,15 @@ def test_one_row_as_a_tensor_or_masked(rng, dtype):
     assert monitor.rows == 2
     assert_allclose(model.mean(row), model.mean([0.5, 1.0, 0.25]), rtol=1e-5)
     assert mm.Gaussian(row) == mm.Gaussian([0.5, 1.0, 0.25])
+
+
+def test_trees_and_graphs_take_dask_frames(rng):
+    frame, chain = linked(rng), pd.DataFrame(mm.bp.grid_edges((200,)), columns=["from", "to"])
+    means = [
+        mm.bp.learn_tree(rows, [("a", "b")], rng=0).infer({"a": [0.5]})["b"].mean()
+        for rows in (frame[["a", "b"]], dd.from_pandas(frame[["a", "b"]], 2))
+    ]
+    assert_allclose(*means)
+    field = mm.bp.learn_field(frame.a, frame.b, chain, message_exponent=1, rng=0)
+    same = field.infer(frame.b, dd.from_pandas(chain, 2))
+    assert_allclose(same.mean(), field.infer(frame.b, chain).mean())

@@ -12,7 +12,7 @@ from scipy.sparse import csgraph, csr_array
 
 from .. import _checks
 from .._samples.containers import filled, unwrap
-from .._samples.lazy import require_fixed_order
+from .._samples.lazy import is_dask, require_fixed_order
 from .._types import Array, Data, Integers
 
 Edge: TypeAlias = tuple[Hashable, Hashable]
@@ -187,7 +187,7 @@ def read_mask(data: Data, nodes: int, name: str, default: bool) -> Array:
 
 def _as_array(data: Data, name: str) -> Array:
     """What is masked becomes NaN, which is neither a node nor a truth value."""
-    held = unwrap(data, name)
+    held = unwrap(data.compute() if is_dask(data) else data, name)
     return filled(held) if isinstance(held, np.ndarray) else np.asarray(held)
 
 

@@ -14,6 +14,7 @@ from .._regression.support import Support
 from .._runtime import Control, require_memory
 from .._samples import Sample, read_query, require_equal_rows
 from .._samples.containers import columns_of
+from .._samples.lazy import is_dask
 from .._types import Array, Data, Floats
 from .beliefs import Beliefs
 from .graphs import Edge, require_variable, root
@@ -181,8 +182,10 @@ def by_variable(data: Any, name: str) -> dict[Any, Data]:
     """A mapping as it is, or a data frame column by column."""
     if isinstance(data, Mapping):
         return dict(data)
-    if (columns := columns_of(data, name)) is not None:
+    if not is_dask(data) and (columns := columns_of(data, name)) is not None:
         return columns
+    if hasattr(data, "columns"):  # as Dask's frames, whose columns are each read as a sample
+        return {column: data[column] for column in data.columns}
     raise TypeError(f"{name} must map each variable to its rows, not be a {type(data).__name__}")
 
 
