@@ -139,9 +139,7 @@ class Conditioning:
             for j, k in enumerate(table.kinds)
         ]
         table = replace(table, kinds=kinds)
-        columns = _Columns(
-            self.z, table.positions(*NUMERIC), table.positions("category"), Control()
-        )
+        columns = _Columns(self.z, table.positions(*NUMERIC), table.positions("category"))
         texts = [column_kernel(table, j).on(j) for j in table.positions("text")]
         labels = [(_LABEL_WEIGHT * Delta().on(j), self.z) for j in columns.labels]
         views = [*labels, *((text, self.z) for text in texts), *columns.lines()]
@@ -178,15 +176,16 @@ def _is_short(column: Column) -> bool:
 class _Columns:
     """The numbers and labels of z, and the default kernels on them."""
 
-    def __init__(self, z: Sample, numbers: list[int], labels: list[int], control: Control) -> None:
+    def __init__(self, z: Sample, numbers: list[int], labels: list[int]) -> None:
+        control = Control()  # keeps the call's bar drawn between columns
         self._z, self._numbers, self.labels = z, numbers, labels
         self._raw = [transforms.raw(z.dense_column(j)) for j, _ in control.each(numbers)]
         self._smooth = [transforms.warped(raw) for raw, _ in control.each(self._raw)]
         self._changed = [
             raw for raw, new in zip(self._raw, self._smooth, strict=True) if (raw != new).any()
         ]
-        few = len(numbers) <= _MOST_SCORED
-        self._scores = [transforms.normal_scores(raw) for raw, _ in control.each(self._raw) if few]
+        scored = self._raw if len(numbers) <= _MOST_SCORED else []
+        self._scores = [transforms.normal_scores(raw) for raw, _ in control.each(scored)]
         self.smooth = self._with_numbers(self._smooth)
         #: The root mean square distance from the centre.
         self.reach = math.sqrt(len(numbers) or 1)
