@@ -8,6 +8,8 @@ import inspect
 import sys
 from pathlib import Path
 
+from threadpoolctl import threadpool_info
+
 import meanmap as mm
 
 from .experiments.common import publish
@@ -24,6 +26,8 @@ def main(wanted):
             Path("/proc/cpuinfo").read_text().split("model name")[1].split("\n")[0].strip("\t :"),
         )
     mm.show_config()
+    # OPENBLAS_CORETYPE can hold the peers to an older instruction set than ours.
+    print("OpenBLAS kernels", *sorted({own.get("architecture", "") for own in threadpool_info()}))
     print(f"\n{HEADER}")
     for module in MODULES:
         races = {
