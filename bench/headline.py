@@ -22,7 +22,7 @@ ROWS = [
         "`mmd2(x, y, kernel=k)`",
         "10,000 × 10 a side",
         "`mmd2`, 10,000 a side, d = 10 ",
-        {"scikit-learn": "scikit-learn", "tiled PyTorch": "hand-tiled PyTorch"},
+        {"scikit-learn": "scikit-learn", "tiled NumPy": "hand-tiled NumPy"},
     ),
     (
         "`hsic_test(x, y, kernel=k)`",
